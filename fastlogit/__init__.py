@@ -1,0 +1,78 @@
+"""Logistic regression and its evaluation for millions of rows."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that importing the package imports neither Numba nor any extra.
+_HOMES = {
+    "ahead_of_time": "warmup",
+    "descent": "gradient_descent",
+    "errors": "ConvergenceError FastlogitError FastlogitWarning InputError SeparationError",
+    "fitting": "fit",
+    "functions": "gradient log_odds log_sigmoid logit odds sigmoid softmax",
+    "kernels.threads": "get_threads set_threads",
+    "metrics": (
+        "auroc auroc_by_group auroc_interval average_precision best_threshold brier calibration "
+        "compare_auroc confusion confusion_matrix evaluate gains ks log_loss log_loss_from_logits "
+        "pr_curve roc_curve"
+    ),
+    "model": "Model load",
+    "selection": "fit_path select split",
+    "sklearn": "LogisticRegression",
+    "table": "Table",
+}
+_HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
+__all__ = [name for name in _HOME_OF if name != "LogisticRegression"]
+
+if TYPE_CHECKING:
+    from fastlogit import plot
+    from fastlogit.ahead_of_time import warmup
+    from fastlogit.descent import gradient_descent
+    from fastlogit.errors import (
+        ConvergenceError,
+        FastlogitError,
+        FastlogitWarning,
+        InputError,
+        SeparationError,
+    )
+    from fastlogit.fitting import fit
+    from fastlogit.functions import gradient, log_odds, log_sigmoid, logit, odds, sigmoid, softmax
+    from fastlogit.kernels.threads import get_threads, set_threads
+    from fastlogit.metrics import (
+        auroc,
+        auroc_by_group,
+        auroc_interval,
+        average_precision,
+        best_threshold,
+        brier,
+        calibration,
+        compare_auroc,
+        confusion,
+        confusion_matrix,
+        evaluate,
+        gains,
+        ks,
+        log_loss,
+        log_loss_from_logits,
+        pr_curve,
+        roc_curve,
+    )
+    from fastlogit.model import Model, load
+    from fastlogit.selection import fit_path, select, split
+    from fastlogit.sklearn import LogisticRegression
+    from fastlogit.table import Table
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module("fastlogit.plot")
+    if name not in _HOME_OF:
+        raise AttributeError(f"module 'fastlogit' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"fastlogit.{_HOME_OF[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,91 @@
+"""A small column store for results."""
+
+from collections.abc import Iterator, Mapping
+from html import escape
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastlogit.errors import listing
+
+_SHOWN_ROWS = 60
+
+
+class Table:
+    """Named columns of equal length. `table["se"]` is an array and `len(table)` counts rows."""
+
+    def __init__(self, columns: Mapping[str, ArrayLike]) -> None:
+        self._columns = {name: np.asarray(values) for name, values in columns.items()}
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self._columns)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        if name not in self._columns:
+            raise KeyError(f"No column {name!r}; the table has {listing(self.columns, 20)}.")
+        return self._columns[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(next(iter(self._columns.values()), ()))
+
+    def to_dict(self) -> dict[str, list[Any]]:
+        """The columns as lists of plain Python values."""
+        return {name: values.tolist() for name, values in self._columns.items()}
+
+    def to_pandas(self) -> Any:
+        import pandas
+
+        return pandas.DataFrame(self._columns)
+
+    def to_polars(self) -> Any:
+        import polars
+
+        return polars.DataFrame(
+            {name: v.tolist() if v.dtype == object else v for name, v in self._columns.items()}
+        )
+
+    def to_text(self, max_rows: int = _SHOWN_ROWS) -> str:
+        """Aligned columns; a table longer than `max_rows` shows its two ends."""
+        padded = []
+        for name, values in self._columns.items():
+            cells = [_printable(cell) for cell in (name, *_cells(values, max_rows))]
+            align = str.rjust if values.dtype.kind in "iuf" else str.ljust
+            width = max(map(len, cells))
+            padded.append([align(cell, width) for cell in cells])
+        lines = ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
+        if len(self) > max_rows:
+            lines.append(f"[{len(self):,} rows]")
+        return "\n".join(lines)
+
+    def to_html(self, max_rows: int = _SHOWN_ROWS) -> str:
+        """An HTML `<table>` element, with all text escaped."""
+        head, body = [], []
+        for name, values in self._columns.items():
+            style = f' style="text-align:{"right" if values.dtype.kind in "iuf" else "left"}"'
+            head.append(f"<th{style}>{escape(name)}</th>")
+            body.append([f"<td{style}>{escape(cell)}</td>" for cell in _cells(values, max_rows)])
+        rows = "".join(f"<tr>{''.join(row)}</tr>" for row in zip(*body, strict=True))
+        return f"<table><thead><tr>{''.join(head)}</tr></thead><tbody>{rows}</tbody></table>"
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
+
+def _cells(values: NDArray[Any], max_rows: int) -> list[str]:
+    if len(values) > max_rows:
+        return [*_cells(values[:5], 5), "...", *_cells(values[-5:], 5)]
+    style = {"f": ".5g", "i": "d", "u": "d"}.get(values.dtype.kind, "")
+    return [format(value, style) for value in values.tolist()]
+
+
+def _printable(text: str) -> str:
+    """Keep a level's line breaks and terminal escapes from acting on the terminal."""
+    return text if text.isprintable() else repr(text)[1:-1]
