@@ -1,0 +1,37 @@
+"""One-pass summaries of a column, for the input checks."""
+
+import math
+from typing import Any
+
+from numpy.typing import NDArray
+
+from fastlogit.kernels.columns import Column, read
+from fastlogit.kernels.compile import kernel
+from fastlogit.kernels.simd import LANES, count_true, first_lanes, lane_max, lane_sum, maximum, splat, where
+
+_TWO_52 = 2.0**52
+
+
+@kernel
+def summarise(column: Column, n: int) -> tuple[float, float, float, int, int]:
+    """The minimum, maximum and sum (NaN if any value is), and the counts of fractions and of zeros."""
+    low = high = splat(-math.inf)
+    total = splat(0.0)
+    fractions = zeros = 0
+    for i in range(0, n, LANES):
+        value = read(column, i, n)
+        present = first_lanes(n - i)
+        low = maximum(where(present, -value, low), low)
+        high = maximum(where(present, value, high), high)
+        total += value
+        size = abs(value)
+        fractions += count_true((size < _TWO_52) & (size + _TWO_52 - _TWO_52 != size))
+        zeros += count_true(present & (value == 0.0))
+    return -lane_max(low), lane_max(high), lane_sum(total), fractions, zeros
+
+
+@kernel
+def translate(codes: NDArray[Any], table: NDArray[Any], out: NDArray[Any]) -> None:
+    """`out = table[codes]`, without NumPy's copy of the codes as int64."""
+    for i in range(len(codes)):
+        out[i] = table[codes[i]]

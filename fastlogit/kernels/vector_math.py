@@ -1,0 +1,102 @@
+"""exp and log on vectors, without branches, to about one unit in the last place."""
+
+import math
+
+from fastlogit.kernels.compile import inline
+from fastlogit.kernels.simd import Vector, fma, maximum, shift_bits, splat, splice_bits, where
+
+# The head of ln 2 ends in 21 zero bits, so its product with an exponent is exact.
+_LN2_HEAD = 0.6931471803691238
+_LN2_TAIL = 1.9082149292705877e-10
+_TWO_52 = 2.0**52
+# Results are built this many binades too high, so that subnormal ones are rounded once.
+_HEADROOM = 64
+# Adding this rounds to a whole number and leaves a biased exponent in the low bits.
+_ROUNDER = 1.5 * _TWO_52 + 1023 + _HEADROOM
+
+# Chebyshev fits, highest power first, of (e^r - 1 - r) / r² for |r| <= ln(2) / 2,
+# and of (2 atanh(s) / s - 2) / s² in s² for |s| <= 3 - 2√2.
+_EXP_SERIES = (
+    2.510038549551032e-08,
+    2.7620088445409746e-07,
+    2.7557268459997064e-06,
+    2.4801521295954376e-05,
+    0.00019841269863053618,
+    0.0013888888917213717,
+    0.008333333333330062,
+    0.04166666666662413,
+    0.16666666666666669,
+    0.5000000000000001,
+)
+_ATANH_SERIES = (
+    0.14616585424888623,
+    0.15331710618210773,
+    0.18182889455674947,
+    0.22222211130259878,
+    0.2857142862600327,
+    0.39999999999899444,
+    0.666666666666667,
+)
+
+
+@inline
+def _polynomial(coefficients: tuple[float, ...], x: Vector) -> Vector:
+    value = splat(coefficients[0])
+    for coefficient in coefficients[1:]:
+        value = fma(value, x, coefficient)
+    return value
+
+
+@inline
+def exp_nonpositive(x: Vector) -> Vector:
+    """e^x for x <= 0, down to the subnormals. NaN passes through."""
+    x = maximum(-746.0, x)
+    biased = fma(x, 1 / math.log(2), _ROUNDER)
+    exponent = biased - _ROUNDER
+    r = fma(exponent, -_LN2_TAIL, fma(exponent, -_LN2_HEAD, x))
+    mantissa = fma(_polynomial(_EXP_SERIES, r), r * r, r) + 1.0
+    return mantissa * shift_bits(biased, 52) * 2.0**-_HEADROOM
+
+
+@inline
+def split_exponent(x: Vector) -> tuple[Vector, Vector]:
+    """m in [1, 2) and k with x = m · 2^k, for positive finite x, subnormals included."""
+    subnormal = x < 2.0**-1022
+    x = where(subnormal, x * 2.0**_HEADROOM, x)
+    biased = splice_bits(_TWO_52, shift_bits(x, -52))
+    return splice_bits(1.0, x), biased - where(subnormal, _TWO_52 + 1023 + _HEADROOM, _TWO_52 + 1023)
+
+
+@inline
+def _log_plus(x: Vector, correction: Vector) -> Vector:
+    mantissa, exponent = split_exponent(x)
+    high = mantissa > math.sqrt(2)
+    f = where(high, mantissa * 0.5, mantissa) - 1.0
+    exponent = where(high, exponent + 1.0, exponent)
+    s = f / (f + 2.0)
+    # log(1 + f) = 2 atanh(s) and 2s = f - s·f, which keeps the exact f as the leading term.
+    small = fma(s, fma(_polynomial(_ATANH_SERIES, s * s), s * s, -f), fma(exponent, _LN2_TAIL, correction))
+    value = fma(exponent, _LN2_HEAD, f + small)
+    special = where(x == 0.0, -math.inf, where(x < 0.0, math.nan, x))
+    return where((x > 0.0) & (x < math.inf), value, special)
+
+
+@inline
+def log(x: Vector) -> Vector:
+    return _log_plus(x, splat(0.0))
+
+
+@inline
+def log1p(x: Vector) -> Vector:
+    rounded = x + 1.0
+    return _log_plus(rounded, (x - (rounded - 1.0)) / rounded)
+
+
+@inline
+def sigmoid_pair(z: Vector) -> tuple[Vector, Vector, Vector]:
+    """p = 1 / (1 + e^-z), 1 - p and e^-|z|, each to full relative accuracy."""
+    e = exp_nonpositive(-abs(z))
+    large = 1.0 / (e + 1.0)
+    small = e * large
+    positive = z >= 0.0
+    return where(positive, large, small), where(positive, small, large), e
