@@ -1,0 +1,220 @@
+"""Numbers as users pass them, to arrays that the kernels can read in place."""
+
+import math
+import sys
+from numbers import Real
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlogit.errors import InputError
+from fastlogit.kernels import scans, threads
+from fastlogit.kernels.columns import KINDS, describe
+
+Array: TypeAlias = NDArray[Any]
+
+SCAN_ROWS = 1 << 18
+
+
+def comes_from(value: Any, *packages: str) -> bool:
+    """Whether one of the packages defines the value's class or a base of it; none is imported."""
+    return any(kind.__module__.partition(".")[0] in packages for kind in type(value).__mro__)
+
+
+def as_series(values: Any) -> Any:
+    """A pandas, polars or Arrow column (or frame of one column) as a narwhals series, else None."""
+    if isinstance(values, np.ndarray) or not comes_from(values, "pandas", "polars", "pyarrow", "narwhals"):
+        return None
+    import narwhals.stable.v2 as nw
+
+    if comes_from(values, "pyarrow") and isinstance(values, sys.modules["pyarrow"].Array):
+        values = sys.modules["pyarrow"].chunked_array([values])
+    elif comes_from(values, "pandas") and values.ndim == 1 and not hasattr(values, "index"):
+        values = sys.modules["pandas"].Series(values)  # an Index or an extension array
+    wrapped = nw.from_native(values, allow_series=True, pass_through=True)
+    if isinstance(wrapped, nw.DataFrame) and wrapped.shape[1] == 1:
+        return wrapped.get_column(wrapped.columns[0])
+    return wrapped if isinstance(wrapped, nw.Series) else None
+
+
+def position(index: Any) -> str:
+    """An index into a vector or a matrix, in words."""
+    row, *rest = np.atleast_1d(index).tolist() or [0]
+    return f"row {row}, column {rest[0]}" if rest else f"row {row}"
+
+
+def missing_error(name: str, missing: Array) -> InputError:
+    count = np.count_nonzero(missing)
+    return InputError(
+        f"{name} has {count:,} missing value{'s' * (count != 1)}, the first in "
+        f"{position(np.argwhere(missing)[0])}. Drop or fill those rows."
+    )
+
+
+def as_array(values: Any, name: str) -> Array:
+    """Anything array-like as a plain array of any dtype. Masked entries are an error."""
+    if type(values) is np.ndarray:
+        return values
+    if isinstance(values, np.ndarray) and np.any(getattr(values, "mask", False)):
+        raise missing_error(f"{name} is masked: it", np.ma.getmaskarray(values))
+    if comes_from(values, "scipy"):
+        raise InputError(f"{name} is a sparse matrix, but must be dense: pass its .toarray().")
+    try:
+        return np.asarray(values)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{name} is not a rectangular array: give every row the same length.") from error
+
+
+def as_numbers(values: Any, name: str) -> Array:
+    """A real array of any shape, copied only if the kernels cannot read its dtype. Nulls become NaN."""
+    series = as_series(values)
+    if series is not None and np.ndim(values) < 2:
+        numeric = series.dtype.is_numeric() or series.dtype.is_boolean()
+        values = series.to_numpy()
+        if numeric and values.dtype == object:
+            values = series.cast(sys.modules["narwhals"].Float64).to_numpy()
+    array = as_array(values, name)
+    if array.dtype in KINDS:
+        return array
+    if array.dtype.kind in "iuf":
+        native = array.dtype.newbyteorder("=")
+        return array.astype(native if native in KINDS else np.float32 if native == np.float16 else np.float64)
+    if array.dtype == object:
+        return _objects_as_numbers(array, name)
+    raise InputError(f"{name} must hold real numbers, not {_KIND_NAMES.get(array.dtype.kind, array.dtype)}.")
+
+
+_KIND_NAMES = {"U": "text", "S": "text", "T": "text", "M": "dates", "m": "durations", "c": "complex numbers"}
+
+
+def is_missing(value: Any) -> bool:
+    """Whether a Python object is None, a NaN, or pandas' NA or NaT."""
+    same = value == value
+    return value is None or not (isinstance(same, bool | np.bool_) and same)
+
+
+def _objects_as_numbers(array: Array, name: str) -> Array:
+    from decimal import Decimal
+
+    numbers = (Real, Decimal, np.bool_)
+    if not all(issubclass(kind, numbers) for kind in set(map(type, array.flat))):
+        array = array.copy()
+        for index, value in np.ndenumerate(array):
+            if is_missing(value):
+                array[index] = math.nan
+            elif not isinstance(value, numbers):
+                raise InputError(f"{name} must hold real numbers, but {position(index)} is {value!r}.")
+    return array.astype(np.float64)
+
+
+def flatten_column(array: Array, name: str) -> Array:
+    """A vector or a column vector as a vector."""
+    if array.ndim == 2 and array.shape[1] == 1:
+        return array[:, 0]
+    if array.ndim != 1:
+        raise InputError(f"{name} must have one value for each row, but has shape {array.shape}.")
+    return array
+
+
+def as_vector(values: Any, name: str) -> Array:
+    return flatten_column(as_numbers(values, name), name)
+
+
+def as_number(value: Any, name: str, low: float = -math.inf, high: float = math.inf) -> float:
+    """A scalar option between `low` and `high`, both included."""
+    if isinstance(value, np.ndarray) and value.size == 1:
+        value = value.item()
+    if not isinstance(value, float | int | Real) or not low <= float(value) <= high:
+        raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
+    return float(value)
+
+
+def as_count(value: Any, name: str, low: int = 1) -> int:
+    if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < low:
+        raise InputError(f"{name} must be a whole number of at least {low}, not {value!r}.")
+    return int(value)
+
+
+def check_aligned(**arguments: Any) -> None:
+    """Refuse pandas objects whose indexes disagree: rows are paired by position.
+
+    An index that merely counts the rows, as on a fresh Series of predictions, says nothing about
+    their order, so it conflicts only with a shuffle of itself.
+    """
+    indexes = [(name, value.index) for name, value in arguments.items() if hasattr(value, "iloc")]
+    for name, index in indexes[1:]:
+        first_name, first = indexes[0]
+        if len(index) != len(first) or index.equals(first):
+            continue
+        counting = sys.modules["pandas"].RangeIndex(len(index))
+        if (index.equals(counting) or first.equals(counting)) and not (
+            index.isin(first).all() and first.isin(index).all()
+        ):
+            continue
+        raise InputError(
+            f"{first_name} and {name} have different pandas indexes, so their rows may not match. "
+            "Align them with .loc, or pass .to_numpy() to pair rows by position."
+        )
+
+
+def check_lengths(**arrays: Any) -> int:
+    """The common number of rows of the arguments that are not None."""
+    (first, rows), *others = [(name, len(array)) for name, array in arrays.items() if array is not None]
+    for name, length in others:
+        if length != rows:
+            raise InputError(
+                f"{first} has {rows:,} rows but {name} has {length:,}: they must be equally long."
+            )
+    return rows
+
+
+class Summary(NamedTuple):
+    low: float
+    high: float
+    total: float  # NaN if any value is
+    fractions: int
+    zeros: int
+
+    def merge(self, other: "Summary") -> "Summary":
+        return Summary(
+            min(self.low, other.low),
+            max(self.high, other.high),
+            self.total + other.total,
+            self.fractions + other.fractions,
+            self.zeros + other.zeros,
+        )
+
+
+def summarise(vector: Array) -> Summary:
+    def scan(rows: slice) -> Summary:
+        return Summary(*scans.summarise(describe(vector[rows]), rows.stop - rows.start))
+
+    return threads.fold(scan, threads.spans(len(vector), SCAN_ROWS), Summary.merge)
+
+
+def check_finite(array: Array, name: str, first_row: int = 0) -> None:
+    """Name the first NaN or infinite value, if there is one."""
+    if array.dtype.kind != "f":
+        return
+    for rows in threads.spans(len(array), max(1, SCAN_ROWS // max(1, math.prod(array.shape[1:])))):
+        finite = np.isfinite(array[rows])
+        if not finite.all():
+            index = np.argwhere(~finite)[0]
+            what = "missing (NaN)" if np.isnan(array[rows][tuple(index)]) else "infinite"
+            index[0] += rows.start + first_row
+            raise InputError(f"{name} is {what} in {position(index)}. Drop that row or replace the value.")
+
+
+def check_weights(weights: Array, name: str = "sample_weight", first_row: int = 0) -> Summary:
+    """Weights must be finite and not negative. Returns their summary."""
+    summary = summarise(weights)
+    if not math.isfinite(summary.total):
+        check_finite(weights, name, first_row)
+        raise InputError(f"The sum of {name} overflows. Divide the weights by a constant.")
+    if summary.low < 0:
+        row = int(np.argmax(weights < 0))
+        raise InputError(
+            f"{name} is negative in row {row + first_row} ({weights[row]}). Weights must be 0 or more."
+        )
+    return summary

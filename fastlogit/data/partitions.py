@@ -1,0 +1,47 @@
+"""Data that comes in parts: one in memory, many from a file or on a cluster."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from functools import reduce
+from typing import Any, NamedTuple, TypeVar
+
+Result = TypeVar("Result")
+
+
+class Raw(NamedTuple):
+    """One part of a fit's arguments, as the user gave them. All but `X` may be names of its columns."""
+
+    X: Any
+    y: Any = None
+    sample_weight: Any = None
+    offset: Any = None
+    cluster: Any = None
+    first_row: int = 0  # for messages
+
+
+class Partitions(ABC):
+    """A sequence of parts. The functions applied to them, and their results, can be pickled."""
+
+    @abstractmethod
+    def gather(self, function: Callable[[Any], Result]) -> Iterable[Result]:
+        """`function(part)` for each part, in order."""
+
+    @abstractmethod
+    def keep(self, function: Callable[[Any], Any], cleanup: ExitStack) -> "Partitions":
+        """Apply `function` once, and keep the results as parts that can be read until `cleanup` closes."""
+
+    def total(self, function: Callable[[Any], Result], add: Callable[[Result, Result], Result]) -> Result:
+        """The results added up in order. `add` may change its first argument."""
+        return reduce(add, self.gather(function))
+
+
+class InMemory(Partitions):
+    def __init__(self, *parts: Any) -> None:
+        self.parts = parts
+
+    def gather(self, function: Callable[[Any], Result]) -> Iterable[Result]:
+        return map(function, self.parts)
+
+    def keep(self, function: Callable[[Any], Any], cleanup: ExitStack) -> Partitions:
+        return InMemory(*self.gather(function))

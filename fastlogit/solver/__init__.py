@@ -1,0 +1,1 @@
+"""The one solver. It sees sums over blocks of rows, never the rows."""
