@@ -1,0 +1,1 @@
+"""CSV and Parquet files, read in batches. Every module but `source` needs pyarrow."""

@@ -1,0 +1,85 @@
+"""Data that is not all in memory: files, batches from a callable, and Dask collections."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
+from typing import Any
+
+from fastlogit.data.arrays import Array, comes_from
+from fastlogit.data.files.source import Batch, Files, ReadAgain
+from fastlogit.data.located import located
+from fastlogit.data.partitions import Partitions, Raw, Result
+from fastlogit.data.spill import Spilled
+from fastlogit.errors import InputError
+from fastlogit.progress import progress_bar
+
+
+def open_stream(
+    raw: Raw, *, features: list[str] | None, categorical: list[str], cleanup: ExitStack, progress: bool
+) -> Partitions:
+    """The parts of `raw`, each a `Raw` in memory."""
+    if isinstance(raw.X, str | os.PathLike | Files):
+        files = raw.X if isinstance(raw.X, Files) else Files(raw.X)
+        from fastlogit.data.files.reader import training_reader
+
+        return Batches(raw._replace(X=training_reader(files, raw, features, categorical)), progress)
+    if comes_from(raw.X, "dask"):
+        from fastlogit.data.dask_parts import split
+
+        return split(raw, features)
+    return Batches(raw, progress)
+
+
+def map_lazily(X: Any, function: Callable[[Any], Array], meta: Array) -> Any:
+    """`function` of each part of a Dask collection, as a Dask collection whose parts are like `meta`."""
+    from fastlogit.data.dask_parts import map_rows
+
+    return map_rows(X, function, meta)
+
+
+class Batches(Partitions):
+    """What the callable `raw.X` yields: frames, tuples (X, y[, sample_weight]), or batches of a file."""
+
+    def __init__(self, raw: Raw, progress: bool) -> None:
+        for role in ("y", "sample_weight", "offset", "cluster"):
+            if not isinstance(getattr(raw, role), str | None):
+                raise InputError(
+                    f"With batches, {role} must be a column name. Or yield tuples (X, y[, sample_weight])."
+                )
+        self._raw, self._progress = raw, progress
+
+    def gather(self, function: Callable[[Any], Result]) -> Iterator[Result]:
+        rows = 0
+        batches = self._raw.X()
+        if not isinstance(batches, Iterable) or hasattr(batches, "shape"):
+            raise InputError(f"X() must return an iterator of batches, not a {type(batches).__name__}.")
+        with ExitStack() as stack:
+            if hasattr(batches, "close"):
+                stack.enter_context(closing(batches))
+            advance = stack.enter_context(progress_bar(self._progress, "Reading", "rows"))
+            for batch in batches:
+                part = self._part(batch, rows)
+                with located(batch.path if isinstance(batch, Batch) else None):
+                    result = function(part)
+                count = part.X.shape[0] if hasattr(part.X, "shape") else len(part.X)
+                rows += count
+                advance(count)
+                yield result
+        if not rows:
+            raise InputError("X() gave no rows. It must return a fresh iterator of batches at each call.")
+
+    def keep(self, function: Callable[[Any], Any], cleanup: ExitStack) -> Partitions:
+        while True:
+            with suppress(ReadAgain), ExitStack() as attempt:
+                kept = Spilled(attempt.enter_context(closing(self.gather(function))), attempt)
+                cleanup.enter_context(attempt.pop_all())
+                return kept
+
+    def _part(self, batch: Any, first_row: int) -> Raw:
+        if isinstance(batch, Batch):
+            return self._raw._replace(X=batch.table, first_row=batch.first_row)
+        if not isinstance(batch, tuple):
+            return self._raw._replace(X=batch, first_row=first_row)
+        if len(batch) not in (2, 3):
+            raise InputError(f"A batch must be a frame or (X, y[, sample_weight]), not {len(batch)} items.")
+        return self._raw._replace(**dict(zip(Raw._fields, batch, strict=False)), first_row=first_row)
