@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that importing the package imports neither Numba nor any extra.
 _HOMES = {
     "ahead_of_time": "warmup",
+    "data.files.source": "Files",
     "descent": "gradient_descent",
     "errors": "ConvergenceError FastlogitError FastlogitWarning InputError SeparationError",
     "fitting": "fit",
@@ -29,6 +30,7 @@ __all__ = [name for name in _HOME_OF if name != "LogisticRegression"]
 if TYPE_CHECKING:
     from fastlogit import plot
     from fastlogit.ahead_of_time import warmup
+    from fastlogit.data.files.source import Files
     from fastlogit.descent import gradient_descent
     from fastlogit.errors import (
         ConvergenceError,
