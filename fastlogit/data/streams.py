@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from typing import Any
 
 from fastlogit.data.arrays import Array, comes_from
-from fastlogit.data.files.source import Batch, Files, ReadAgain
+from fastlogit.data.files.source import Batch, Files, rereading
 from fastlogit.data.located import located
 from fastlogit.data.partitions import Partitions, Raw, Result
 from fastlogit.data.spill import Spilled
@@ -69,11 +69,13 @@ class Batches(Partitions):
             raise InputError("X() gave no rows. It must return a fresh iterator of batches at each call.")
 
     def keep(self, function: Callable[[Any], Any], cleanup: ExitStack) -> Partitions:
-        while True:
-            with suppress(ReadAgain), ExitStack() as attempt:
+        def spill() -> Partitions:
+            with ExitStack() as attempt:
                 kept = Spilled(attempt.enter_context(closing(self.gather(function))), attempt)
                 cleanup.enter_context(attempt.pop_all())
                 return kept
+
+        return rereading(spill)
 
     def _part(self, batch: Any, first_row: int) -> Raw:
         if isinstance(batch, Batch):

@@ -53,13 +53,19 @@ def is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def decimal_mark(columns: list[pa.ChunkedArray]) -> str | None:
+def decimal_mark(columns: list[pa.ChunkedArray], separator: str | None) -> str | None:
     """The mark in a number where it cannot be a thousands separator, as it can in 1,234."""
-    for mark in ".,":
+    marked = {mark: [column for column in columns if _holds(column, mark)] for mark in ".,"}
+    for mark, texts in marked.items():
         clear = rf"^\s*[-+]?((0?|\d{{4,}})[{mark}]\d+|\d+[{mark}](\d\d?|\d{{4,}}|\d+[eE][-+]?\d+))\s*$"
-        if any(pc.any(pc.match_substring_regex(column, clear)).as_py() for column in columns):
+        if any(pc.any(pc.match_substring_regex(text, clear)).as_py() for text in texts):
             return mark
-    return None
+    # Semicolons suggest a locale in which 1.234 is over a thousand, so there a point needs that proof.
+    return "." if marked["."] and separator != ";" else None
+
+
+def _holds(texts: pa.ChunkedArray, mark: str) -> bool:
+    return bool(pc.any(pc.match_substring(texts, mark)).as_py())
 
 
 def read_value(text: str) -> Any:
@@ -113,7 +119,7 @@ class Numbers(Column):
             codes, truths = recode(values, lambda text: self._boolean(text.strip(), missing))
             return pa.array(truths, pa.bool_()).take(codes)
         with suppress(pa.ArrowInvalid):
-            if decimal == "." and files.na is None:
+            if files.na is None and (decimal == "." or not _holds(values, ".")):
                 return values.cast(pa.float64())
         text = pc.utf8_trim_whitespace(values.cast(pa.string()))
         plain = pc.if_else(pc.is_in(text, pa.array(missing)), None, text)
@@ -152,7 +158,7 @@ class Feature(Numbers):
     def __init__(self) -> None:
         self._spellings: dict[str, str] = {}
         self._number_like = 0
-        self._typed = False
+        self._typed = self._gave_numbers = False
 
     def look_at(self, values: pa.ChunkedArray, files: Files, typed: bool) -> None:
         self._typed = typed
@@ -168,6 +174,7 @@ class Feature(Numbers):
 
     def read(self, values: pa.ChunkedArray, files: Files, decimal: str | None) -> Any:
         if self.kind is None or pa.types.is_null(values.type):
+            self._gave_numbers |= self.kind is None
             return pa.nulls(len(values), pa.string() if self.kind is Kind.TEXT else pa.float64())
         if self.kind is not Kind.TEXT:
             return super().read(values, files, decimal)
@@ -183,6 +190,9 @@ class Feature(Numbers):
         return levels
 
     def _levels(self, values: pa.ChunkedArray, files: Files) -> Any:
+        if self._gave_numbers:
+            self._gave_numbers = False
+            raise ReadAgain
         missing = missing_texts(files.na, numbers=False)
 
         def level(cell: str) -> str | None:
@@ -231,10 +241,6 @@ class Target(Feature):
 class Category(Feature):
     """Levels, whatever they look like."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._gave_codes = False
-
     def look_at(self, values: pa.ChunkedArray, files: Files, typed: bool) -> None:
         self._typed = typed
         self.kind = self.kind or Kind.CODE
@@ -242,11 +248,9 @@ class Category(Feature):
     def read(self, values: pa.ChunkedArray, files: Files, decimal: str | None) -> Any:
         if self.kind is Kind.CODE:
             if (codes := self._codes(values, files)) is not None:
-                self._gave_codes = True
+                self._gave_numbers = True
                 return codes
             self.kind = Kind.TEXT
-            if self._gave_codes:
-                raise ReadAgain
         return self._levels(values if is_text(values.type) else values.cast(pa.string()), files)
 
     def _codes(self, values: pa.ChunkedArray, files: Files) -> Any:

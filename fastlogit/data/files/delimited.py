@@ -17,6 +17,7 @@ from fastlogit.data.files.source import Files
 from fastlogit.errors import InputError
 from fastlogit.kernels.threads import get_threads
 
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 HEAD_BYTES = 1 << 20  # the first chunk, which shows the header and the types
 CHUNK_BYTES = 1 << 25
 _HEADER_SEARCH_LINES = 50
@@ -90,8 +91,7 @@ class CsvFile:
         if self.path.suffix.lower() == ".xz":
             stream = pa.PythonFile(lzma.open(self.path))  # noqa: SIM115
         else:
-            compression = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
-            stream = pa.input_stream(self.path, compression.get(self.path.suffix.lower()))
+            stream = pa.input_stream(self.path, COMPRESSIONS.get(self.path.suffix.lower()))
         return pa.transcoding_input_stream(stream, self._files.encoding, "utf-8")
 
     def _check_encoding(self, data: bytes | bytearray, row: int) -> None:

@@ -96,6 +96,12 @@ class Reader:
                 f"{file.path} has {listing(extra)}, which {self._paths[0]} does not. "
                 "Give the files the same columns, or choose among them with features=."
             )
+        meant: dict[str, str] = {}
+        for name in self._columns:
+            if meant.setdefault(found[name], name) != name:
+                raise InputError(
+                    f"{meant[found[name]]!r} and {name!r} are one column of {file.path}. Use it once."
+                )
         numbers: set[str] = set()
         row = 1
         for table in file.tables(list(dict.fromkeys(found.values())), numbers):
@@ -106,20 +112,16 @@ class Reader:
                 column.look_at(values[name], self._files, file.typed)
             numeric = [name for name, column in self._columns.items() if column.kind is Kind.NUMBER]
             if file.decimal is None:
-                # Semicolons suggest a locale in which 1.234 is over a thousand, so they need proof.
-                usual = None if file.separator == ";" else "."
-                file.decimal = cells.decimal_mark([values[name] for name in numeric]) or usual
+                file.decimal = cells.decimal_mark([values[name] for name in numeric], file.separator)
             if file.decimal is not None:
                 numbers |= {found[name] for name in numeric} - {found[name] for name in self._verbatim}
+            batch = Batch(table, file.path, row, {name: table[found[name]] for name in self._verbatim})
             for name, column in self._columns.items():
                 try:
                     values[name] = column.read(values[name], self._files, file.decimal)
                 except BadCell as bad:
-                    raise InputError(
-                        f"{file.path}, row {row + bad.row}, column {name!r}: {bad.problem}"
-                    ) from None
-            kept = {name: table[found[name]] for name in self._verbatim}
-            yield Batch(pa.Table.from_arrays(list(values.values()), list(values)), file.path, row, kept)
+                    raise batch.error(bad.row, name, bad.problem) from None
+            yield batch._replace(table=pa.Table.from_arrays(list(values.values()), list(values)))
             row += len(table)
 
 

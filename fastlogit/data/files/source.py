@@ -4,12 +4,14 @@ import codecs
 import glob
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from fastlogit.data.arrays import as_count
+from fastlogit.data.partitions import Result
 from fastlogit.errors import InputError, listing, require
 
 
@@ -21,9 +23,19 @@ class Batch(NamedTuple):
     first_row: int
     kept: dict[str, Any]  # columns as the file has them
 
+    def error(self, index: int, column: str, problem: str) -> InputError:
+        return InputError(f"{self.path}, row {self.first_row + index}, column {column!r}: {problem}")
+
 
 class ReadAgain(Exception):
-    """A column of codes turned out to hold text, so the batches before this one have the wrong type."""
+    """A column of codes or gaps turned out to hold text, so the earlier batches have the wrong type."""
+
+
+def rereading(read: Callable[[], Result]) -> Result:
+    """Start `read` again whenever a column changes its type, which each does at most once."""
+    while True:
+        with suppress(ReadAgain):
+            return read()
 
 
 @dataclass(frozen=True)

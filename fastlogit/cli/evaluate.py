@@ -1,0 +1,104 @@
+"""`fastlogit evaluate`."""
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import fastlogit as fl
+from fastlogit.cli import options
+from fastlogit.cli.command import Command
+from fastlogit.cli.printing import print_json, print_text
+from fastlogit.errors import FastlogitWarning, InputError, require
+
+if TYPE_CHECKING:
+    from fastlogit.data.files.source import Batch, Files
+
+
+@click.command(cls=Command)
+@options.target
+@click.option(
+    "--model", "model_path", type=options.EXISTING_FILE, help="A saved model, to score the rows with."
+)
+@click.option("--score", metavar="COL", help="A column of probabilities, from any model.")
+@options.pos_label
+@options.weight
+@options.threshold
+@options.offset
+@options.unseen
+@options.missing
+@options.html
+@options.as_json
+@options.data
+def evaluate(
+    files: "Files",
+    target: str,
+    model_path: Path | None,
+    score: str | None,
+    pos_label: str | None,
+    weight: str | None,
+    threshold: float | None,
+    offset: str | None,
+    unseen: str,
+    missing: str,
+    html: Path | None,
+    as_json: bool,
+) -> None:
+    """Measure AUROC, log loss, calibration and the confusion matrix on DATA.
+
+    \b
+    Examples:
+      fastlogit evaluate test.csv --target default --model model.json
+      fastlogit evaluate scores.parquet --target y --score p --html report.html
+    """
+    if (model_path is None) == (score is None):
+        raise click.UsageError("Give either --model or --score.")
+    from fastlogit.cli import scoring
+    from fastlogit.data.arrays import as_vector
+    from fastlogit.data.files import cells
+    from fastlogit.data.files.reader import Reader
+    from fastlogit.data.files.source import rereading
+
+    options.check_outputs([html], [model_path, *files.paths()])
+    if html:
+        require("matplotlib", "plot")
+    model = None if model_path is None else fl.load(model_path)
+    if model is None:
+        columns: dict[str, cells.Column] = {str(score): cells.Numbers(), target: cells.Target()}
+    else:
+        columns = scoring.model_columns(model, offset, unseen)
+        columns[target] = cells.KnownLevels(model.classes, "The labels must be those it was fitted on.")
+    if weight is not None:
+        columns.setdefault(weight, cells.Numbers())
+
+    def score_of(batch: "Batch") -> Any:
+        return (
+            scoring.probability(model, batch, offset) if model else as_vector(batch.table[score], str(score))
+        )
+
+    def read() -> tuple[scoring.Outcomes, int]:
+        outcomes, rows = scoring.Outcomes(target, weight, score_of), 0
+        for batch in scoring.with_progress(Reader(files, columns)(), "Scoring"):
+            outcomes.add(scoring.only(batch, scoring.complete_rows(batch, missing, weight)))
+            rows += len(batch.table)
+        return outcomes, rows
+
+    outcomes, rows = rereading(read)
+    labels, scores, weights = outcomes.joined
+    if left_out := rows - len(scores):
+        warnings.warn(f"Rows left out for missing values: {left_out:,}.", FastlogitWarning, stacklevel=1)
+
+    positive = scoring.read_label(pos_label, labels)
+    if model is not None and positive not in (None, model.pos_label):
+        raise InputError(f"The model's positive class is {model.pos_label!r}. Leave out pos_label=.")
+    arguments = {"pos_label": positive} if model is None else scoring.metric_arguments(model)
+    if threshold is not None:
+        arguments["threshold"] = threshold
+    report = fl.evaluate(labels, scores, sample_weight=weights, **arguments)
+    if html:
+        report.to_html(html)
+    if as_json:
+        print_json(report.to_dict())
+    else:
+        print_text(report)

@@ -1,0 +1,134 @@
+"""`fastlogit fit`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fastlogit.cli import options
+from fastlogit.cli.command import Command
+from fastlogit.cli.printing import model_facts, print_json, print_text
+from fastlogit.errors import require
+
+if TYPE_CHECKING:
+    from fastlogit.data.files.source import Files
+
+_RULES = ("youden", "f1", "accuracy")
+_REQUIREMENTS = ("min_recall", "min_precision", "max_fpr", "cost_fp", "cost_fn")
+_SHARE = click.FloatRange(0, 1)
+
+
+def _threshold_or_rule(context: click.Context, parameter: click.Parameter, text: str | None) -> Any:
+    if text is None or text in _RULES:
+        return text
+    try:
+        return _SHARE.convert(float(text), parameter, context)
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is neither a number nor one of {', '.join(_RULES)}.") from None
+
+
+@click.command(cls=Command)
+@options.target
+@click.option(
+    "-o", "--output", required=True, type=options.NEW_FILE, help="Where to save the model, as JSON."
+)
+@options.pos_label
+@options.columns("--features", "The columns to fit on. Default: all the others.")
+@options.columns("--categorical", "Columns of codes to take as categories. Text always is.")
+@options.weight
+@options.offset
+@click.option("--cluster", metavar="COL", help="Groups of related rows, for clustered standard errors.")
+@click.option("--baseline", metavar="LABEL", help="With three classes or more, the one to compare with.")
+@click.option(
+    "--alpha", type=click.FloatRange(0), default=0.0, metavar="A", help="The penalty. Default: none."
+)
+@click.option(
+    "--l1-ratio", type=_SHARE, default=0.0, metavar="R", help="0 is ridge (the default), 1 is lasso."
+)
+@click.option("--firth", is_flag=True, help="Firth's fit, which is finite on separated data.")
+@click.option(
+    "--class-weight", type=click.Choice(["balanced"]), help="Give each class the same total weight."
+)
+@click.option("--min-count", type=click.IntRange(1), metavar="N", help="Pool the levels with fewer rows.")
+@click.option("--max-iter", type=click.IntRange(1), metavar="N", help="The most steps to take.")
+@click.option("--tol", type=float, metavar="T", help="How near the optimum to stop, in standard errors.")
+@options.missing
+@click.option(
+    "--test-size",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="F",
+    help="Hold out this share of the rows at random, and evaluate on them.",
+)
+@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="For --test-size. Default: 0.")
+@click.option(
+    "--threshold",
+    callback=_threshold_or_rule,
+    metavar="T",
+    help="The threshold to store: a number, or the best by youden, f1 or accuracy on the training rows.",
+)
+@click.option("--min-recall", type=_SHARE, metavar="R", help="Or choose it to reach this recall,")
+@click.option("--min-precision", type=_SHARE, metavar="P", help="or this precision,")
+@click.option("--max-fpr", type=_SHARE, metavar="F", help="or at most this false positive rate,")
+@click.option("--cost-fp", type=click.FloatRange(0), metavar="C", help="or from the cost of a false alarm")
+@click.option("--cost-fn", type=click.FloatRange(0), metavar="C", help="and that of a miss.")
+@options.html
+@options.as_json
+@options.data
+def fit(
+    files: "Files",
+    target: str,
+    output: Path,
+    features: list[str],
+    categorical: list[str],
+    weight: str | None,
+    offset: str | None,
+    cluster: str | None,
+    missing: str,
+    test_size: float | None,
+    seed: int,
+    threshold: float | str | None,
+    html: Path | None,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Fit a model to DATA: a CSV or Parquet file, a folder, or a quoted glob.
+
+    \b
+    Examples:
+      fastlogit fit loans.csv --target default --pos-label Yes -o model.json
+      fastlogit fit 'days/*.parquet' --target y --features age,zip \\
+          --categorical zip --alpha 1 -o model.json
+      fastlogit fit loans.csv --target y --test-size 0.2 --threshold f1 \\
+          --html report.html -o model.json
+    """
+    settings = {name: value for name, value in settings.items() if value is not None}
+    rule = {name: settings.pop(name) for name in _REQUIREMENTS if name in settings}
+    if rule and threshold is not None:
+        raise click.UsageError("Give --threshold or a requirement to choose it by, not both.")
+    if isinstance(threshold, str):
+        rule["by"] = threshold
+    options.check_outputs([output, html], files.paths())
+    if html:
+        require("matplotlib", "plot")
+    from fastlogit.cli.training import Training
+    from fastlogit.data.partitions import Raw
+
+    training = Training(
+        Raw(files, target, weight, offset, cluster), features, categorical, missing, test_size, seed
+    )
+    model = training.fit(settings)
+    if isinstance(threshold, float):
+        model = model.with_threshold(threshold)
+    report = None
+    if rule or test_size or html:
+        model, report = training.assess(model, rule, evaluate=bool(test_size or html))
+    if report is not None and html:
+        report.to_html(html, title=f"Evaluation on the {'test' if test_size else 'training'} rows")
+    model.save(output)
+
+    rows = "test" if test_size else "training"
+    if as_json:
+        print_json(model_facts(model) | ({} if report is None else {rows: report.to_dict()}))
+    else:
+        chosen = [f"Threshold {model.threshold:.6g}, chosen on the training rows."] if rule else []
+        print_text(model.summary(), *chosen, *([] if report is None else [f"On the {rows} rows:", report]))

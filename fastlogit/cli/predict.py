@@ -1,0 +1,100 @@
+"""`fastlogit predict`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import fastlogit as fl
+from fastlogit.cli import options
+from fastlogit.cli.command import Command
+from fastlogit.cli.printing import print_json, print_text
+from fastlogit.errors import InputError, listing
+
+if TYPE_CHECKING:
+    from fastlogit.data.files.source import Batch, Files
+
+
+@click.command(cls=Command)
+@click.argument("model_path", metavar="MODEL", type=options.EXISTING_FILE)
+@click.option(
+    "-o", "--output", required=True, type=options.NEW_FILE, help="A .parquet, .csv, .tsv or .csv.gz file."
+)
+@options.columns("--keep", "Columns to copy to the output, such as an identifier.")
+@options.threshold
+@options.offset
+@options.unseen
+@click.option(
+    "--missing",
+    type=click.Choice(["error", "empty"]),
+    default="error",
+    show_default=True,
+    help="What a row with a missing value gets: an error, or an empty score.",
+)
+@options.as_json
+@options.data
+def predict(
+    files: "Files",
+    model_path: Path,
+    output: Path,
+    keep: list[str],
+    threshold: float | None,
+    offset: str | None,
+    unseen: str,
+    missing: str,
+    as_json: bool,
+) -> None:
+    """Score DATA with a saved MODEL: one output row for each input row, in order.
+
+    The output has `probability` (with three classes or more, `probability_<class>`) and `prediction`.
+
+    \b
+    Examples:
+      fastlogit predict model.json new.csv --keep id -o scores.csv
+      fastlogit predict model.json 'days/*.parquet' --threshold 0.3 -o scores.parquet
+    """
+    from fastlogit.cli import scoring
+    from fastlogit.data.files.reader import Reader
+    from fastlogit.data.files.writer import write_tables
+
+    options.check_outputs([output], [model_path, *files.paths()])
+    model = fl.load(model_path)
+    if threshold is not None:
+        model = model.with_threshold(threshold)
+    if clashes := [name for name in keep if name in _output_names(model)]:
+        raise InputError(f"The output has its own {listing(clashes)}. Take that out of keep=.")
+    reader = Reader(files, scoring.model_columns(model, offset, unseen), verbatim=keep)
+    batches = scoring.with_progress(reader(), "Scoring")
+    rows = write_tables((_scores(model, batch, offset, missing) for batch in batches), output)
+    if as_json:
+        print_json({"rows": rows, "output": str(output)})
+    else:
+        print_text(f"Wrote {rows:,} rows to {click.format_filename(output)}.")
+
+
+def _output_names(model: "fl.Model") -> list[str]:
+    if len(model.classes) == 2:
+        return ["probability", "prediction"]
+    return [*(f"probability_{label}" for label in model.classes), "prediction"]
+
+
+def _scores(model: "fl.Model", batch: "Batch", offset: str | None, missing: str) -> Any:
+    import numpy as np
+    import pyarrow as pa
+
+    from fastlogit.cli import scoring
+
+    remedy = "give such rows an empty score with missing='empty'" if missing == "error" else None
+    incomplete = scoring.incomplete_rows(batch, remedy)
+    p = scoring.probability(model, scoring.only(batch, None if incomplete is None else ~incomplete), offset)
+    classes = list(model.classes)
+    if p.ndim == 1:
+        classes.sort(key=lambda label: label == model.pos_label)
+        chosen = (p >= model.threshold).view(np.uint8)
+    else:
+        chosen = p.argmax(axis=1)
+    columns = [*map(pa.array, np.atleast_2d(p.T)), pa.array(classes).take(pa.array(chosen))]
+    if incomplete is not None:
+        places = pa.array(np.cumsum(~incomplete) - 1, mask=incomplete)
+        columns = [column.take(places) for column in columns]
+    return pa.Table.from_arrays([*batch.kept.values(), *columns], [*batch.kept, *_output_names(model)])

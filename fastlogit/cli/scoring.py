@@ -1,0 +1,117 @@
+"""Running a model over the batches of files."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastlogit.cli.command import on_terminal
+from fastlogit.data.arrays import Array, as_vector
+from fastlogit.data.files import cells
+from fastlogit.data.files.source import Batch
+from fastlogit.data.located import located
+from fastlogit.errors import InputError
+from fastlogit.progress import progress_bar
+
+if TYPE_CHECKING:
+    from fastlogit.model import Model
+
+
+def model_columns(model: "Model", offset: str | None, unseen: str) -> dict[str, cells.Column]:
+    """The readers of the columns that a model scores."""
+    remedy = "Refit with that level, or score it as the baseline with unseen='baseline'."
+    return {
+        name: cells.KnownLevels(model.levels[name], remedy, unseen_is_first=unseen == "baseline")
+        if name in model.levels
+        else cells.Numbers()
+        for name in [*model.features, *filter(None, [offset or model.offset_column])]
+    }
+
+
+def probability(model: "Model", batch: Batch, offset: str | None, unseen: str = "error") -> Array:
+    with located(f"{batch.path}, in the rows from {batch.first_row}"):
+        return model.probability(
+            batch.table, offset=None if offset is None else batch.table[offset], unseen=unseen
+        )
+
+
+def with_progress(batches: Iterable[Batch], title: str) -> Iterator[Batch]:
+    with progress_bar(on_terminal(), title, "rows") as advance:
+        for batch in batches:
+            yield batch
+            advance(len(batch.table))
+
+
+def incomplete_rows(batch: Batch, remedy: str | None) -> Array | None:
+    """The mask of the rows with a missing value, if there are any. Given a `remedy`, they are an error."""
+    incomplete = None
+    for name, column in zip(batch.table.column_names, batch.table.columns, strict=True):
+        floats = pa.types.is_floating(column.type)
+        if not column.null_count and (not floats or np.isfinite(pc.sum(column).as_py() or 0)):
+            continue
+        gaps = pc.is_null(column, nan_is_null=True).to_numpy()
+        if floats and (row := pc.index(pc.is_inf(column), True).as_py()) >= 0:
+            raise batch.error(row, name, "the value is infinite. Correct the cell, or empty it.")
+        if remedy is not None and gaps.any():
+            raise batch.error(int(gaps.argmax()), name, f"the value is missing. Fill it in, or {remedy}.")
+        incomplete = gaps if incomplete is None else incomplete | gaps
+    return incomplete
+
+
+def complete_rows(batch: Batch, missing: str, weight: str | None) -> Array | None:
+    """The mask of the rows to use, or None for all. Checked here, while rows still have their numbers."""
+    remedy = "leave such rows out with missing='drop'" if missing == "error" else None
+    incomplete = incomplete_rows(batch, remedy)
+    if weight is not None and (negative := as_vector(batch.table[weight], weight) < 0).any():
+        raise batch.error(int(negative.argmax()), weight, "the weight is negative. It must be 0 or more.")
+    return None if incomplete is None else ~incomplete
+
+
+def only(batch: Batch, rows: Array | None) -> Batch:
+    return batch if rows is None else batch._replace(table=batch.table.filter(rows))
+
+
+class Outcomes:
+    """Scores, labels and weights: all that an evaluation keeps of the rows."""
+
+    def __init__(self, target: str, weight: str | None, score: Callable[[Batch], Array]) -> None:
+        self._target, self._weight, self._score = target, weight, score
+        self._labels: list[pa.Table] = []
+        self._scores: list[Array] = []
+        self._weights: list[Array] = []
+
+    def add(self, batch: Batch) -> None:
+        if not len(batch.table):
+            return
+        self._labels.append(batch.table.select([self._target]))
+        self._scores.append(self._score(batch))
+        if self._weight is not None:
+            self._weights.append(as_vector(batch.table[self._weight], self._weight))
+
+    @cached_property
+    def joined(self) -> tuple[Any, Array, Array | None]:
+        """The labels, scores and weights. The pieces are let go."""
+        if not self._scores:
+            raise InputError("No rows are left to evaluate.")
+        labels = pa.concat_tables(self._labels, promote_options="permissive").column(0)
+        weights = np.concatenate(self._weights) if self._weights else None
+        scores = np.concatenate(self._scores)
+        self._labels, self._scores, self._weights = [], [], []
+        return labels, scores, weights
+
+
+def metric_arguments(model: "Model") -> dict[str, Any]:
+    """What tells `evaluate` how to read the model's probabilities."""
+    if len(model.classes) > 2:
+        return {"classes": list(model.classes)}
+    return {"pos_label": model.pos_label, "threshold": model.threshold}
+
+
+def read_label(text: str | None, labels: pa.ChunkedArray) -> Any:
+    """A label from the command line, in the type of the file's labels."""
+    if text is None:
+        return None
+    return cells.tidy(text) if cells.is_text(labels.type) else cells.read_value(text)
