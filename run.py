@@ -15,7 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 # For each command: what to install, and the arguments for Python.
 COMMANDS = {
-    "demo": (".", ["-c", "from fastlogit.cli import main; main(prog_name='fastlogit')", "demo"]),
+    "demo": (".", ["-m", "fastlogit", "demo"]),
     "test": (".[test]", ["-m", "pytest", "-n", "2"]),
 }
 

@@ -1,0 +1,97 @@
+"""Find each peer's best settings once, and remember them in calibration.json.
+
+The search runs on one thread and counts CPU time, so other work on the machine hardly disturbs it.
+"""
+
+import json
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import measure, trial
+
+FILE = Path(__file__).with_name("calibration.json")
+TIGHT = 1e-10
+# A peer this many times slower than the best on one thread cannot catch up by using them all.
+HOPELESS = 1.25 * max(measure.CPUS, 2)
+# In a headline case, a library that cannot win is still shown if it takes under this many seconds.
+AFFORDABLE = 3.0
+
+
+def load():
+    return json.loads(FILE.read_text()) if FILE.exists() else {}
+
+
+def _save(key, entry):
+    entries = sorted((load() | {key: entry}).items())
+    FILE.write_text("{\n" + ",\n".join(f"{json.dumps(k)}: {json.dumps(v)}" for k, v in entries) + "\n}\n")
+
+
+def _rounded(value, digits):
+    return float(f"{value:.{digits}e}")
+
+
+def _loosest(attempt, agrees):
+    """The loosest tolerance whose answer agrees, to half a decade, and its outcome."""
+    outcomes = {}
+
+    def too_loose(digits):
+        if digits not in outcomes:
+            outcomes[digits] = attempt(_rounded(10.0**-digits, 0))
+        answer = outcomes[digits].get("answer")
+        return answer is not None and not agrees(answer)
+
+    digits = 4
+    while too_loose(digits):
+        digits += 1
+        if digits > 12:
+            return None, {"failure": "never reaches the optimum"}
+    while digits > 0 and not too_loose(digits - 1):
+        digits -= 1
+    if not too_loose(digits - 0.5):
+        digits -= 0.5
+    return _rounded(10.0**-digits, 0), outcomes[digits]
+
+
+def _limit(case, peer, seconds):
+    """The time beyond which `peer` is not worth running, given the `seconds` of the others."""
+    of_library = min(
+        (time for other, time in seconds.items() if other.library == peer.library), default=np.inf
+    )
+    limit = HOPELESS * min((time for other, time in seconds.items() if other.rival), default=np.inf)
+    if peer.library in case.library_targets:
+        return HOPELESS * of_library
+    return max(limit, min(AFFORDABLE, of_library) if case.group == "headline" else 0)
+
+
+def calibrate(case, intelex):
+    """Search for the settings of the peers of `case`, and store them."""
+
+    def attempt(peer, limit, tol):
+        cpu_limit = None if limit == np.inf else limit + 0.4
+        return trial.run(case, peer, tol=tol, threads=1, budget=0.05, intelex=intelex, cpu_limit=cpu_limit)
+
+    first = attempt(case.peers[0], np.inf, TIGHT)
+    expected, settings, seconds = first.get("answer"), {}, {}
+    if expected is None:
+        raise RuntimeError(f"{case.key} is calibrated against {case.peers[0].name}: {first['failure']}.")
+    for peer in case.peers:
+        run = partial(attempt, peer, _limit(case, peer, seconds))
+        tol, outcome = (
+            _loosest(run, partial(case.agrees, expected=expected)) if peer.tunable else (None, run(None))
+        )
+        if "failure" in outcome:
+            if outcome["failure"] != trial.NOT_INSTALLED:
+                settings[peer.name] = {"dropped": outcome["failure"]}
+        elif not case.agrees(outcome["answer"], expected):
+            settings[peer.name] = {"dropped": "gives another answer"}
+        else:
+            seconds[peer] = outcome["cpu_seconds"]
+            settings[peer.name] = ({"tol": tol} if tol else {}) | {"cpu_seconds": _rounded(seconds[peer], 2)}
+    for peer, time in seconds.items():
+        if time > _limit(case, peer, seconds):
+            settings[peer.name]["dropped"] = trial.TOO_SLOW
+    entry = {"peers": settings} | ({"optimum": expected} if case.minimised else {})
+    _save(case.key, entry)
+    return entry

@@ -1,0 +1,145 @@
+"""Follow speed from commit to commit with asv: python -m benchmarks.tracking --help"""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks import libraries as lib
+from benchmarks import results
+from benchmarks.processes import ROOT
+
+CONFIG = ROOT / "asv.conf.json"
+SLOWER = 1.25  # the factor that fails a comparison
+SUSPECT = 1.1  # the factor that earns more measurements
+ATTEMPTS = 4
+
+
+def _asv(*arguments, config=CONFIG):
+    # The compile cache is keyed by the kernels' source, so commits can share one that outlives reinstalls.
+    environment = {"FASTLOGIT_CACHE_DIR": str(ROOT / ".asv" / "kernels")} | dict(os.environ)
+    command = [sys.executable, "-m", "asv", "--config", config, *arguments]
+    return subprocess.call(command, cwd=ROOT, env=environment)
+
+
+def _asv_run(patterns, *arguments, config=CONFIG):
+    machine = results.hardware()
+    lib.asv_machine.MachineCollection.save(machine["machine"], machine)
+    filters = [f"--bench={pattern}" for pattern in patterns]
+    return _asv("run", "--machine", machine["machine"], "--show-stderr", *filters, *arguments, config=config)
+
+
+def _scratch_config(folder):
+    """asv's configuration, with results going to `folder` and not among the published ones."""
+    config = json.loads(CONFIG.read_text())
+    config |= {key: str(ROOT / config[key]) for key in ("repo", "benchmark_dir", "env_dir")}
+    (path := Path(folder, CONFIG.name)).write_text(
+        json.dumps(config | {"results_dir": folder, "branches": ["HEAD"]})
+    )
+    return path
+
+
+def _hash(name):
+    command = ["git", "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"]
+    found = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout.strip()
+    return found or sys.exit(f"No commit is called {name!r}.")
+
+
+def _hash_file(folder, names):
+    (path := Path(folder, "commits.txt")).write_text("\n".join(map(_hash, names)))
+    return f"HASHFILE:{path}"
+
+
+def _lowest(folder, commit):
+    """The least value measured for each benchmark at `commit`; None where it failed.
+
+    Noise only ever adds time, so on a busy machine the minimum is far steadier than asv's median.
+    """
+    lowest = {}
+    for run in lib.asv_results.iter_results(folder):
+        for name in run.get_all_result_keys() if run.commit_hash == commit else ():
+            params = run.get_result_params(name)
+            samples = run.get_result_samples(name, params) or [None] * len(params[0])
+            for rows, value, taken in zip(
+                params[0], run.get_result_value(name, params), samples, strict=True
+            ):
+                if value == value:  # NaN marks a size that was not selected
+                    lowest[f"{name}({rows})"] = min(taken) if taken else value
+    return lowest
+
+
+def slowdowns(before, after):
+    """after ÷ before for each benchmark, and infinity for one that fails now.
+
+    The share of NumPy's time is left out: it repeats the time, with more noise.
+    """
+    return {
+        name: float("inf") if value is None else value / before[name]
+        for name, value in after.items()
+        if "share_of_numpy" not in name and (value is None or before.get(name))
+    }
+
+
+def compare(options):
+    """fail if a benchmark is slower at one commit than at another"""
+    base, head = _hash(options.base), _hash(options.head)
+    if base == head:
+        return f"{options.base} and {options.head} are the same commit."
+    patterns = [f"^(?!.*share_of_numpy).*(?:{pattern})" for pattern in options.bench or [""]]
+    with TemporaryDirectory() as folder:
+        config, commits = _scratch_config(folder), _hash_file(folder, [base, head])
+        for _ in range(ATTEMPTS):
+            _asv_run(patterns, commits, "--interleave-rounds", "--append-samples", config=config)
+            ratios = slowdowns(_lowest(folder, base), _lowest(folder, head))
+            patterns = [re.escape(name) for name, ratio in ratios.items() if SUSPECT < ratio < float("inf")]
+            if not patterns:
+                break
+    if not ratios:
+        return "Nothing could be measured at both commits; asv's message is above."
+    for name, ratio in sorted(ratios.items(), key=lambda item: item[1]):
+        print(f"{ratio:6.2f}×  {name}{'  WORSE' if ratio > SLOWER else ''}")
+    worse = sum(ratio > SLOWER for ratio in ratios.values())
+    return f"{worse} of {len(ratios)} benchmarks fail or are over {SLOWER}× worse." if worse else 0
+
+
+def record(options):
+    """measure commits into bench_results/asv"""
+    with TemporaryDirectory() as folder:
+        return _asv_run(options.bench, _hash_file(folder, options.commits), "--attribute", "rounds=1")
+
+
+def site(options):
+    """build asv's site from bench_results/asv into .asv/html"""
+    return _asv("publish")
+
+
+def check(options):
+    """run every benchmark once, at its smallest size, in this environment"""
+    with TemporaryDirectory() as folder:
+        arguments = ("--environment", f"existing:{sys.executable}", "--quick", "--dry-run")
+        return _asv_run([r"\(1000\)"], *arguments, config=_scratch_config(folder))
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.tracking", description=__doc__.split(":")[0])
+    commands, sub = parser.add_subparsers(required=True), {}
+    for action in (compare, record, site, check):
+        sub[action] = commands.add_parser(action.__name__, help=action.__doc__)
+        sub[action].set_defaults(action=action)
+    sub[compare].add_argument("base")
+    sub[compare].add_argument("head", nargs="?", default="HEAD")
+    sub[record].add_argument("commits", nargs="+")
+    for action in (compare, record):
+        sub[action].add_argument(
+            "-b", "--bench", action="append", default=[], metavar="REGEX", help="as in asv"
+        )
+    options = parser.parse_args()
+    return options.action(options)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
