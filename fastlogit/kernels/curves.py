@@ -1,0 +1,49 @@
+"""Sums over a table of counts, which `ranking` describes.
+
+Each class is multiplied by a power of two that brings its total near 1. Products then neither overflow
+nor underflow, and those of whole numbers stay exact.
+"""
+
+from fastlogit.kernels.columns import Floats
+from fastlogit.kernels.compile import inline, kernel
+from fastlogit.kernels.simd import LANES, Vector, fma, lane_sum, load_first, splat, where
+
+
+@inline
+def _step(counts: Floats, k: int, scale: float) -> tuple[Vector, Vector]:
+    """The weight at each key after entry `k`, and the weight above it plus half of that."""
+    left = len(counts) - 1 - k
+    above, through = load_first(counts, k, left) * scale, load_first(counts, k + 1, left) * scale
+    return through - above, 0.5 * (above + through)
+
+
+@kernel
+def count_pairs(fp: Floats, tp: Floats, fp_scale: float, tp_scale: float) -> tuple[float, float]:
+    """The pairs with the positive above, and those with the negative above. A tie is half of each."""
+    right = wrong = splat(0.0)
+    for k in range(0, len(fp) - 1, LANES):
+        negatives, negatives_above = _step(fp, k, fp_scale)
+        positives, positives_above = _step(tp, k, tp_scale)
+        right = fma(negatives, positives_above, right)
+        wrong = fma(positives, negatives_above, wrong)
+    return lane_sum(right), lane_sum(wrong)
+
+
+@kernel
+def spread(own: Floats, other: Floats, own_scale: float, other_scale: float, centre: float) -> float:
+    """The sum over one class of the squared distance from `centre` of the other's weight above it."""
+    squares = splat(0.0)
+    for k in range(0, len(own) - 1, LANES):
+        distance = _step(other, k, other_scale)[1] - centre
+        squares = fma(_step(own, k, own_scale)[0] * distance, distance, squares)
+    return lane_sum(squares)
+
+
+@kernel
+def sum_precisions(fp: Floats, tp: Floats, tp_scale: float) -> float:
+    """The sum over the positives of the precision at their key."""
+    total = splat(0.0)
+    for k in range(0, len(fp) - 1, LANES):
+        false, true = load_first(fp, k + 1, len(fp) - 1 - k), load_first(tp, k + 1, len(fp) - 1 - k)
+        total += where(true > 0.0, _step(tp, k, tp_scale)[0] * (true / (true + false)), 0.0)
+    return lane_sum(total)

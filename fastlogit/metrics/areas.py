@@ -1,0 +1,137 @@
+"""The area under the ROC curve: for two classes, for more, and by group."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from fastlogit.data.arrays import Array, check_aligned, check_lengths
+from fastlogit.data.labels import observed_levels
+from fastlogit.data.levels import factorize
+from fastlogit.errors import InputError, listing
+from fastlogit.kernels import curves, threads
+from fastlogit.kernels import ranking as kernels
+from fastlogit.kernels.columns import describe
+from fastlogit.metrics.inputs import (
+    SPAN_ROWS,
+    Rows,
+    add_up,
+    binary_rows,
+    check_values,
+    column_classes,
+    named_positive,
+    positive_column,
+    read_rows,
+    unit_scale,
+)
+from fastlogit.metrics.ranking import BLOCK_ROWS, Ranking, SortedRows, rank_rows
+from fastlogit.metrics.rates import as_counts, label_array
+from fastlogit.table import Table
+
+
+def auroc(
+    y: Any,
+    score: Any,
+    *,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+    classes: Any = None,
+    average: Literal["ovr", "ovo"] | None = "ovr",
+) -> Any:
+    """The chance that a positive row scores higher than a negative one, with ties counted one half.
+
+    With a column of scores for each of `classes`, it is the mean over the classes, each against the rest
+    (`"ovr"`), or over the pairs of classes (`"ovo"`, Hand and Till's measure). `average=None` gives an array
+    with each class against the rest.
+    """
+    if average not in ("ovr", "ovo", None):
+        raise InputError(f"average must be 'ovr', 'ovo' or None, not {average!r}.")
+    rows = read_rows(y, score, sample_weight, "score", ranked=True)
+    if rows.values.ndim == 1:
+        return area(rank_rows(rows, named_positive(rows.y, pos_label, classes)))
+    if rows.values.shape[1] == 2 and pos_label is not None and average is not None:
+        return area(rank_rows(*positive_column(rows, pos_label, classes)))
+    codes, classes = column_classes(rows, classes, pos_label)
+    if average == "ovo":
+        return _hand_till(rows, codes, classes)
+    areas = np.array(for_each_class(rows, codes, classes, lambda column: area(rank_rows(column))))
+    return areas if average is None else float(areas.mean())
+
+
+def area(ranking: Ranking) -> float:
+    ranking.require("AUROC")
+    scales = unit_scale(ranking.negatives), unit_scale(ranking.positives)
+    right, wrong = add_up(ranking.map(lambda counts: curves.count_pairs(counts.fp, counts.tp, *scales)))
+    return right / (right + wrong)
+
+
+def for_each_class(rows: Rows, codes: Array, classes: list[Any], function: Any) -> list[Any]:
+    """`function` of the rows that set each class against the rest."""
+
+    def one(column: int) -> Any:
+        return function(rows._replace(y=codes == column, values=rows.values[:, column]))
+
+    try:
+        if len(codes) <= BLOCK_ROWS:  # one class alone would not use the pool
+            return threads.run(one, range(len(classes)))
+        return [one(column) for column in range(len(classes))]
+    except InputError as error:
+        check_values(rows)  # names the column as well as the row
+        totals = np.bincount(codes, rows.weights, len(classes))
+        absent = [label for label, total in zip(classes, totals, strict=True) if not total]
+        raise InputError(
+            f"AUROC is undefined for {listing(absent)}: y has no such rows of weight above 0. "
+            "Include every class, or leave out those columns."
+        ) from error
+
+
+def _hand_till(rows: Rows, codes: Array, classes: list[Any]) -> float:
+    def placed(column: Rows) -> Array:
+        ranking = SortedRows(column, None)
+        ranking.require("AUROC")
+        places = ranking.placements()
+        places[column.y] = 0.0
+        return (places * shares).sum()
+
+    totals = np.bincount(codes, rows.weights, len(classes))
+    with np.errstate(all="ignore"):  # bad weights and absent classes are refused below
+        shares = (1.0 if rows.weights is None else rows.weights) / totals[codes]
+    return float(sum(for_each_class(rows, codes, classes, placed))) / (len(classes) * (len(classes) - 1))
+
+
+def auroc_by_group(
+    y: Any, score: Any, groups: Any, *, sample_weight: Any = None, pos_label: Any = None
+) -> Table:
+    """A row for each group, in order: group, auroc, count, positives. A group with one class has NaN."""
+    check_aligned(y=y, score=score, groups=groups, sample_weight=sample_weight)
+    rows, pos_label = binary_rows(y, score, sample_weight, pos_label)
+    coded = factorize(groups, "groups")
+    check_lengths(score=rows.values, groups=coded.codes)
+    ranking = SortedRows(rows, pos_label)
+    sums = _pairs_by_group(ranking, ranking.weights, coded.codes, len(coded.levels))
+    totals = sums[:, :2]
+    if ((totals > 1e100) | ((totals > 0) & (totals < 1e-100))).any():  # products leave the range of float64
+        own = totals[coded.codes[ranking.tags >> 1], ranking.tags & 1]
+        sums = _pairs_by_group(ranking, ranking.weights / np.where(own, own, 1), coded.codes, len(totals))
+    with np.errstate(invalid="ignore"):
+        areas = sums[:, 4] / (sums[:, 4] + sums[:, 5])
+    places = {level: place for place, level in enumerate(coded.levels)}
+    order = np.array([places[level] for level in observed_levels(coded)])
+    order = order[totals[order].any(axis=1)]
+    return Table(
+        {
+            "group": label_array(coded.levels)[order],
+            "auroc": areas[order],
+            "count": as_counts(totals[order].sum(axis=1), ranking.whole),
+            "positives": as_counts(totals[order, 1], ranking.whole),
+        }
+    )
+
+
+def _pairs_by_group(ranking: SortedRows, weights: Array, codes: Array, size: int) -> Array:
+    sums, last_keys = np.zeros((size, 6)), np.zeros(size, np.int64)
+    groups = np.empty(SPAN_ROWS)
+    for span in threads.spans(len(codes), SPAN_ROWS):
+        tags = ranking.tags[span]
+        kernels.gather(describe(codes), tags, groups)
+        kernels.count_pairs_by_group(ranking.ordered[span], tags, weights[span], groups, last_keys, sums)
+    return sums

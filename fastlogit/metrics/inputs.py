@@ -1,0 +1,216 @@
+"""The arguments that every metric takes, converted once.
+
+The kernels check values as they read them. The checks here run only after a kernel has met a bad
+value, to say which.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from numbers import Real
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from fastlogit.data.arrays import (
+    Array,
+    as_array,
+    as_numbers,
+    as_series,
+    check_aligned,
+    check_lengths,
+    check_weights,
+    flatten_column,
+    missing_error,
+    position,
+)
+from fastlogit.data.labels import class_codes, observed_levels, positive_class, positive_rows
+from fastlogit.data.levels import factorize
+from fastlogit.errors import InputError, listing
+from fastlogit.kernels import ranking, threads
+from fastlogit.kernels.columns import KINDS, describe
+from fastlogit.kernels.losses import SUM_TOLERANCE
+from fastlogit.kernels.simd import LANES
+
+Result = TypeVar("Result")
+
+SPAN_ROWS = 1 << 18
+EXACT_INTEGERS = 2**53
+
+
+class Rows(NamedTuple):
+    y: Any  # an array, or a data frame's column of text or categories
+    values: Array  # (n,) or (n, K), of a dtype that the kernels read
+    weights: Array | None
+    name: str  # of the argument behind `values`
+    levels: Array | None = None  # if set, `values` are places in this sorted array
+
+
+def read_rows(y: Any, values: Any, weights: Any, name: str, *, ranked: bool = False) -> Rows:
+    """With `ranked`, scores too fine for float64 keep their order."""
+    if _is_plain(y) and _is_plain(values) and (weights is None or _is_plain(weights)):
+        rows = Rows(y, values, weights, name)
+        if len(y) == len(values) > 0 and (weights is None or len(weights) == len(y)):
+            return rows
+    check_aligned(y=y, **{name: values}, sample_weight=weights)
+    numbers, levels = _as_scores(values, name) if ranked else (as_numbers(values, name), None)
+    if numbers.ndim != 2 or numbers.shape[1] < 2:
+        numbers = flatten_column(numbers, name)
+    rows = Rows(as_labels(y, "y"), numbers, as_weights(weights), name, levels)
+    if not check_lengths(y=rows.y, **{name: numbers}, sample_weight=rows.weights):
+        raise InputError(f"y and {name} are empty. A metric needs at least one row.")
+    return rows
+
+
+def _is_plain(values: Any) -> bool:
+    return type(values) is np.ndarray and values.ndim == 1 and values.dtype in KINDS
+
+
+def as_weights(weights: Any) -> Array | None:
+    return None if weights is None else flatten_column(as_numbers(weights, "sample_weight"), "sample_weight")
+
+
+def as_labels(labels: Any, name: str) -> Any:
+    """A column of labels with a cheap length. A lazy one is computed here, once."""
+    series = as_series(labels)
+    if series is not None:
+        plain = (series.dtype.is_numeric() or series.dtype.is_boolean()) and not series.null_count()
+        return series.to_numpy() if plain else series
+    array = as_array(labels, name)
+    if array.dtype.kind in "US" and isinstance(labels, list | tuple):
+        array = np.asarray(labels, dtype=object)  # NumPy would turn a NaN among words into text
+    return flatten_column(array, name)
+
+
+def _as_scores(values: Any, name: str) -> tuple[Array, Array | None]:
+    series = as_series(values)
+    if series is None or (not series.null_count() and not series.dtype.is_boolean()):
+        values = as_array(values if series is None else series.to_numpy(), name)
+    numbers = as_numbers(values, name)
+    if numbers is values or not isinstance(values, np.ndarray) or numbers.dtype != np.float64:
+        return numbers, None
+    if values.dtype.kind == "u" and values.max(initial=0) < 2**63:
+        return values.astype(np.int64), None
+    if np.isnan(numbers).any() or (values.dtype.kind != "u" and (numbers == values).all()):
+        return numbers, None
+    levels, places = np.unique(values, return_inverse=True)
+    return places.reshape(values.shape), levels
+
+
+def binary_rows(y: Any, values: Any, weights: Any, pos_label: Any, name: str = "score") -> tuple[Rows, Any]:
+    """Rows with one score each, and the positive label. Two columns stand for the sorted classes."""
+    rows = read_rows(y, values, weights, name, ranked=True)
+    return (rows, pos_label) if rows.values.ndim == 1 else positive_column(rows, pos_label, None)
+
+
+def positive_column(rows: Rows, pos_label: Any, classes: Any) -> tuple[Rows, Any]:
+    """Of the columns for two classes, the positive one, with its label."""
+    if rows.values.shape[1] != 2:
+        raise InputError(
+            f"{rows.name} has {rows.values.shape[1]:,} columns, but this metric is for two classes. "
+            "Pass one class's column, with y == that class."
+        )
+    classes = column_classes(rows, classes)[1]
+    positive = positive_class(classes, pos_label)
+    check_values(rows)
+    return rows._replace(values=rows.values[:, classes.index(positive)]), positive
+
+
+def named_positive(y: Any, pos_label: Any, classes: Any) -> Any:
+    """The positive label for one column of scores, where `classes` may name the two classes."""
+    if classes is None:
+        return pos_label
+    classes = as_classes(classes)
+    if len(classes) != 2:
+        raise InputError(f"classes lists {len(classes):,} labels, so the scores need a column for each.")
+    class_codes(factorize(y, "y"), classes)
+    return positive_class(classes, pos_label)
+
+
+def as_classes(classes: Any) -> list[Any]:
+    coded = factorize(classes, "classes")
+    return [coded.levels[code] for code in coded.codes]
+
+
+def column_classes(rows: Rows, classes: Any, pos_label: Any = None) -> tuple[Array, list[Any]]:
+    """Each row's column in `rows.values`, and the class of each column."""
+    coded, width = factorize(rows.y, "y"), rows.values.shape[1]
+    if classes is not None:
+        classes = as_classes(classes)
+    else:
+        classes = coded.levels if coded.declared and len(coded.levels) == width else observed_levels(coded)
+    if len(classes) != width:
+        raise InputError(
+            f"{rows.name} has {width:,} columns but the classes are {listing(classes)}. "
+            "Give the label of each column, in order, with classes=."
+        )
+    if pos_label is not None:
+        positive_class(classes, pos_label)
+    return class_codes(coded, classes), classes
+
+
+def over_spans(function: Callable[[int, int], Result], length: int, size: int = SPAN_ROWS) -> list[Result]:
+    """`function(start, stop)` for consecutive spans of rows, on the pool."""
+    if length <= size:
+        return [function(0, length)]
+    return threads.run(lambda span: function(span.start, span.stop), threads.spans(length, size))
+
+
+def add_up(parts: list[Any]) -> Any:
+    """The sum of equally long tuples of numbers."""
+    return parts[0] if len(parts) == 1 else [sum(column) for column in zip(*parts, strict=True)]
+
+
+def is_numeric(y: Any) -> bool:
+    return type(y) is np.ndarray and y.dtype in KINDS
+
+
+def mark_positives(y: Any, pos_label: Any) -> tuple[Array, Sequence[int]]:
+    """The mask of the positive class, and its count in each span of rows."""
+    label = 1 if pos_label is None else pos_label
+    if not is_numeric(y) or not isinstance(label, int | float | Real):
+        mask = positive_rows(y, pos_label)
+    elif y.dtype.kind == "b" and label == 1:
+        mask = y
+    else:
+        mask, column, number = np.empty(len(y) + LANES, bool), describe(y), float(label)
+        parts = over_spans(lambda a, b: ranking.mark_positives(column, number, mask, a, b), len(y))
+        counts, others = zip(*parts, strict=True)
+        other = max(others)
+        two_labels = all(seen == other or seen == -math.inf for seen in others)
+        if two_labels and any(counts) and (pos_label is not None or other in (0, -1)):
+            return mask[: len(y)], counts
+        mask = positive_rows(y, pos_label)  # one class, or an error
+    return mask, over_spans(lambda a, b: int(np.count_nonzero(mask[a:b])), len(mask))
+
+
+def check_values(rows: Rows, *, probabilities: bool = False) -> None:
+    """Name the first bad score, probability or weight, if there is one."""
+    values, name = rows.values, rows.name
+    if (missing := np.isnan(values)).any():
+        raise missing_error(f"{name} is NaN: it", missing)
+    if rows.weights is not None:
+        check_weights(rows.weights)
+    if not probabilities:
+        return
+    if (outside := (values < 0) | (values > 1)).any():
+        index = np.argwhere(outside)[0]
+        raise InputError(
+            f"{name} must hold probabilities from 0 to 1, but {position(index)} is {values[tuple(index)]}. "
+            "Pass log-odds through sigmoid or softmax first, or use log_loss_from_logits."
+        )
+    if values.ndim == 2:
+        sums = values.sum(axis=1, dtype=np.float64)
+        if abs(sums[row := int(np.argmax(abs(sums - 1)))] - 1) > SUM_TOLERANCE * (1 - 1e-9):
+            raise InputError(
+                f"Each row of {name} must sum to 1, but row {row} sums to {sums[row]:.6g}. "
+                "Give a column for every class, or divide each row by its sum."
+            )
+
+
+def no_weight_error() -> InputError:
+    return InputError("Every sample_weight is 0. A metric needs at least one row with a positive weight.")
+
+
+def unit_scale(total: float) -> float:
+    """The power of two that brings a total near 1."""
+    return math.ldexp(1.0, min(1000, -math.frexp(total)[1]))

@@ -1,0 +1,77 @@
+"""Scores as integer keys that rise as the score falls, and their sorting."""
+
+from typing import Any
+
+import numpy as np
+
+from fastlogit.data.arrays import Array
+from fastlogit.kernels import ranking, threads
+from fastlogit.kernels.ranking import KEYED
+from fastlogit.metrics.inputs import EXACT_INTEGERS, Rows, check_values
+
+_SMALLEST_PIECE, _LARGEST_PIECE = 1 << 16, 1 << 25
+_INFINITY_KEYS = {4: 0x7F800000, 8: 0x7FF0000000000000}
+
+
+class Keys:
+    """One column of scores, as the ranking kernels read it."""
+
+    def __init__(self, rows: Rows) -> None:
+        values = rows.values
+        if values.dtype not in KEYED:
+            values = values.astype(np.int32 if values.itemsize < 4 else np.int64)
+        self.rows, self.values = rows, values
+        self.column = values.ctypes.data, values.strides[0], KEYED[values.dtype]
+        self.floating = values.dtype.kind == "f"
+
+    def check_ends(self, keys: Array) -> None:
+        """Refuse NaN, whose keys sort to one end or the other."""
+        limit = _INFINITY_KEYS[self.values.itemsize]
+        if self.floating and len(keys) and (keys.item(0) < -limit or keys.item(-1) > limit):
+            check_values(self.rows)
+
+    def spread_out(self) -> tuple[int, int]:
+        """A centre and a shift that move the bits in which keys differ to the top of an int64."""
+        if self.floating:
+            return 0, 64 - 8 * self.values.itemsize
+        low, high = ~int(self.values.max()), ~int(self.values.min())
+        return (low + high + 1) // 2, max(0, 63 - (high - low).bit_length())
+
+    @property
+    def dtype(self) -> Any:
+        """float64 if that holds every score exactly, and otherwise Python objects."""
+        if self.rows.levels is not None:
+            return object
+        wide = not self.floating and max(int(self.values.max()), -int(self.values.min())) > EXACT_INTEGERS
+        return object if wide else np.float64
+
+    def scores(self, keys: Array) -> Array:
+        """The scores behind int64 keys."""
+        if not self.floating:
+            return ~keys if self.rows.levels is None else self.rows.levels[~keys]
+        sizes = np.abs(keys).astype(f"i{self.values.itemsize}", copy=False).view(self.values.dtype)
+        return np.negative(sizes, out=sizes, where=keys > 0)
+
+
+def sort_each(arrays: list[Array]) -> None:
+    """Sort arrays of keys in place, cutting them at pivots until each thread has an equal share."""
+    total = sum(map(len, arrays))
+    if total <= _SMALLEST_PIECE:
+        for keys in arrays:
+            keys.sort()
+        return
+    pieces = [
+        keys for keys, done in zip(arrays, threads.run(ranking.put_in_order, arrays), strict=True) if not done
+    ]
+    share = min(max(-(-total // threads.get_threads()), _SMALLEST_PIECE), _LARGEST_PIECE)
+
+    def cut(keys: Array) -> list[Array]:
+        if len(keys) <= share * 1.1:
+            return [keys]
+        at = share * max(1, round(len(keys) / share / 2))
+        keys.partition(at)
+        return [keys[:at], keys[at:]]
+
+    while any(len(keys) > share * 1.1 for keys in pieces):
+        pieces = [piece for parts in threads.run(cut, pieces) for piece in parts]
+    threads.run(np.ndarray.sort, sorted(pieces, key=len, reverse=True))

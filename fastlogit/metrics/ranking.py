@@ -1,0 +1,186 @@
+"""The table of counts by distinct score, from which every ranking metric is read.
+
+The table is never held whole. Rows are sorted once, and each block of the table is tallied from them
+when it is wanted, while it fits the cache. No block ends inside a tie.
+"""
+
+import math
+from collections.abc import Callable
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from fastlogit.data.arrays import Array
+from fastlogit.errors import InputError
+from fastlogit.kernels import ranking as kernels
+from fastlogit.kernels import threads
+from fastlogit.kernels.columns import describe
+from fastlogit.metrics.inputs import (
+    SPAN_ROWS,
+    Rows,
+    binary_rows,
+    check_values,
+    mark_positives,
+    no_weight_error,
+    over_spans,
+)
+from fastlogit.metrics.keys import Keys, sort_each
+
+Result = TypeVar("Result")
+
+BLOCK_ROWS = 1 << 15
+
+
+class Counts(NamedTuple):
+    """A block of the table, from the highest score down.
+
+    `fp[k]` and `tp[k]` are the weights of the negatives and positives down to `keys[k]`.
+    Entry 0 has those above the block, and no key.
+    """
+
+    keys: Array
+    fp: Array
+    tp: Array
+
+
+def _tallied(room: int, kernel: Callable[..., int], *arguments: Any) -> Counts:
+    keys, counts = np.empty(room + 1, np.int64), np.empty((2, room + 1))
+    length = kernel(*arguments, keys, counts)
+    return Counts(keys[:length], counts[0, :length], counts[1, :length])
+
+
+class Ranking:
+    """Sorted rows, and the total weight of each class."""
+
+    keys: Keys
+    negatives: float
+    positives: float
+    blocks: int
+    whole = True  # every weight is a whole number
+
+    def block(self, index: int) -> Counts:
+        raise NotImplementedError
+
+    def map(self, function: Callable[[Counts], Result]) -> list[Result]:
+        """`function` of each block, on the pool."""
+        if self.blocks == 1:
+            return [function(self.block(0))]
+        return threads.run(lambda index: function(self.block(index)), range(self.blocks))
+
+    def require(self, metric: str, *, negatives: bool = True) -> None:
+        """Refuse a metric that is undefined without positives, or without negatives."""
+        if not self.positives or (negatives and not self.negatives):
+            raise InputError(
+                f"{metric} is undefined: y has only one class, with no "
+                f"{'negative' if self.positives else 'positive'} rows"
+                f"{'' if self.keys.rows.weights is None else ' of weight above 0'}. Include both classes."
+            )
+
+
+class SortedClasses(Ranking):
+    """Unweighted rows: the keys of each class are sorted by value, which is several times faster than argsort."""
+
+    def __init__(self, rows: Rows, pos_label: Any) -> None:
+        mask, counts = mark_positives(rows.y, pos_label)
+        self.keys = Keys(rows)
+        before = [0, *accumulate(counts)]
+        scores, flags, boundary = self.keys.column, describe(mask), len(mask) - before[-1]
+        keys = np.empty(len(mask), np.int64 if self.keys.values.itemsize == 8 else np.int32)
+
+        def split(start: int, stop: int) -> None:
+            earlier = before[start // SPAN_ROWS]
+            kernels.split_keys(scores, flags, keys, start - earlier, boundary + earlier, start, stop)
+
+        over_spans(split, len(mask))
+        self._classes = classes = [keys[:boundary], keys[boundary:]]
+        sort_each(classes)
+        for side in classes:
+            self.keys.check_ends(side)
+        self.negatives, self.positives = float(boundary), float(before[-1])
+        self._cuts = [(0, 0), (boundary, before[-1])]
+        if len(mask) > 2 * BLOCK_ROWS:
+            pivots = np.unique(np.concatenate([side[::BLOCK_ROWS] for side in classes]))[1:]
+            self._cuts[1:1] = zip(*(side.searchsorted(pivots).tolist() for side in classes), strict=True)
+        self.blocks = len(self._cuts) - 1
+
+    def block(self, index: int) -> Counts:
+        (a, b), (c, d) = self._cuts[index : index + 2]
+        room = min(c - a + d - b, 2 * BLOCK_ROWS + 2)  # a longer block begins with a tie
+        negatives, positives = self._classes
+        return _tallied(room, kernels.merge_classes, negatives[a:c], positives[b:d], float(a), float(b))
+
+
+class SortedRows(Ranking):
+    """Rows that keep their identity, and so their weights, through the sort."""
+
+    def __init__(self, rows: Rows, pos_label: Any) -> None:
+        self.mask = mask = mark_positives(rows.y, pos_label)[0]
+        self.keys = Keys(rows)
+        n, flags, (centre, shift) = len(mask), describe(mask), self.keys.spread_out()
+        self._tag_mask = bits = (2 << n.bit_length()) - 1
+        self.tags = packed = np.empty(n, np.int64)
+        over_spans(
+            lambda a, b: kernels.pack_keys(self.keys.column, flags, centre, shift, bits, packed, a, b), n
+        )
+        sort_each([packed])
+        self.ordered, self.weights = np.empty(n, np.int64), np.empty(n)
+        self._only: Counts | None = None
+        if n <= BLOCK_ROWS:
+            self.spans = [slice(0, n)]
+            settled = [self._settle(self.spans[0])]
+        else:
+            cuts = np.unique(packed.searchsorted(packed[::BLOCK_ROWS] & ~bits)).tolist()
+            self.spans = [slice(*ends) for ends in pairwise([*cuts, n])]
+            settled = threads.run(self._settle, self.spans)
+        self.keys.check_ends(self.ordered)
+        self.blocks, self._above = len(settled), []
+        self.negatives = self.positives = 0.0
+        for negatives, positives, whole in settled:
+            self._above.append((self.negatives, self.positives))
+            self.negatives, self.positives = self.negatives + negatives, self.positives + positives
+            self.whole &= whole
+        if not 0 < self.negatives + self.positives < math.inf:
+            check_values(rows)
+            raise no_weight_error()
+
+    def _settle(self, span: slice) -> tuple[float, float, bool]:
+        """Finish the order of a block. Returns the weight of each class, NaN if a weight is unusable."""
+        tags, ordered, weights = self.tags[span], self.ordered[span], self.weights[span]
+        if not kernels.unpack_keys(self.keys.column, self._tag_mask, tags, ordered):
+            order = ordered.argsort()
+            tags[:], ordered[:] = tags[order], ordered[order]
+        if self.keys.rows.weights is None:
+            weights[:], least, whole = 1.0, 1.0, True
+        else:
+            least, whole = kernels.gather(describe(self.keys.rows.weights), tags, weights)
+        counts = _tallied(len(tags), kernels.tally, ordered, tags, weights, 0.0, 0.0)
+        if len(self.spans) == 1:
+            self._only = counts
+        return counts.fp.item(-1) if least >= 0 else math.nan, counts.tp.item(-1), whole
+
+    def block(self, index: int) -> Counts:
+        if self._only is not None:
+            return self._only
+        span = self.spans[index]
+        rows = self.ordered[span], self.tags[span], self.weights[span]
+        return _tallied(span.stop - span.start, kernels.tally, *rows, *self._above[index])
+
+    def placements(self) -> Array:
+        """For each row, the share of the other class that it is ranked rightly against."""
+        out = np.empty(len(self.mask))
+
+        def place(index: int) -> None:
+            ordered, tags = self.ordered[self.spans[index]], self.tags[self.spans[index]]
+            kernels.place_rows(ordered, tags, *self.block(index), self.negatives, self.positives, out)
+
+        threads.run(place, range(self.blocks))
+        return out
+
+
+def rank_rows(rows: Rows, pos_label: Any = None) -> Ranking:
+    return (SortedClasses if rows.weights is None else SortedRows)(rows, pos_label)
+
+
+def rank(y: Any, score: Any, sample_weight: Any, pos_label: Any) -> Ranking:
+    return rank_rows(*binary_rows(y, score, sample_weight, pos_label))
