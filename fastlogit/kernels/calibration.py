@@ -13,13 +13,13 @@ from fastlogit.kernels.vector_math import log1p, sigmoid_pair
 
 @kernel
 def add_to_bins(
-    y: Column, p: Column, weights: Column, edges: Floats, sums: Floats, start: int, stop: int
+    y: Column, p: Column, weights: Column, scale: float, edges: Floats, sums: Floats, start: int, stop: int
 ) -> None:
     """Add to each bin's row of `sums` the weight, that of the positives, and the weighted probability."""
     bins = len(edges) - 1
     for row in range(start, stop):
         value = number_at(p[0] + row * p[1], p[2])
-        weight = number_at(weights[0] + row * weights[1], weights[2]) if weights[0] else 1.0
+        weight = scale * (number_at(weights[0] + row * weights[1], weights[2]) if weights[0] else 1.0)
         at = min(int(value * bins), bins - 1)  # right, bar rounding, if the bins are equally wide
         if value < edges[at] or value >= edges[at + 1]:
             at, width = 0, bins

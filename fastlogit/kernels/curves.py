@@ -6,7 +6,7 @@ nor underflow, and those of whole numbers stay exact.
 
 from fastlogit.kernels.columns import Floats
 from fastlogit.kernels.compile import inline, kernel
-from fastlogit.kernels.simd import LANES, Vector, fma, lane_sum, load_first, splat, where
+from fastlogit.kernels.simd import LANES, Vector, fma, lane_max, lane_sum, load_first, maximum, splat, where
 
 
 @inline
@@ -47,3 +47,12 @@ def sum_precisions(fp: Floats, tp: Floats, tp_scale: float) -> float:
         false, true = load_first(fp, k + 1, len(fp) - 1 - k), load_first(tp, k + 1, len(fp) - 1 - k)
         total += where(true > 0.0, _step(tp, k, tp_scale)[0] * (true / (true + false)), 0.0)
     return lane_sum(total)
+
+
+@kernel
+def widest_gap(fp: Floats, tp: Floats, negatives: float, positives: float) -> float:
+    widest = splat(0.0)
+    for k in range(0, len(fp), LANES):
+        gap = load_first(tp, k, len(fp) - k) / positives - load_first(fp, k, len(fp) - k) / negatives
+        widest = maximum(abs(gap), widest)
+    return lane_max(widest)

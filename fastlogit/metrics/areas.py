@@ -1,10 +1,11 @@
 """The area under the ROC curve: for two classes, for more, and by group."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, check_aligned, check_lengths
+from fastlogit.data.arrays import Array, check_aligned, check_lengths, check_weights
 from fastlogit.data.labels import observed_levels
 from fastlogit.data.levels import factorize
 from fastlogit.errors import InputError, listing
@@ -52,7 +53,9 @@ def auroc(
         return area(rank_rows(*positive_column(rows, pos_label, classes)))
     codes, classes = column_classes(rows, classes, pos_label)
     if average == "ovo":
-        return _hand_till(rows, codes, classes)
+        shares = class_shares(rows, codes)
+        sums = for_each_class(rows, codes, classes, lambda one: pair_area_sum(SortedRows(one, None), shares))
+        return sum(sums) / (len(classes) * (len(classes) - 1))
     areas = np.array(for_each_class(rows, codes, classes, lambda column: area(rank_rows(column))))
     return areas if average is None else float(areas.mean())
 
@@ -64,7 +67,9 @@ def area(ranking: Ranking) -> float:
     return right / (right + wrong)
 
 
-def for_each_class(rows: Rows, codes: Array, classes: list[Any], function: Any) -> list[Any]:
+def for_each_class(
+    rows: Rows, codes: Array, classes: list[Any], function: Callable[[Rows], Any]
+) -> list[Any]:
     """`function` of the rows that set each class against the rest."""
 
     def one(column: int) -> Any:
@@ -84,18 +89,22 @@ def for_each_class(rows: Rows, codes: Array, classes: list[Any], function: Any) 
         ) from error
 
 
-def _hand_till(rows: Rows, codes: Array, classes: list[Any]) -> float:
-    def placed(column: Rows) -> Array:
-        ranking = SortedRows(column, None)
-        ranking.require("AUROC")
-        places = ranking.placements()
-        places[column.y] = 0.0
-        return (places * shares).sum()
+def class_shares(rows: Rows, codes: Array) -> Array:
+    """Each row's part of the weight of its class."""
+    if rows.weights is None:
+        return 1.0 / np.bincount(codes)[codes]
+    check_weights(rows.weights)
+    totals = np.bincount(codes, rows.weights)
+    return rows.weights / np.where(totals, totals, 1.0)[codes]
 
-    totals = np.bincount(codes, rows.weights, len(classes))
-    with np.errstate(all="ignore"):  # bad weights and absent classes are refused below
-        shares = (1.0 if rows.weights is None else rows.weights) / totals[codes]
-    return float(sum(for_each_class(rows, codes, classes, placed))) / (len(classes) * (len(classes) - 1))
+
+def pair_area_sum(ranking: SortedRows, shares: Array) -> float:
+    """The sum of the AUROCs of one class against each other class."""
+    ranking.require("AUROC")
+    places = ranking.placements()
+    places *= ~ranking.mask
+    places *= shares
+    return float(places.sum())
 
 
 def auroc_by_group(

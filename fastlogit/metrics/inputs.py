@@ -22,6 +22,7 @@ from fastlogit.data.arrays import (
     flatten_column,
     missing_error,
     position,
+    summarise,
 )
 from fastlogit.data.labels import class_codes, observed_levels, positive_class, positive_rows
 from fastlogit.data.levels import factorize
@@ -35,6 +36,7 @@ Result = TypeVar("Result")
 
 SPAN_ROWS = 1 << 18
 EXACT_INTEGERS = 2**53
+_SUM_LIMIT = SUM_TOLERANCE - 1e-9  # refuses every row that the kernel, adding in another order, does
 
 
 class Rows(NamedTuple):
@@ -183,6 +185,23 @@ def mark_positives(y: Any, pos_label: Any) -> tuple[Array, Sequence[int]]:
     return mask, over_spans(lambda a, b: int(np.count_nonzero(mask[a:b])), len(mask))
 
 
+def are_probabilities(values: Array) -> bool:
+    """Whether all values are from 0 to 1, and the rows of a matrix sum to 1."""
+    if values.ndim == 1:
+        summary = summarise(values)
+        return summary.low >= 0 and summary.high <= 1 and not math.isnan(summary.total)
+
+    def check(start: int, stop: int) -> bool:
+        block = values[start:stop]
+        return block.min() >= 0 and block.max() <= 1 and _sum_errors(block).max() <= _SUM_LIMIT
+
+    return all(over_spans(check, len(values)))
+
+
+def _sum_errors(matrix: Array) -> Array:
+    return abs(np.einsum("ij->i", matrix, dtype=np.float64) - 1)
+
+
 def check_values(rows: Rows, *, probabilities: bool = False) -> None:
     """Name the first bad score, probability or weight, if there is one."""
     values, name = rows.values, rows.name
@@ -198,13 +217,12 @@ def check_values(rows: Rows, *, probabilities: bool = False) -> None:
             f"{name} must hold probabilities from 0 to 1, but {position(index)} is {values[tuple(index)]}. "
             "Pass log-odds through sigmoid or softmax first, or use log_loss_from_logits."
         )
-    if values.ndim == 2:
-        sums = values.sum(axis=1, dtype=np.float64)
-        if abs(sums[row := int(np.argmax(abs(sums - 1)))] - 1) > SUM_TOLERANCE * (1 - 1e-9):
-            raise InputError(
-                f"Each row of {name} must sum to 1, but row {row} sums to {sums[row]:.6g}. "
-                "Give a column for every class, or divide each row by its sum."
-            )
+    if values.ndim == 2 and (wrong := _sum_errors(values) > _SUM_LIMIT).any():
+        row = np.argmax(wrong)
+        raise InputError(
+            f"Each row of {name} must sum to 1, but row {row} sums to {values[row].sum():.6g}. "
+            "Give a column for every class, or divide each row by its sum."
+        )
 
 
 def no_weight_error() -> InputError:

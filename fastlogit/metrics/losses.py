@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_number, as_numbers, check_weights, summarise
+from fastlogit.data.arrays import Array, as_number, as_numbers, check_weights
 from fastlogit.errors import InputError
 from fastlogit.kernels import losses
 from fastlogit.kernels.columns import describe
@@ -15,6 +15,7 @@ from fastlogit.metrics.inputs import (
     SPAN_ROWS,
     Rows,
     add_up,
+    are_probabilities,
     check_values,
     column_classes,
     is_numeric,
@@ -78,9 +79,13 @@ def _positive_shares(y: Any, pos_label: Any) -> Array:
     """Proportions as they are, and labels as the mask of the positive class."""
     if pos_label is None and isinstance(y, np.ndarray) and _holds_floats(y):
         shares = as_numbers(y, "y")
-        summary = summarise(shares)
-        if summary.low >= 0 and summary.high <= 1 and not math.isnan(summary.total):
+        if are_probabilities(shares):
             return shares
+        if (stray := np.isfinite(shares) & (shares != shares.round())).any():
+            raise InputError(
+                f"y must hold two labels, or proportions from 0 to 1, but it runs from {np.nanmin(shares):g} to "
+                f"{np.nanmax(shares):g}. For two labels such as {shares[stray][0]:g}, give pos_label=."
+            )
     return mark_positives(y, pos_label)[0]
 
 

@@ -132,18 +132,16 @@ class Confusion:
             {"rate": names, "value": [getattr(self, n) for n in names], "ci_low": low, "ci_high": high}
         )
 
-    @property
-    def counts(self) -> Array:
-        """[[tn, fp], [fn, tp]]: a row for each true class and a column for each predicted one."""
-        return np.array([[self.tn, self.fp], [self.fn, self.tp]])
+    def matrix(self) -> "ConfusionMatrix":
+        """The counts as [[tn, fp], [fn, tp]]."""
+        return ConfusionMatrix(np.array([[self.tn, self.fp], [self.fn, self.tp]]), ["negative", "positive"])
 
     def to_dict(self) -> dict[str, float]:
         names = ("threshold", *_COUNTS, *_PROPORTIONS, "balanced_accuracy", "f1", "mcc")
         return {name: getattr(self, name) for name in names}
 
     def __repr__(self) -> str:
-        matrix = ConfusionMatrix(self.counts, ["negative", "positive"]).table()
-        return f"Threshold {self.threshold}\n\n{matrix}\n\n{self.rates()}"
+        return f"Threshold {self.threshold}\n\n{self.matrix().table()}\n\n{self.rates()}"
 
 
 def confusion(
@@ -231,13 +229,15 @@ class ConfusionMatrix:
         macro, weighted = self.macro, self.weighted
         return Table({"average": ["macro", "weighted"], **{n: [macro[n], weighted[n]] for n in macro}})
 
+    def names(self) -> list[str]:
+        """The classes as distinct pieces of text."""
+        names = list(map(str, self.classes))
+        return names if len(set(names)) == len(names) else list(map(repr, self.classes))
+
     def table(self) -> Table:
         """The counts, labelled."""
-        names = list(map(str, self.classes))
-        names = names if len(set(names)) == len(names) else list(map(repr, self.classes))
-        return Table(
-            {"true": names, **{f"as {n}": column for n, column in zip(names, self.counts.T, strict=True)}}
-        )
+        columns = {f"called {name}": column for name, column in zip(self.names(), self.counts.T, strict=True)}
+        return Table({"true": self.names(), **columns})
 
     def to_dict(self) -> dict[str, Any]:
         return {
