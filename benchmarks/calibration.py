@@ -4,6 +4,7 @@ The search runs on one thread and counts CPU time, so other work on the machine 
 """
 
 import json
+import statistics
 from functools import partial
 from pathlib import Path
 
@@ -14,9 +15,11 @@ from benchmarks import measure, trial
 FILE = Path(__file__).with_name("calibration.json")
 TIGHT = 1e-10
 # A peer this many times slower than the best on one thread cannot catch up by using them all.
-HOPELESS = 1.25 * max(measure.CPUS, 2)
+HOPELESS = max(measure.CPUS, 2)
 # In a headline case, a library that cannot win is still shown if it takes under this many seconds.
-AFFORDABLE = 3.0
+AFFORDABLE = 1.0
+NEGLIGIBLE = 0.001
+PATIENCE = 600
 
 
 def load():
@@ -32,7 +35,7 @@ def _rounded(value, digits):
     return float(f"{value:.{digits}e}")
 
 
-def _loosest(attempt, agrees):
+def loosest(attempt, agrees, start=1e-4):
     """The loosest tolerance whose answer agrees, to half a decade, and its outcome."""
     outcomes = {}
 
@@ -42,16 +45,28 @@ def _loosest(attempt, agrees):
         answer = outcomes[digits].get("answer")
         return answer is not None and not agrees(answer)
 
-    digits = 4
+    digits = round(-2 * np.log10(start)) / 2
     while too_loose(digits):
         digits += 1
         if digits > 12:
             return None, {"failure": "never reaches the optimum"}
-    while digits > 0 and not too_loose(digits - 1):
+    while digits > -3 and not too_loose(digits - 1):
         digits -= 1
     if not too_loose(digits - 0.5):
         digits -= 0.5
     return _rounded(10.0**-digits, 0), outcomes[digits]
+
+
+def _usual_tolerance(case, peer):
+    """What this solver needed in other cases of about this size: a start that shortens the search."""
+    found = [
+        settings["tol"]
+        for key, entry in load().items()
+        for name, settings in entry["peers"].items()
+        if name.endswith(peer.name.rpartition("+ ")[2]) and "tol" in settings
+        if 0.05 < int(key.rpartition("/")[2]) / case.workload.rows < 20
+    ]
+    return statistics.median_low(found or [1e-4])
 
 
 def _limit(case, peer, seconds):
@@ -61,16 +76,16 @@ def _limit(case, peer, seconds):
     )
     limit = HOPELESS * min((time for other, time in seconds.items() if other.rival), default=np.inf)
     if peer.library in case.library_targets:
-        return HOPELESS * of_library
-    return max(limit, min(AFFORDABLE, of_library) if case.group == "headline" else 0)
+        return max(limit, of_library)
+    return max(limit, min(AFFORDABLE, of_library) if case.group == "headline" else 0, NEGLIGIBLE)
 
 
 def calibrate(case, intelex):
     """Search for the settings of the peers of `case`, and store them."""
 
     def attempt(peer, limit, tol):
-        cpu_limit = None if limit == np.inf else limit + 0.4
-        return trial.run(case, peer, tol=tol, threads=1, budget=0.05, intelex=intelex, cpu_limit=cpu_limit)
+        cpu_limit = min(limit + 0.2, PATIENCE)
+        return trial.run(case, peer, tol=tol, threads=1, budget=0.03, intelex=intelex, cpu_limit=cpu_limit)
 
     first = attempt(case.peers[0], np.inf, TIGHT)
     expected, settings, seconds = first.get("answer"), {}, {}
@@ -78,9 +93,11 @@ def calibrate(case, intelex):
         raise RuntimeError(f"{case.key} is calibrated against {case.peers[0].name}: {first['failure']}.")
     for peer in case.peers:
         run = partial(attempt, peer, _limit(case, peer, seconds))
-        tol, outcome = (
-            _loosest(run, partial(case.agrees, expected=expected)) if peer.tunable else (None, run(None))
-        )
+        if peer.tunable:
+            start = _usual_tolerance(case, peer)
+            tol, outcome = loosest(run, partial(case.agrees, expected=expected), start)
+        else:
+            tol, outcome = None, run(None)
         if "failure" in outcome:
             if outcome["failure"] != trial.NOT_INSTALLED:
                 settings[peer.name] = {"dropped": outcome["failure"]}
@@ -89,9 +106,14 @@ def calibrate(case, intelex):
         else:
             seconds[peer] = outcome["cpu_seconds"]
             settings[peer.name] = ({"tol": tol} if tol else {}) | {"cpu_seconds": _rounded(seconds[peer], 2)}
-    for peer, time in seconds.items():
-        if time > _limit(case, peer, seconds):
-            settings[peer.name]["dropped"] = trial.TOO_SLOW
     entry = {"peers": settings} | ({"optimum": expected} if case.minimised else {})
     _save(case.key, entry)
     return entry
+
+
+def left_out(case, entry):
+    """Why each peer that need not be timed is left out, by its name."""
+    stored = {peer: entry["peers"].get(peer.name, {"dropped": "not calibrated"}) for peer in case.peers}
+    seconds = {peer: found["cpu_seconds"] for peer, found in stored.items() if "dropped" not in found}
+    slow = {peer.name: trial.TOO_SLOW for peer, time in seconds.items() if time > _limit(case, peer, seconds)}
+    return slow | {peer.name: found["dropped"] for peer, found in stored.items() if "dropped" in found}

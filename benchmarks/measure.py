@@ -1,5 +1,6 @@
 """Clocks and counters."""
 
+import itertools
 import os
 import time
 import tracemalloc
@@ -17,9 +18,13 @@ class Timing:
     result: object
 
 
-def _cpu_clock():
+def _clocks():
+    """CPU time over all threads and child processes, and the part of it spent in the operating system."""
     times = os.times()
-    return time.process_time() + times.children_user + times.children_system
+    return (
+        time.process_time() + times.children_user + times.children_system,
+        times.system + times.children_system,
+    )
 
 
 def settle():
@@ -31,17 +36,25 @@ def settle():
             return
 
 
-def best_of(call, budget):
-    """Repeat `call` for `budget` seconds. A call that takes longer than that is timed once."""
+def best_of(call, budget, *, rough=False):
+    """Repeat `call` for `budget` seconds.
+
+    A longer call is timed once, unless much of its time went to the operating system: a virtual machine can
+    take many times longer to hand over memory that has lain idle. A `rough` timing leaves that share
+    out of the CPU time instead.
+    """
     settle()
     seconds = cpu_seconds = float("inf")
     deadline = time.perf_counter() + budget
-    while True:
-        cpu_start, start = _cpu_clock(), time.perf_counter()
+    for calls in itertools.count(1):
+        (cpu_start, system_start), start = _clocks(), time.perf_counter()
         result = call()
-        end = time.perf_counter()
-        seconds, cpu_seconds = min(seconds, end - start), min(cpu_seconds, _cpu_clock() - cpu_start)
-        if end > deadline:
+        end, (cpu_end, system_end) = time.perf_counter(), _clocks()
+        seconds, cpu_seconds = min(seconds, end - start), min(cpu_seconds, cpu_end - cpu_start)
+        system = system_end - system_start if calls == 1 else 0
+        if end > deadline and rough:
+            return Timing(seconds, max(cpu_seconds - system, cpu_seconds / 10), result)
+        if end > deadline and system <= 0.15 * cpu_seconds:
             return Timing(seconds, cpu_seconds, result)
         del result  # freeing it is not part of the next call
 

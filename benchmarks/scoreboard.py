@@ -15,6 +15,8 @@ from benchmarks import calibration, measure, results, trial
 from benchmarks.cases import CASES, GROUPS
 from benchmarks.libraries import threadpoolctl
 
+SLOW = 2  # seconds, beyond which calibration's time on one thread is trusted
+
 
 def _budget(case):
     """Seconds for which each contestant is repeated."""
@@ -59,20 +61,15 @@ def measure_peers(case, intelex):
     if not case.peers:
         return {"peers": {}, "left_out": {}}
     stored = calibration.load().get(case.key) or calibration.calibrate(case, intelex)
-    timed, left_out = {}, {}
+    timed, left_out = {}, calibration.left_out(case, stored)
 
     def run(peer, threads):
         tol = stored["peers"][peer.name].get("tol")
         outcome = trial.run(case, peer, tol=tol, threads=threads, budget=_budget(case), intelex=intelex)
         return outcome | {"library": peer.library, "rival": peer.rival, "tol": tol, "threads": threads}
 
-    for peer in case.peers:
-        settings = stored["peers"].get(peer.name, {"dropped": "not calibrated"})
-        outcome = (
-            {"failure": settings["dropped"]}
-            if "dropped" in settings
-            else run(peer, case.threads or measure.CPUS)
-        )
+    for peer in [peer for peer in case.peers if peer.name not in left_out]:
+        outcome = run(peer, case.threads or measure.CPUS)
         if "failure" in outcome:
             left_out[peer.name] = outcome["failure"]
         else:
@@ -85,7 +82,8 @@ def measure_peers(case, intelex):
             or (other["rival"] and peer.library not in case.library_targets)
         )
         threaded = outcome["cpu_seconds"] > 1.1 * outcome["seconds"]
-        if threaded and outcome["threads"] > 1 and outcome["seconds"] < 2 * to_beat:
+        known_gain = SLOW < outcome["seconds"] < stored["peers"][peer.name]["cpu_seconds"]
+        if threaded and not known_gain and outcome["threads"] > 1 and outcome["seconds"] < 1.5 * to_beat:
             timed[peer] = min(outcome, run(peer, 1), key=lambda one: one.get("seconds", np.inf))
     peers = {peer.name: outcome for peer, outcome in timed.items()}
     return {"peers": peers, "left_out": left_out, "optimum": stored.get("optimum")}

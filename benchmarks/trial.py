@@ -9,7 +9,6 @@ import signal
 import subprocess
 import sys
 import warnings
-from contextlib import contextmanager
 from functools import cache, partial
 
 from benchmarks import measure
@@ -28,25 +27,19 @@ class _OutOfTime(BaseException):
     """Not an Exception, so that no peer's own handler swallows it."""
 
 
-@contextmanager
-def _cpu_limit(seconds):
+def _limited(call, seconds):
+    """Call `call`, and interrupt it after `seconds` of its own CPU time."""
+
     def interrupt(*_):
         raise _OutOfTime
 
-    if seconds is None:
-        yield
-        return
-    previous = signal.signal(signal.SIGPROF, interrupt)
-    signal.setitimer(signal.ITIMER_PROF, seconds)
+    signal.signal(signal.SIGVTALRM, interrupt)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
     try:
-        yield
-    except SystemError as error:  # what an interruption turns into on its way out of compiled code
-        if signal.getitimer(signal.ITIMER_PROF)[0] == 0:
-            raise _OutOfTime from error
-        raise
+        return call()
     finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        signal.signal(signal.SIGPROF, previous)
+        if signal.setitimer(signal.ITIMER_VIRTUAL, 0)[0] == 0:
+            raise _OutOfTime  # compiled code may have turned the interruption into another error
 
 
 def _warm_up(case, peer, settings):
@@ -63,8 +56,9 @@ def _run_here(case, peer, tol, threads, budget, cpu_limit):
         with warnings.catch_warnings(action="ignore"):
             _warm_up(case, peer, settings)
             call = case.bind(peer.run, **settings)
-            with threadpoolctl.threadpool_limits(threads), _cpu_limit(cpu_limit):
-                timing = measure.best_of(call, budget)
+            call = partial(_limited, call, cpu_limit) if cpu_limit else call
+            with threadpoolctl.threadpool_limits(threads):
+                timing = measure.best_of(call, budget, rough=bool(cpu_limit))
     except _OutOfTime:
         return {"failure": TOO_SLOW}
     except Exception as error:
@@ -92,7 +86,7 @@ def _run_in(python, case, peer, *settings):
 def run(case, peer, *, tol, threads, budget, intelex, cpu_limit=None):
     """The peer's "seconds", "cpu_seconds" and "answer", or else its "failure"."""
     tol = tol if peer.tunable else None
-    key = (case.workload, case.answer, peer, tol, threads)
+    key = (case.workload, case.answer, peer, tol, threads, bool(cpu_limit))
     if key in _outcomes:
         return _outcomes[key]
     runner = partial(_run_in, intelex) if intelex and "intelex" in peer.library else _run_here

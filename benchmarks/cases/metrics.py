@@ -54,6 +54,7 @@ auroc = Case(
     lambda labels, p: fl.auroc(labels, p),
     (*_auroc_of(np.asarray), POLARS_DS),
     target=10,
+    library_targets={"scikit-learn": 10},
     floor=SORT,
     max_bytes=lambda p: 1.25 * p.nbytes + 2**24,
     group="headline",

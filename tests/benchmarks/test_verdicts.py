@@ -1,0 +1,49 @@
+"""The instruments' own decisions, on made-up measurements."""
+
+import math
+
+import numpy as np
+import pytest
+
+from benchmarks import calibration, measure, results, scoreboard, tracking
+from benchmarks.cases import MAIN
+
+
+def _peer(library, seconds, objective=0.5, rival=True):
+    return {"library": library, "seconds": seconds, "answer": [objective], "rival": rival}
+
+
+def _judge_tall(peers, objective=0.5, allocated=1):
+    record = {"seconds": 1.0, "answer": [objective], "optimum": [0.5], "bytes": allocated, "max_bytes": 1e8}
+    return scoreboard.judge(MAIN["fit.tall"], record | {"peers": {peer["library"]: peer for peer in peers}})
+
+
+def test_ratio_is_to_the_fastest_accurate_rival():
+    sloppy, reference = _peer("sloppy", 2, objective=0.5 + 2e-8), _peer("NumPy", 3, rival=False)
+    record = _judge_tall([sloppy, reference, _peer("glum", 9), _peer("scikit-learn", 15)])
+    assert (record["fastest"], record["ratio"], record["misses"]) == ("glum", 9, [])
+
+
+def test_every_missed_target_is_named():
+    record = _judge_tall([_peer("glum", 7), _peer("scikit-learn", 13)], objective=0.5 + 2e-8, allocated=2e8)
+    assert record["misses"] == [results.DISAGREES, "target", "14× scikit-learn", "at most 100 MB"]
+
+
+def test_a_case_whose_peers_all_failed_does_not_pass():
+    assert _judge_tall([])["misses"] == ["no peer to compare with"]
+
+
+@pytest.mark.parametrize(("needed", "found"), [(0.05, 0.03), (1e-4, 1e-4), (2e-7, 1e-7), (1e-20, None)])
+def test_calibration_finds_the_loosest_tolerance(needed, found):
+    tol, _ = calibration.loosest(lambda tol: {"answer": tol}, lambda answer: answer <= needed)
+    assert tol == found
+
+
+def test_slowdowns_count_new_failures_and_skip_new_benchmarks():
+    before = {"same": 2.0, "slower": 2.0, "broken": 2.0, "mended": None}
+    after = {"same": 2.0, "slower": 3.0, "broken": None, "mended": 1.0, "new": 1.0}
+    assert tracking.slowdowns(before, after) == {"same": 1, "slower": 1.5, "broken": math.inf}
+
+
+def test_allocation_counts_temporaries():
+    assert measure.peak_bytes(lambda: np.ones(1_000_000).sum()) == pytest.approx(8e6, rel=0.01)
