@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from fastlogit.kernels.columns import Column, read
+from fastlogit.kernels.columns import Column, Floats, number_at, read
 from fastlogit.kernels.compile import kernel
 from fastlogit.kernels.simd import LANES, count_true, first_lanes, lane_max, lane_sum, maximum, splat, where
 
@@ -35,3 +35,22 @@ def translate(codes: NDArray[Any], table: NDArray[Any], out: NDArray[Any]) -> No
     """`out = table[codes]`, without NumPy's copy of the codes as int64."""
     for i in range(len(codes)):
         out[i] = table[codes[i]]
+
+
+@kernel
+def tally(codes: NDArray[Any], weights: Column, out: Floats) -> None:
+    """Add each row's weight, or 1 if there are none, to the entry of its code."""
+    address, stride, kind = weights
+    for i in range(len(codes)):
+        out[codes[i]] += number_at(address + i * stride, kind) if address else 1.0
+
+
+@kernel
+def split_weight(shares: Column, weights: Column, n: int) -> tuple[float, float]:
+    """The weight of the non-events and of the events."""
+    without = events = splat(0.0)
+    for i in range(0, n, LANES):
+        share, weight = read(shares, i, n), read(weights, i, n)
+        without += weight * (1.0 - share)
+        events += weight * share
+    return lane_sum(without), lane_sum(events)
