@@ -2,13 +2,14 @@
 
 import math
 import sys
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlogit.errors import InputError
+from fastlogit.errors import InputError, listing
 from fastlogit.kernels import scans, threads
 from fastlogit.kernels.columns import KINDS, describe
 
@@ -218,3 +219,16 @@ def check_weights(weights: Array, name: str = "sample_weight", first_row: int = 
             f"{name} is negative in row {row + first_row} ({weights[row]}). Weights must be 0 or more."
         )
     return summary
+
+
+def choice(value: Any, name: str, allowed: Sequence[str | None]) -> Any:
+    if not isinstance(value, str | None) or value not in allowed:
+        raise InputError(f"{name} must be one of {listing(allowed)}, not {value!r}.")
+    return value
+
+
+def read_only(array: Array) -> Array:
+    """Kernels compile once for each write flag, so an array that may come either way is given this one."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -15,6 +15,7 @@ from fastlogit.data.arrays import (
 )
 from fastlogit.errors import InputError
 from fastlogit.kernels import hashing, scans, threads
+from fastlogit.kernels.columns import describe
 
 
 class Coded(NamedTuple):
@@ -33,10 +34,27 @@ class Coded(NamedTuple):
             return None
         return self.rows_with([level is None for level in self.levels])
 
+    def without_unused(self) -> "Coded":
+        used = self.counts() > 0
+        if used.all():
+            return self
+        levels = [level for level, kept in zip(self.levels, used, strict=True) if kept]
+        return Coded(
+            translate(self.codes, (np.cumsum(used) - 1).astype(self.codes.dtype)), levels, self.declared
+        )
+
     def counts(self) -> Array:
-        size = len(self.levels)
-        parts = threads.spans(len(self.codes), max(SCAN_ROWS, size))
-        return threads.fold(lambda rows: np.bincount(self.codes[rows], minlength=size), parts)
+        return self.totals(None).astype(np.int64)
+
+    def totals(self, weights: Array | None) -> Array:
+        """The weight of each level."""
+
+        def tally(rows: slice) -> Array:
+            out = np.zeros(len(self.levels))
+            scans.tally(self.codes[rows], describe(None if weights is None else weights[rows]), out)
+            return out
+
+        return threads.fold(tally, threads.spans(len(self.codes), max(SCAN_ROWS, len(self.levels))))
 
 
 def code_dtype(levels: int) -> type[np.integer[Any]]:

@@ -1,0 +1,125 @@
+"""One part of the training data, read and checked, before the parts have agreed on levels and classes."""
+
+import math
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastlogit.data.arrays import (
+    Array,
+    Summary,
+    as_series,
+    as_vector,
+    check_aligned,
+    check_lengths,
+    summarise,
+)
+from fastlogit.data.features import Features, as_frame, read_features, take
+from fastlogit.data.levels import Coded, factorize
+from fastlogit.data.missing import Faults, drop_mask, find_faults, has_missing_level
+from fastlogit.data.partitions import Raw
+from fastlogit.errors import InputError, listing
+
+ROLES = ("y", "sample_weight", "offset", "cluster")
+
+
+class Batch(NamedTuple):
+    features: Features
+    y: Array | Coded  # an array holds shares of events, from 0 to 1
+    weight: Array | None
+    offset: Array | None
+    cluster: Coded | None
+    y_summary: Summary | None  # of shares
+    first_row: int = 0
+    dropped: int = 0
+
+    def named_columns(self) -> dict[str, Any]:
+        return dict(zip(ROLES, self[1:5], strict=True))
+
+    def faults(self) -> Faults:
+        return find_faults(self.features, self.named_columns(), self.first_row)
+
+
+class Reading(NamedTuple):
+    """The arguments that say how to read each part."""
+
+    features: Sequence[str] | None
+    categorical: Collection[str]
+    drop_missing: bool
+    labels_only: bool  # y is not to be taken for proportions
+
+
+def read_batch(reading: Reading, raw: Raw) -> Batch:
+    frame, given = as_frame(raw.X), dict(zip(ROLES, raw[1:5], strict=True))
+    check_aligned(X=raw.X, **given)
+    named = {role: name for role, name in given.items() if isinstance(name, str)}
+    names = reading.features
+    if frame is None and named:
+        role, name = named.popitem()
+        raise InputError(
+            f"{role}={name!r} names a column, but X has no column names. Pass the values instead."
+        )
+    if frame is not None:
+        given |= {role: frame[name] for role, name in named.items()}
+        names = [name for name in frame.names if name not in named.values()] if names is None else names
+        if named.get("y") in names:
+            raise InputError(f"The target {named['y']!r} is also in features={listing(names)}. Take it out.")
+    features = read_features(frame or raw.X, names, reading.categorical)
+    y, y_summary = read_target(given["y"], reading.labels_only)
+    weight, offset = (None if given[role] is None else as_vector(given[role], role) for role in ROLES[1:3])
+    cluster = None if given["cluster"] is None else factorize(given["cluster"], "cluster", allow_missing=True)
+    batch = Batch(features, y, weight, offset, cluster, y_summary, raw.first_row)
+    lengths = {role: v.codes if isinstance(v, Coded) else v for role, v in batch.named_columns().items()}
+    check_lengths(X=range(features.rows), **lengths)
+    if reading.drop_missing and (dropped := drop_mask(features, batch.named_columns())).any():
+        kept = np.flatnonzero(~dropped)
+        y, y_summary = read_target(take(y, kept), reading.labels_only)
+        others = (take(values, kept) for values in batch[2:5])
+        batch = Batch(features.take(kept), y, *others, y_summary, raw.first_row, len(dropped) - len(kept))  # type: ignore[call-arg]
+    return batch
+
+
+def read_target(y: Any, labels_only: bool) -> tuple[Array | Coded, Summary | None]:
+    """Numbers from 0 to 1 stay as they are; anything else is coded."""
+    if y is None:
+        raise InputError("y is missing. Pass the outcome's values, or the name of its column in X.")
+    if isinstance(y, Coded):
+        return y, None
+    series = as_series(y)
+    if series is not None:
+        numeric = series.dtype.is_float() or (series.dtype.is_numeric() and not series.null_count())
+    else:
+        y = (
+            y
+            if not isinstance(y, list | tuple) or any(isinstance(v, str) for v in y[:1])
+            else _numbers_or_same(y)
+        )
+        numeric = isinstance(y, np.ndarray) and y.dtype.kind in "biuf"
+    if numeric:
+        shares = as_vector(y, "y")
+        summary = summarise(shares)
+        if summary.low >= 0 and summary.high <= 1 and not (labels_only and summary.fractions):
+            return shares, summary
+    coded = factorize(y, "y", allow_missing=True)
+    shares_only = all(isinstance(level, int | float) and 0 <= level <= 1 for level in coded.levels)
+    if shares_only and not labels_only and any(level % 1 for level in coded.levels):
+        return read_target(np.array(coded.levels, float)[coded.codes], labels_only)
+    return coded, None
+
+
+def _numbers_or_same(values: Any) -> Any:
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        return values
+    return array if array.dtype.kind in "biuf" else values
+
+
+def has_faults(batch: Batch) -> bool:
+    """Whether a label or a level is missing. Sums tell about the numbers."""
+    if any(isinstance(column, Coded) and None in column.levels for column in (batch.y, batch.cluster)):
+        return True
+    return has_missing_level(batch.features) or (
+        batch.y_summary is not None and math.isnan(batch.y_summary.total)
+    )

@@ -1,0 +1,63 @@
+"""Which levels a category has in a model, and whether it is a category at all."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fastlogit.data.encoding import POOLED
+from fastlogit.data.survey import Tally
+from fastlogit.errors import InputError, listing
+
+MAX_LEVELS = 100_000
+
+
+def choose_levels(
+    name: str, tally: Tally, asked: bool, order: Sequence[Any] | None, min_count: int, counts: bool
+) -> tuple[list[Any], list[Any]]:
+    """The levels, baseline first, and the rare ones that were pooled. Levels without rows are left out."""
+    levels = tally.present()
+    amounts = tally.weights if counts else tally.rows
+    if order is not None:
+        if len(set(order)) < len(order):
+            raise InputError(f"The levels given for column {name!r} repeat one: {listing(order)}.")
+        if unlisted := [level for level in levels if level not in set(order)]:
+            raise InputError(
+                f"Column {name!r} has {listing(unlisted)}, not among its levels {listing(order)}."
+            )
+        present = {level: level for level in levels}
+        levels = [present[level] for level in order if level in present]
+    if not asked and not tally.declared:
+        _check_not_numbers(name, levels)
+        if len(levels) >= 20 and len(levels) > 0.9 * sum(amounts.values()):
+            raise InputError(
+                f"Column {name!r} looks like an identifier: nearly every row has its own text ({len(levels):,} "
+                "values). Leave it out with features=, or list it in categorical= if it is a category."
+            )
+    rare = [level for level in levels if amounts[level] < min_count] if min_count > 1 else []
+    if rare:
+        levels = [level for level in levels if amounts[level] >= min_count and level != POOLED] + [POOLED]
+    if len(levels) > MAX_LEVELS:
+        raise InputError(
+            f"Column {name!r} has {len(levels):,} levels, and the limit is {MAX_LEVELS:,}. "
+            "Pool the rare ones with min_count=, or leave the column out."
+        )
+    if len(set(map(str, levels))) < len(levels):
+        raise InputError(f"Column {name!r} has the same level as text and as a number. Give it one type.")
+    return levels, rare
+
+
+def _check_not_numbers(name: str, levels: list[Any]) -> None:
+    numbers, words = [], []
+    for level in levels:
+        try:
+            numbers.append(float(level))
+        except (ValueError, TypeError):
+            words.append(level)
+            if len(words) > 3:
+                return
+    decimals = any(number % 1 > 0 for number in numbers)
+    if (words and len(numbers) >= (2 if decimals else 5)) or (decimals and len(numbers) > 10):
+        cause = f"apart from {listing(words)}" if words else "stored as text"
+        raise InputError(
+            f"Column {name!r} holds numbers, {cause}. Convert it to numbers, "
+            "or list it in categorical= if it is a category."
+        )

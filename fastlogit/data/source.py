@@ -1,0 +1,125 @@
+"""Rows as the solver meets them: a function is applied to each block, and the results are added in order."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+from fastlogit.data.arrays import Array
+from fastlogit.data.design import Design, block_spans, gram_cost, part_of, row_cost
+from fastlogit.data.partitions import InMemory, Partitions
+from fastlogit.kernels import threads
+
+Result = TypeVar("Result")
+
+
+class Block(NamedTuple):
+    design: Design
+    y: Array  # the share of events, or for three classes or more the class number
+    weight: Array | None = None
+    offset: Array | None = None  # a column for each score, or a vector
+    group: Array | None = None  # cluster or fold numbers
+
+    def cut(self, span: slice) -> "Block":
+        if span.stop - span.start == len(self.y):
+            return self
+        return self._with(self.design.cut(span), span)
+
+    def every(self, step: int) -> "Block":
+        return self._with(self.design.every(step), slice(None, None, step))
+
+    def _with(self, design: Design, span: slice) -> "Block":
+        weight, offset, group = (
+            part_of(self.weight, span),
+            part_of(self.offset, span),
+            part_of(self.group, span),
+        )
+        return Block(design, self.y[span], weight, offset, group)
+
+    def reweighted(self, factor: Array) -> "Block":
+        return self._replace(weight=factor if self.weight is None else self.weight * factor)
+
+
+class Shape(NamedTuple):
+    rows: int
+    size: int  # coefficients for each score, with the intercept and the baseline levels
+    numeric: int
+    scattered: float  # mean category and sparse entries in a row
+    outputs: int  # scores for a row: 1, or the number of classes from three on
+
+    def row_cost(self) -> float:
+        return row_cost(self.numeric, self.scattered, self.outputs)
+
+    def gram_cost(self) -> float:
+        return gram_cost(self.numeric, self.scattered, self.outputs)
+
+
+@dataclass(frozen=True)
+class Source:
+    """`views` turn a stored part into one block, without copying. `edits` then change each piece of it."""
+
+    parts: Partitions
+    shape: Shape
+    views: tuple[Callable[[Any], Block], ...] = ()
+    edits: tuple[Callable[[Block], Block], ...] = ()
+
+    @classmethod
+    def of(cls, block: Block, outputs: int) -> "Source":
+        design = block.design
+        return cls(
+            InMemory(block),
+            Shape(design.rows, design.size, len(design.centre), design.scattered_per_row(), outputs),
+        )
+
+    @property
+    def in_memory(self) -> bool:
+        return isinstance(self.parts, InMemory)
+
+    def total(
+        self,
+        function: Callable[[Block], Result],
+        add: Callable[[Result, Result], Result] = operator.iadd,
+        cost: float | None = None,
+        result_size: int = 0,
+    ) -> Result:
+        """`cost` is the function's for one row, and `result_size` counts the numbers it returns."""
+        cost = cost or self.shape.row_cost()
+        return self.parts.total(
+            partial(_total_of_part, self.views, self.edits, function, add, cost, result_size), add
+        )
+
+    def viewed(self, view: Callable[[Any], Block], **shape: Any) -> "Source":
+        changed = self.shape._replace(**shape)
+        if isinstance(self.parts, InMemory):
+            return Source(InMemory(*self.parts.gather(view)), changed, (), self.edits)
+        return Source(self.parts, changed, (*self.views, view), self.edits)
+
+    def edited(self, edit: Callable[[Block], Block], **shape: Any) -> "Source":
+        return replace(self, shape=self.shape._replace(**shape), edits=(*self.edits, edit))
+
+    def every(self, step: int) -> "Source":
+        if step == 1:
+            return self
+        return self.viewed(partial(Block.every, step=step), rows=-(-self.shape.rows // step))
+
+
+def _total_of_part(
+    views: tuple[Callable[[Any], Block], ...],
+    edits: tuple[Callable[[Block], Block], ...],
+    function: Callable[[Block], Result],
+    add: Callable[[Result, Result], Result],
+    cost: float,
+    result_size: int,
+    part: Any,
+) -> Result:
+    for view in views:
+        part = view(part)
+
+    def apply(span: slice) -> Result:
+        block = part.cut(span)
+        for edit in edits:
+            block = edit(block)
+        return function(block)
+
+    return threads.fold(apply, block_spans(len(part.y), cost, result_size), add)
