@@ -1,0 +1,63 @@
+"""A Cholesky factor that copes with singular matrices, and whose verdicts do not depend on units."""
+
+import numpy as np
+
+from fastlogit.data.arrays import Array
+from fastlogit.kernels import algebra, threads
+
+_ROUNDING_FLOOR = 1e-13
+_WORK_PER_CALL = 1 << 28  # multiplications, so that Ctrl-C is heard
+
+
+def _row_spans(rows: int, work_per_row: int) -> list[tuple[int, int]]:
+    step = max(8, _WORK_PER_CALL // max(1, work_per_row))
+    return [(start, min(start + step, rows)) for start in range(0, rows, step)]
+
+
+class Cholesky:
+    """The factor of `matrix + diag(ridge)` on the entries in `order`.
+
+    `pivots` gives the share of each entry that the earlier ones leave unexplained. One below `floor`
+    is raised to it; with `drop`, the entry is left out instead, and solutions are 0 there.
+    """
+
+    def __init__(
+        self,
+        matrix: Array,
+        order: Array,
+        ridge: Array | None = None,
+        floor: float | Array = _ROUNDING_FLOOR,
+        drop: bool = False,
+    ) -> None:
+        size = len(order)
+        self.order, self.pivots, self._factor = order, np.empty(size), np.empty((size, size))
+        self.pivots[:] = floor
+        ridge = np.zeros(len(matrix)) if ridge is None else ridge
+        for span in _row_spans(size, size * size // 2):
+            algebra.factorise(matrix, ridge, order, span, drop, self._factor, self.pivots)
+
+    def solve(self, right: Array, leading: int | None = None) -> Array:
+        """The solution on the first `leading` entries of the order, with zeros elsewhere."""
+        out = np.zeros(len(right))
+        algebra.solve(self._factor, self.order[:leading], right, np.empty(len(right)), out)
+        return out
+
+    def log_determinant(self) -> float:
+        return float(-2 * np.log(self._factor.diagonal()).sum())
+
+    def inverse_root(self, length: int) -> Array:
+        """R, with `length` rows, such that R·Rᵀ is the inverse on the order and 0 elsewhere."""
+        size = len(self.order)
+        root, placed = np.zeros((size, size)), np.zeros((length, size))
+        threads.run(
+            lambda span: algebra.invert_factor(self._factor, span, root), _row_spans(size, 8 * size**2)
+        )
+        placed[self.order] = root
+        return placed
+
+
+def times_transposed(a: Array, b: Array) -> Array:
+    """a·bᵀ, on the pool."""
+    a, b, out = np.ascontiguousarray(a), np.ascontiguousarray(b), np.empty((len(a), len(b)))
+    threads.run(lambda span: algebra.times_transposed(a, b, span, out), _row_spans(len(a), 16 * b.size))
+    return out

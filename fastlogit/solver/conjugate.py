@@ -1,0 +1,126 @@
+"""Steps by conjugate gradients, for problems whose Hessian is too large or too dear to hold."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from fastlogit.data.arrays import Array
+from fastlogit.kernels.algebra import dot
+from fastlogit.kernels.passes import DIAGONAL
+from fastlogit.solver.active_set import move_on_face
+from fastlogit.solver.newton import Goal, Step
+from fastlogit.solver.objective import Objective, Point
+from fastlogit.solver.penalty import Penalty
+
+_MOST_PRODUCTS = 1000
+# What conjugate gradients leave unsolved counts as lying along a direction with this share of a
+# column's curvature, or with the ridge's if that is more.
+_FLATTEST = 1e-4
+
+
+class Curvature:
+    """The penalised Hessian at a point: its products, and its diagonal after centring each column."""
+
+    def __init__(self, objective: Objective, penalty: Penalty, point: Point) -> None:
+        self._objective, self._ridge, self._coef = objective, penalty.ridge, point.coef
+        sums, squares = point.curvature.reshape(objective.shape.outputs, 2, -1).transpose(1, 0, 2)
+        has_intercept = (penalty.free[:1] == 0).any() or (penalty.free[:1] == sums.shape[1]).any()
+        self._means = sums / np.maximum(sums[:, :1], 1e-300) * has_intercept
+        self._means[:, 0] = 0
+        spread = np.maximum(squares - self._means * sums, 1e-12 * squares)
+        ridge = self._ridge.reshape(spread.shape)
+        self._diagonal = np.maximum(spread + ridge, 1e-200)
+        self._flattest = np.maximum(_FLATTEST * self._diagonal, ridge)
+        self._flattest[:, 0] = self._diagonal[:, 0]
+        self.products = 0
+
+    def times(self, vector: Array) -> Array:
+        self.products += 1
+        return self._objective.hessian_times(self._coef, vector) + self._ridge * vector
+
+    def solve_on(
+        self, face: Array, right: Array, enough: Callable[[float, float, float], bool]
+    ) -> tuple[Array, float]:
+        """An approximate solution on the entries in `face`, and an upper estimate of `right · solution`.
+
+        `enough` gets the energy found, the most that may be left, and the share of the residual left.
+        """
+        on_face = np.zeros(len(right))
+        on_face[face] = 1
+        shaped = on_face.reshape(self._means.shape)
+        means, inverse, most = (
+            self._means * shaped,
+            shaped / self._diagonal,
+            (shaped / self._flattest).ravel(),
+        )
+        solution, residual, direction = np.zeros(len(right)), right * on_face, np.zeros(len(right))
+        found, size, first_size = 0.0, 1.0, None
+        for _ in range(_MOST_PRODUCTS):
+            centred = residual.reshape(means.shape)
+            centred = centred - means * centred[:, :1]
+            scaled = centred * inverse
+            scaled[:, 0] -= np.einsum("kj,kj->k", means, scaled)
+            last_size, size = size, dot(residual, scaled.ravel())
+            first_size = first_size or size
+            left = dot(centred.ravel() * most, centred.ravel())
+            if not size > 0 or enough(found, left, size / first_size):
+                break
+            direction *= size / last_size
+            direction += scaled.ravel()
+            curve = self.times(direction)
+            if not (bend := dot(direction, curve)) > 0:
+                break
+            solution += size / bend * direction
+            residual -= size / bend * curve * on_face
+            found += size * size / bend
+        return solution, found + left
+
+
+class ConjugateSteps:
+    def __init__(self, objective: Objective, penalty: Penalty, goal: Goal) -> None:
+        self._objective, self._penalty, self._goal = objective, penalty, goal
+        self.products = 0
+
+    def mode(self) -> int:
+        return DIAGONAL
+
+    def moved(self, start: Point, end: Point, fraction: float) -> None:
+        """Nothing carries over from one step to the next."""
+
+    def propose(self, point: Point) -> Step:
+        penalty, goal = self._penalty, self._goal
+        curvature = Curvature(self._objective, penalty, point)
+        slope = point.gradient + penalty.ridge * point.coef
+        allowed, energies = goal.tolerance**2 * goal.unit, []
+
+        def enough(found: float, left: float, share: float) -> bool:
+            if found + left <= allowed or left <= allowed / 2:
+                return True
+            # Far from the optimum, the quadratic model is not worth solving well.
+            return found > allowed and share <= min(0.05, max(0.3 * math.sqrt(found / point.loss), 1e-4))
+
+        def solve_on(face: Array, right: Array) -> Array:
+            solution, energy = curvature.solve_on(face, right, enough)
+            energies.append(energy)
+            return solution
+
+        if penalty.limits is None:
+            target = point.coef - solve_on(penalty.free, slope)
+        else:
+            target = point.coef.copy()
+            move_on_face(penalty, target, slope, solve_on, curvature.times)
+        self.products += curvature.products
+        return Step(target, math.sqrt(energies[0] / goal.unit), exact=True)
+
+
+def is_singular(objective: Objective, penalty: Penalty, point: Point) -> bool:
+    """Whether some combination of the free columns changes no score: then H·x = H·v does not give back v."""
+    curvature = Curvature(objective, penalty, point)
+    scale = np.sqrt(point.curvature.reshape(objective.shape.outputs, 2, -1)[:, 1].ravel()[penalty.free])
+    probe = np.zeros(len(point.coef))
+    probe[penalty.free] = np.random.default_rng(0).standard_normal(len(scale)) / scale
+    found, _ = curvature.solve_on(
+        penalty.free, curvature.times(probe), lambda found, left, share: share < 1e-20
+    )
+    return bool(np.abs((found - probe)[penalty.free] * scale).max() > 1e-3)

@@ -1,0 +1,197 @@
+"""Steps from a Hessian that is held as a matrix.
+
+Where the Hessian is dear it comes from a sample of the rows and serves for several steps. That only
+sets the pace. The sampled rows' curvature is part of the whole, and a row's curvature falls by at
+most e^Δ when its log-odds move by Δ. So the true Hessian is at least the held one divided by
+`step · e^drift`, and the distance to the optimum is judged by that bound.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlogit.data.arrays import Array
+from fastlogit.data.source import Shape
+from fastlogit.kernels import algebra
+from fastlogit.kernels.algebra import dot
+from fastlogit.kernels.passes import GRADIENT, HESSIAN
+from fastlogit.solver.active_set import move_on_face
+from fastlogit.solver.cholesky import Cholesky
+from fastlogit.solver.newton import Goal, Step
+from fastlogit.solver.objective import Objective, Point
+from fastlogit.solver.penalty import Penalty
+
+_CHEAP = 2.5  # passes: a Hessian that costs no more is simply added to the gradient's pass
+_NO_DRIFT = 1e-7
+
+
+class Curvature(NamedTuple):
+    matrix: Array
+    step: int  # from each `step`-th row
+    drift: float = 0.0  # the most that any row's log-odds have changed since
+
+
+def hessian_plan(shape: Shape, sample_rows: int) -> tuple[int, float]:
+    """The row step for Hessians, and what one then costs with its factor, in passes."""
+    one_pass = shape.rows * shape.row_cost() + 100_000
+    cost = shape.rows * shape.gram_cost() / one_pass
+    # A sample would miss the rare levels of a category.
+    step = (
+        1 if cost <= (8 if shape.scattered else _CHEAP) else min(int(cost / 1.5), shape.rows // sample_rows)
+    )
+    step = max(step, 1)
+    return step, cost / step + (shape.outputs * shape.size) ** 3 / 15 / one_pass
+
+
+class DirectSteps:
+    def __init__(
+        self,
+        objective: Objective,
+        penalty: Penalty,
+        goal: Goal,
+        sample_rows: int,
+        inherited: Curvature | None = None,
+    ) -> None:
+        self._objective, self._penalty, self._goal = objective, penalty, goal
+        self._row_step, self._cost = hessian_plan(objective.shape, sample_rows)
+        self._loose = penalty.loose()
+        self.curvature = inherited
+        self._factor: Cholesky | None = None
+        self._secants: list[tuple[Array, Array, float]] = []
+        self._age = 0  # steps on the present curvature
+        self._last_length = math.inf
+        self._last_was_whole = False  # whether the last step rested on all the rows
+        self._near = inherited is not None and inherited.step == 1
+
+    @property
+    def factor(self) -> Cholesky:
+        if self._factor is None:
+            assert self.curvature is not None
+            self._factor = Cholesky(self.curvature.matrix, self._penalty.free, self._penalty.ridge)
+        return self._factor
+
+    def least_loose_pivot(self) -> float:
+        """How far the unrestrained columns are from being collinear, from 0 to 1."""
+        assert self.curvature is not None
+        same = len(self._loose) == len(self._penalty.free)
+        return (self.factor if same else Cholesky(self.curvature.matrix, self._loose)).pivots.min(initial=1.0)
+
+    def mode(self) -> int:
+        cheap = self._row_step == 1 and self._cost <= 2 * _CHEAP
+        return HESSIAN if cheap and not self._near else GRADIENT
+
+    def propose(self, point: Point) -> Step:
+        if point.curvature.ndim == 2:
+            self._adopt(Curvature(point.curvature, 1))
+        elif self.curvature is None:
+            self._refresh(point)
+        slope = point.gradient + self._penalty.ridge * point.coef
+        target, length = self._solve(point.coef, slope)
+        if self._needs_refresh(length):
+            self._refresh(point)
+            target, length = self._solve(point.coef, slope)
+        assert self.curvature is not None
+        whole, fresh = self.curvature.step == 1, self.curvature.drift <= _NO_DRIFT
+        if self._secants and not fresh and self._bound(length) > self._goal.tolerance:
+            target = point.coef - self._solve_with_secants(slope)
+        final = not self._goal.exact or (whole and fresh and self._last_was_whole)
+        self._last_length, self._last_was_whole = length, whole
+        close = (
+            1e-3 * point.loss / self._goal.unit if self._goal.tolerance > 1e-4 else self._goal.tolerance**2
+        )
+        self._near = whole and length * length < close and (not self._goal.exact or length < 1e-7)
+        return Step(target, self._bound(length), whole and fresh, final)
+
+    def moved(self, start: Point, end: Point, fraction: float) -> None:
+        assert self.curvature is not None
+        matrix, step, drift = self.curvature
+        self.curvature = Curvature(matrix, step, drift + end.reach * fraction)
+        self._age += 1
+        if fraction < 1 and step == self._row_step > 1 and self._age == 1 and start.reach < 2:
+            self._use_more_rows()
+        if fraction < 1:
+            self.curvature = None
+        elif end.curvature.ndim == 1 and self._penalty.limits is None:
+            move = end.coef - start.coef
+            turn = end.gradient - start.gradient + self._penalty.ridge * move
+            if (product := dot(move, turn)) > 0:
+                self._secants.append((move, turn, product))
+
+    def _bound(self, length: float) -> float:
+        assert self.curvature is not None
+        return length * math.sqrt(self.curvature.step * math.exp(min(self.curvature.drift, 200.0)))
+
+    def _needs_refresh(self, length: float) -> bool:
+        assert self.curvature is not None
+        _, step, drift = self.curvature
+        arrived = self._bound(length) <= self._goal.tolerance
+        if self._goal.exact and (arrived or (step > 1 and self.least_loose_pivot() < 1e-10)):
+            self._row_step = 1
+            return step > 1 or drift > _NO_DRIFT
+        if arrived or self._age == 0 or (step == 1 and drift <= _NO_DRIFT):
+            return False
+        rate = length / self._last_length if self._last_length else 1.0
+        if rate > 0.5 and drift < 1 and step == self._row_step > 1:
+            self._use_more_rows()  # the curvature is recent, so the sample is at fault
+            return True
+        if step > 2 * self._row_step + 1 or (drift > 3 and length < self._goal.tolerance):
+            return True
+        steps_left = math.log(self._bound(length) / self._goal.tolerance) / -math.log(
+            min(rate, 0.99) + 1e-300
+        )
+        return (rate > 0.15 or drift > 1) and min(steps_left - 2, 3 * self._age) > self._cost
+
+    def _use_more_rows(self) -> None:
+        finer = max(1, self._row_step // 16)
+        self._row_step, self._cost = finer, self._cost * self._row_step / finer
+
+    def _refresh(self, point: Point) -> None:
+        sample = self._objective.sampled(self._row_step)
+        self._adopt(Curvature(sample.at(point.coef, mode=HESSIAN).curvature, self._row_step))
+
+    def _adopt(self, curvature: Curvature) -> None:
+        self.curvature, self._factor, self._secants, self._age = curvature, None, [], 0
+
+    def _solve(self, coef: Array, slope: Array) -> tuple[Array, float]:
+        """The minimum of the quadratic model, and the way there in standard errors."""
+        if self._penalty.limits is None:
+            direction = self.factor.solve(slope)
+            target, energy = coef - direction, dot(direction, slope)
+        else:
+            target = self._solve_within_limits(coef.copy(), slope.copy())
+            energy = dot(target - coef, self._times(target - coef))
+        return target, math.sqrt(abs(energy) / self._goal.unit)
+
+    def _solve_with_secants(self, slope: Array) -> Array:
+        """The factor's solution, corrected by what the steps so far showed of the curvature (BFGS)."""
+        shares = []
+        for move, turn, product in reversed(self._secants):
+            shares.append(dot(move, slope) / product)
+            slope = slope - shares[-1] * turn
+        direction = self.factor.solve(slope)
+        for move, turn, product in self._secants:
+            direction += (shares.pop() - dot(turn, direction) / product) * move
+        return direction
+
+    def _times(self, vector: Array) -> Array:
+        assert self.curvature is not None
+        out = np.empty(len(vector))
+        algebra.times(self.curvature.matrix, vector, out)
+        return out + self._penalty.ridge * vector
+
+    def _solve_within_limits(self, coef: Array, slope: Array) -> Array:
+        """Coordinate descent finds which entries are zero or bound; a Cholesky solve settles the rest."""
+        assert self.curvature is not None and self._penalty.limits is not None
+        matrix, (free, ridge, _), limits = self.curvature.matrix, self._penalty, self._penalty.limits
+
+        def solve_on(face: Array, right: Array) -> Array:
+            return Cholesky(matrix, face, ridge).solve(right)
+
+        for _ in range(100):
+            algebra.descend_coordinates(matrix, ridge, limits, free, 40, coef, slope)
+            whole = move_on_face(self._penalty, coef, slope, solve_on, self._times)
+            held = (coef == 0) | (coef == limits[1]) | (coef == limits[2])
+            if whole and not (self._penalty.steepest(coef, slope) * held)[free].any():
+                break
+        return coef

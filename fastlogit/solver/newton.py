@@ -1,0 +1,108 @@
+"""The one outer loop: propose a step, test for the optimum, search along the line."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from fastlogit.data.arrays import Array
+from fastlogit.kernels.algebra import dot
+from fastlogit.solver.objective import Objective, Point
+from fastlogit.solver.penalty import Penalty
+
+# A step that changes no row's log-odds by more than this stays where the quadratic model holds.
+# Under separation every Newton step changes some row's by 1 or more, so a smaller one also
+# proves that the optimum is finite.
+SMALL_REACH = 0.25
+
+
+class Goal(NamedTuple):
+    tolerance: float  # in standard errors
+    unit: float  # the weight that counts as one row, so that tiny weights do not loosen the test
+    max_steps: int
+    exact: bool = False  # the end needs the Hessian of all the rows
+
+
+class Step(NamedTuple):
+    target: Array
+    distance: float  # an upper estimate of the way to the optimum, in standard errors
+    exact: bool  # a true Newton step
+    final: bool = True  # whether the curvature behind it is good enough to stop on
+
+
+class Steps(Protocol):
+    """The inner step, which is all that differs between shapes of problem."""
+
+    def mode(self) -> int:
+        """What the next pass should add up."""
+
+    def propose(self, point: Point) -> Step: ...
+
+    def moved(self, start: Point, end: Point, fraction: float) -> None: ...
+
+
+class Outcome(NamedTuple):
+    point: Point  # the last one evaluated
+    coef: Array
+    converged: bool
+    steps_taken: int
+
+
+def minimise(
+    objective: Objective,
+    penalty: Penalty,
+    steps: Steps,
+    point: Point,
+    goal: Goal,
+    interrupt: Callable[[Point, Step], bool] = lambda point, step: False,
+) -> Outcome:
+    last_distance = math.inf
+    for taken in range(goal.max_steps + 1):
+        step = steps.propose(point)
+        if interrupt(point, step):
+            break
+        # Newton steps this short shrink fast; when they stop shrinking, only rounding is left.
+        in_rounding = step.distance < 1e-6 + 1e-10 * math.sqrt(abs(point.loss) / goal.unit)
+        stalled = step.exact and in_rounding and step.distance >= 0.9 * last_distance
+        if (step.distance <= goal.tolerance or stalled) and step.final and point.reach < SMALL_REACH:
+            return Outcome(point, step.target if step.exact else point.coef, True, taken)
+        if taken == goal.max_steps:
+            break
+        found = _search_line(objective, penalty, steps.mode(), point, step.target, in_rounding)
+        if found is None:
+            break
+        steps.moved(point, *found)
+        point, last_distance = found[0], step.distance if step.exact else math.inf
+    return Outcome(point, point.coef, False, taken)
+
+
+def _search_line(
+    objective: Objective, penalty: Penalty, mode: int, start: Point, target: Array, in_rounding: bool
+) -> tuple[Point, float] | None:
+    """A lower point on the way to `target`, and the fraction of the way. Its reach is the whole step's."""
+    coef, fraction = target, 1.0
+    for _ in range(60):
+        move = coef - start.coef
+        trial = objective.at(coef, move, mode)
+        # A row thrown far to its wrong side has no curvature left to bring it back.
+        allowed = 2 * max(start.worst, 0.0) + 20
+        if not math.isfinite(trial.loss):
+            fraction *= 1e-20
+        elif trial.worst > allowed:
+            fraction *= 0.5 * allowed / trial.worst
+        elif (in_rounding and trial.reach < SMALL_REACH) or _is_lower(penalty, start, trial, move):
+            trial.reach /= fraction
+            return trial, fraction
+        else:
+            fraction *= 0.5 if trial.reach < 16 else 0.25
+        coef = start.coef + fraction * (target - start.coef)
+    return None
+
+
+def _is_lower(penalty: Penalty, start: Point, trial: Point, move: Array) -> bool:
+    penalty_change = penalty.change(start.coef, trial.coef)
+    predicted = dot(start.gradient, move) + penalty_change
+    if trial.loss - start.loss + penalty_change <= 1e-4 * predicted < 0:
+        return True
+    # The slopes at the two ends still tell when the difference in loss is lost in rounding.
+    change_at_most = dot(trial.gradient, move) + penalty_change
+    return change_at_most <= (-0.9 * predicted if trial.reach < SMALL_REACH else 0.0)

@@ -1,0 +1,173 @@
+"""The loss and its derivatives, as sums over the blocks of a source."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fastlogit.data.arrays import Array
+from fastlogit.data.source import Block, Source
+from fastlogit.kernels import algebra, passes
+from fastlogit.kernels.columns import describe
+from fastlogit.kernels.passes import DIAGONAL, GRADIENT, HESSIAN, PRODUCT
+
+_GRAM_TILE_ROWS = 256
+
+
+class NotFinite(Exception):
+    """A column's sum of squares is NaN or infinite. Whoever holds the rows finds out why."""
+
+
+@dataclass(slots=True)
+class Point:
+    """The unpenalised loss at `coef`, which lists the coefficients of one score after another."""
+
+    coef: Array
+    loss: float
+    gradient: Array
+    worst: float  # the most by which a wrong class outscores the right one in any row
+    reach: float  # the most that the direction changes the log-odds of any row
+    curvature: Array  # what the mode asked for
+    moments: Array
+
+    def __iadd__(self, other: "Point") -> "Point":
+        self.loss += other.loss
+        self.gradient += other.gradient
+        self.worst, self.reach = max(self.worst, other.worst), max(self.reach, other.reach)
+        self.curvature += other.curvature
+        self.moments += other.moments
+        return self
+
+
+class Passes:
+    """Counts the passes over all the rows, and reports each."""
+
+    def __init__(self, report: Callable[[int], object] = lambda count: None) -> None:
+        self.count = 0
+        self._report = report
+
+    def add_one(self) -> None:
+        self.count += 1
+        self._report(1)
+
+
+class Objective:
+    """The loss of a source's rows, times `scale`."""
+
+    def __init__(
+        self, source: Source, counter: Passes | None = None, scale: float = 1.0, with_moments: bool = True
+    ) -> None:
+        self.source, self.shape = source, source.shape
+        self.counter, self.scale = counter, scale
+        self._moments: Array | None = None if with_moments else np.zeros(0)
+
+    def moments(self) -> Array:
+        """Xᵀw and (X²)ᵀw as two rows. They come with the first pass, to save one of their own."""
+        if self._moments is None:
+            self.at(np.zeros(self.shape.outputs * self.shape.size))
+        assert self._moments is not None
+        return self._moments
+
+    def sampled(self, step: int) -> "Objective":
+        """An estimate of this loss from each `step`-th row."""
+        return self if step == 1 else Objective(self.source.every(step), None, self.scale * step)
+
+    def at(self, coef: Array, direction: Array | None = None, mode: int = GRADIENT) -> Point:
+        _, size, _, _, outputs = self.shape
+        stacked = (coef if direction is None else np.concatenate((coef, direction))).reshape(-1, size)
+        cost = self.shape.row_cost() + (self.shape.gram_cost() if mode == HESSIAN else 0)
+        length = _curvature_length(mode, outputs, size)
+        sums = partial(_block_sums, stacked, outputs, mode, length, self._moments is None)
+        point = self.source.total(sums, cost=cost, result_size=length + len(coef))
+        point.coef = coef
+        if self._moments is None:
+            if not point.moments.max() < math.inf:
+                raise NotFinite
+            self._moments = point.moments.reshape(2, size)
+        if mode == HESSIAN:
+            point.curvature = assemble_hessian(point.curvature.reshape(-1, size, size), outputs)
+        if self.scale != 1:
+            point.loss *= self.scale
+            point.gradient *= self.scale
+            point.curvature *= self.scale
+        if self.counter is not None:
+            self.counter.add_one()
+        return point
+
+    def hessian_times(self, coef: Array, vector: Array) -> Array:
+        return self.at(coef, vector, PRODUCT).gradient
+
+
+def _curvature_length(mode: int, outputs: int, size: int) -> int:
+    if mode == HESSIAN:
+        return max(1, outputs * (outputs - 1) // 2) * size * size
+    return 2 * outputs * size if mode == DIAGONAL else 0
+
+
+def _block_sums(
+    stacked: Array, outputs: int, mode: int, curvature_length: int, with_moments: bool, block: Block
+) -> Point:
+    design, offset = block.design, block.offset
+    tile_rows = _GRAM_TILE_ROWS if mode == HESSIAN else design.tile_rows(outputs)
+    gradient, curvature = np.zeros(outputs * design.size), np.zeros(curvature_length)
+    moments = np.zeros(2 * design.size * with_moments)
+    loss, worst, reach = passes.accumulate(
+        *design.arguments(tile_rows),
+        (
+            describe(block.y),
+            describe(block.weight),
+            describe(offset),
+            0 if offset is None else offset.strides[-1],
+        ),
+        outputs if outputs > 1 else None,
+        stacked,
+        mode,
+        passes.workspace(tile_rows, len(design.centre), outputs),
+        gradient,
+        curvature,
+        moments,
+    )
+    return Point(gradient[:0], loss, gradient, worst, reach, curvature, moments)
+
+
+def assemble_hessian(grams: Array, outputs: int) -> Array:
+    """The whole matrix, from a Gram matrix for each pair of classes."""
+    algebra.mirror(grams)
+    if outputs == 1:
+        return grams[0]
+    size = grams.shape[1]
+    hessian = np.zeros((outputs, size, outputs, size))
+    a, b = np.triu_indices(outputs, 1)
+    hessian[a, :, b] = hessian[b, :, a] = np.negative(grams, out=grams)
+    # p(1 - p) is the sum of p times each other class's probability, which does not cancel.
+    hessian[np.arange(outputs), :, np.arange(outputs)] = -hessian.sum(axis=2)
+    return hessian.reshape(outputs * size, outputs * size)
+
+
+def weighted_gram(source: Source) -> Array:
+    """Xᵀ·diag(w)·X, with no regard to the outcome or the offset."""
+    plain = Objective(source.edited(_without_offset, outputs=1), scale=4.0)
+    return plain.at(np.zeros(source.shape.size), mode=HESSIAN).curvature
+
+
+def _without_offset(block: Block) -> Block:
+    return block._replace(offset=None)
+
+
+def block_gram(block: Block, weights: Array) -> Array:
+    """The first row and lower triangle of Xᵀ·diag(weights)·X."""
+    size = block.design.size
+    # At scores of zero, the curvature is a quarter of the weight.
+    plain = Block(block.design, block.y, 4 * weights)
+    return _block_sums(np.zeros((1, size)), 1, HESSIAN, size * size, False, plain).curvature.reshape(
+        size, size
+    )
+
+
+def block_transposed(block: Block, vector: Array) -> Array:
+    """Xᵀ·vector."""
+    # At scores of zero, a non-event's residual is half its weight.
+    plain = Block(block.design, np.zeros(len(vector), np.uint8), 2 * vector)
+    return _block_sums(np.zeros((1, block.design.size)), 1, GRADIENT, 0, False, plain).gradient

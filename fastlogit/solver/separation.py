@@ -1,0 +1,123 @@
+"""Proof that some rows are predicted perfectly, so that the likelihood has no maximum.
+
+Newton's method drives such rows' loss to zero. The others are live. A direction that moves no live
+row, and moves all the rest towards their outcome, is the proof; being nearly separated is not enough.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlogit.data.arrays import Array
+from fastlogit.data.source import Block, Source
+from fastlogit.kernels.passes import HESSIAN
+from fastlogit.solver.cholesky import Cholesky
+from fastlogit.solver.objective import Objective
+
+_SETTLED_MARGIN = 9.0
+_NULL_PIVOT = 1e-11
+_FAR = 1000.0  # a score this far off gives a probability of exactly zero
+
+Conditions = list[tuple[Array, float]]  # directions, and the margin that each must give a settled row
+
+
+class Separated(Exception):
+    """The coefficient numbers, baseline levels included, of the columns that have no finite estimate."""
+
+    def __init__(self, columns: list[int]) -> None:
+        self.columns = columns
+
+
+class Proof(NamedTuple):
+    undetermined: Array  # a random combination of all the directions that move no live row
+    live_rows: int
+
+
+def find_separation(source: Source, free: Array, coef: Array, spread: Array) -> Proof | None:
+    """Look for a proof near `coef`, which has a row for each score. `spread` sizes the columns."""
+    conditions, zeros = [(coef, _SETTLED_MARGIN)], np.zeros(coef.size)
+    spread = np.tile(spread, len(coef))
+    for _ in range(30):
+        live = Objective(source.edited(partial(_only_live, coef, conditions)))
+        factor = Cholesky(live.at(zeros, mode=HESSIAN).curvature, free, floor=_NULL_PIVOT, drop=True)
+        unfixed = free[factor.pivots <= _NULL_PIVOT]
+        if not len(unfixed):
+            return None
+        direction = _still_direction(live, factor, unfixed, coef.ravel()[unfixed])
+        noise = 1e-12 * (10 + float((np.abs(direction) * spread).sum()))
+        latest = (direction.reshape(coef.shape), noise)
+        live_moved, let_go, settled, live_rows = source.total(partial(_judge, conditions, latest))
+        if live_moved or not settled:
+            return None
+        if not let_go:
+            random = np.random.default_rng(0).uniform(1, 2, len(unfixed)) / spread[unfixed]
+            return Proof(_still_direction(live, factor, unfixed, random).reshape(coef.shape), int(live_rows))
+        conditions = [*conditions, latest]
+    return None
+
+
+def _still_direction(live: Objective, factor: Cholesky, unfixed: Array, values: Array) -> Array:
+    """Complete the `unfixed` entries to a direction that moves no live row, refined on the rows themselves."""
+    zeros = np.zeros(live.shape.outputs * live.shape.size)
+    direction = zeros.copy()
+    direction[unfixed] = values
+    for _ in range(3):
+        direction -= factor.solve(live.hessian_times(zeros, direction))
+    return direction
+
+
+def _margins(block: Block, coef: Array) -> Array:
+    """By how much each row's outcome outscores each class. Zero for a row with both outcomes."""
+    scores = block.design.scores(coef)
+    if len(coef) == 1:
+        return scores * ((block.y == 1).astype(float) - (block.y == 0))[:, None]
+    return np.take_along_axis(scores, block.y.astype(np.intp)[:, None], axis=1) - scores
+
+
+def _settled(block: Block, conditions: Conditions) -> Array:
+    (coef, least), *later = conditions
+    margins = _margins(block, coef)
+    if block.offset is not None:
+        # An offset can hide how far the fit has gone, but takes no part in a proof.
+        margins = np.maximum(
+            margins, (margins != 0) * (margins + (block.offset * (2.0 * block.y - 1))[:, None])
+        )
+    return np.logical_and.reduce([margins > least, *(_margins(block, d) > noise for d, noise in later)])
+
+
+def _only_live(coef: Array, conditions: Conditions, block: Block) -> Block:
+    """Equal weights, and offsets that take all curvature from what is settled."""
+    present = np.ones(len(block.y)) if block.weight is None else (block.weight > 0).astype(float)
+    settled = _settled(block, conditions)
+    if len(coef) == 1:
+        return block._replace(weight=present * ~settled[:, 0], offset=None)
+    return block._replace(weight=present, offset=-_FAR * settled)
+
+
+def _judge(conditions: Conditions, latest: tuple[Array, float], block: Block) -> Array:
+    """Count live rows that move, settled ones that do not improve, settled ones that do, and live rows."""
+    direction, noise = latest
+    present = slice(None) if block.weight is None else block.weight > 0
+    settled = _settled(block, conditions)[present]
+    margins = _margins(block, direction)[present]
+    moves = np.abs(block.design.scores(direction)[present] if len(direction) == 1 else margins) > noise
+    improves = margins > noise
+    live_rows = (~settled).sum(axis=1) > (len(direction) > 1)
+    return np.array(
+        [np.sum(mask) for mask in (moves & ~settled, settled & ~improves, settled & improves, live_rows)]
+    )
+
+
+def one_sided_columns(source: Source) -> Array:
+    """The levels, or sparse columns of one sign, that have rows but none of some class."""
+    shape = source.shape
+    classes = range(max(2, shape.outputs))
+    edits = [partial(_weigh_class, k, shape.outputs) for k in classes]
+    present = np.array([Objective(source.edited(edit, outputs=1)).moments()[1] > 0 for edit in edits])
+    one_sided = present.any(axis=0) & ~present.all(axis=0)
+    return np.flatnonzero(one_sided[: shape.size - shape.numeric])
+
+
+def _weigh_class(label: int, outputs: int, block: Block) -> Block:
+    return block.reweighted(block.y == label if outputs > 1 else block.y > 0 if label else block.y < 1)
