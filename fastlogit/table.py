@@ -53,7 +53,7 @@ class Table:
         """Aligned columns; a table longer than `max_rows` shows its two ends."""
         padded = []
         for name, values in self._columns.items():
-            cells = [_printable(cell) for cell in (name, *_cells(values, max_rows))]
+            cells = [printable(cell) for cell in (name, *_cells(values, max_rows))]
             align = str.rjust if values.dtype.kind in "iuf" else str.ljust
             width = max(map(len, cells))
             padded.append([align(cell, width) for cell in cells])
@@ -86,6 +86,6 @@ def _cells(values: NDArray[Any], max_rows: int) -> list[str]:
     return [format(value, style) for value in values.tolist()]
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Keep a level's line breaks and terminal escapes from acting on the terminal."""
     return text if text.isprintable() else repr(text)[1:-1]

@@ -1,0 +1,114 @@
+"""The model that users hold."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastlogit.data.arrays import Array, comes_from
+from fastlogit.errors import InputError
+from fastlogit.model import inference, scoring
+from fastlogit.model.record import Record
+from fastlogit.table import Table
+
+if TYPE_CHECKING:
+    from fastlogit.model.summary import Summary
+
+
+class Model(Record):
+    """A fitted logistic regression: immutable, small, and holding no training rows.
+
+    Scoring takes what `fit` takes in memory, or a Dask collection. A frame's columns are matched by
+    name. A level that the fit did not see is an error, unless `unseen="baseline"`.
+    """
+
+    def probability(self, X: Any, *, offset: Any = None, unseen: str = "error") -> Any:
+        """The positive class's probability, (n,); for more classes (n, K), in the order of `classes`."""
+        return self._apply(partial(scoring.scores, self, True, unseen), X, offset)
+
+    def log_odds(self, X: Any, *, offset: Any = None, unseen: str = "error") -> Any:
+        """The linear scores, shaped like `probability`."""
+        return self._apply(partial(scoring.scores, self, False, unseen), X, offset)
+
+    def predict(
+        self, X: Any, threshold: float | None = None, *, offset: Any = None, unseen: str = "error"
+    ) -> Any:
+        """The positive class where its probability is at least the threshold; for more, the most probable."""
+        return self._apply(partial(scoring.predictions, self, threshold, unseen), X, offset, labels=True)
+
+    def _apply(self, function: Callable[..., Array], X: Any, offset: Any, labels: bool = False) -> Any:
+        if type(X) is np.ndarray or not comes_from(X, "dask"):
+            return function(X, offset)
+        from fastlogit.data.streams import map_lazily
+
+        if not isinstance(offset, str | int | float | None):
+            raise InputError("With Dask, offset must be the name of a column of X, or one number.")
+        scores = np.empty(0 if len(self.centred_coef) == 1 else (0, len(self.labels)))
+        return map_lazily(X, partial(function, offset=offset), self.classes[:0] if labels else scores)
+
+    def with_threshold(self, threshold: float) -> "Model":
+        """A copy whose `predict` uses this threshold."""
+        if len(self.centred_coef) > 1:
+            raise InputError("A threshold needs two classes. With more, predict gives the most probable one.")
+        return replace(self, threshold=scoring.as_threshold(threshold))
+
+    def coefficients(self, level: float = 0.95, *, per: Mapping[str, float] | None = None) -> Table:
+        """Estimates, standard errors, Wald tests and intervals, and odds ratios.
+
+        `per={"balance": 1000}` gives that term's odds ratio for 1,000 units.
+        """
+        return inference.coefficients(self, level, per or {})
+
+    def importance(self) -> Table:
+        """Coefficients per standard deviation of their term, largest first."""
+        return inference.importance(self)
+
+    def term_tests(self) -> Table:
+        """One Wald test for each input column, over all its levels and all classes."""
+        return inference.term_tests(self)
+
+    def likelihood_ratio_test(self) -> inference.ChiSquareTest:
+        """The test against the model with only an intercept and the offset."""
+        return inference.likelihood_ratio_test(self)
+
+    def marginal_effects(
+        self, X: Any, *, sample_weight: Any = None, offset: Any = None, level: float = 0.95
+    ) -> Table:
+        """The mean change in probability over the rows of X: per unit of a number, or from baseline to a level."""
+        from fastlogit.model.effects import marginal_effects
+
+        return marginal_effects(self, X, sample_weight, offset, level)
+
+    def profile_intervals(self, X: Any, y: Any, *, level: float = 0.95, **data: Any) -> Table:
+        """Profile-likelihood intervals. Pass the training data again, with its weights, offset and `missing`."""
+        from fastlogit.model.profile import profile_intervals
+
+        return profile_intervals(self, X, y, level, data)
+
+    def summary(self) -> "Summary":
+        """What was fitted, to what, and the coefficient table; as text that also shows in a notebook."""
+        from fastlogit.model.summary import summarise
+
+        return summarise(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write versioned JSON. An earlier file is replaced whole or not at all."""
+        from fastlogit.model.storage import write
+
+        write(self, path)
+
+    def __repr__(self) -> str:
+        return f"<fastlogit.Model: {len(self.labels)} classes, {self.by_term.shape[1]:,} terms, {self.n_rows:,} rows>"
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `Model.save` wrote. No code from the file is run."""
+    from fastlogit.model.storage import read
+
+    return Model(**read(path))

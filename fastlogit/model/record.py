@@ -1,0 +1,125 @@
+"""Everything that a fit leaves behind, and the figures that follow directly from it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fastlogit.data.arrays import Array
+from fastlogit.data.encoding import Encoding
+
+
+def frozen(array: Array) -> Array:
+    array.flags.writeable = False
+    return array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Record:
+    encoding: Encoding
+    centred_coef: Array  # a row for each score, by coefficient number, on the centred columns
+    labels: tuple[Any, ...]
+    pos_label: Any  # None for three classes or more
+    baseline: Any  # None for two classes, and for a symmetric (penalised) fit
+    spread: Array  # each term's standard deviation
+    log_likelihood: float
+    null_log_likelihood: float
+    n_rows: int  # with a weight above zero
+    n_observations: float  # the sum of the weights if they are counts, else `n_rows`
+    n_dropped: int
+    n_passes: int
+    weight_kind: str | None  # "counts" or "sampling"
+    class_weighted: bool
+    has_offset: bool
+    offset_column: str | None
+    converged: bool = True
+    method: str = "maximum likelihood"
+    alpha: float = 0.0
+    l1_ratio: float = 0.0
+    bounded: bool = False
+    aliased_terms: tuple[str, ...] = ()
+    covariance: Array | None = None  # in the order of the rows of `coefficients()`
+    covariance_kind: str | None = None  # "classical", "robust" or "clustered"
+    covariance_note: str = ""  # why there is none
+    n_clusters: int | None = None
+    threshold: float = 0.5
+    history: Array | None = None
+
+    def __post_init__(self) -> None:
+        for array in (self.centred_coef, self.spread, self.covariance, self.history):
+            if array is not None:
+                frozen(array)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, entry.name) for entry in fields(self))
+
+    @cached_property
+    def classes(self) -> Array:
+        same_type = len(set(map(type, self.labels))) == 1 and isinstance(self.labels[0], str | int | float)
+        return frozen(np.array(self.labels) if same_type else np.fromiter(self.labels, object))
+
+    @property
+    def features(self) -> list[str]:
+        """The input columns."""
+        return list(self.encoding.features)
+
+    @property
+    def levels(self) -> Mapping[str, list[Any]]:
+        """Each category's levels, baseline first."""
+        return {name: list(levels) for name, levels in self.encoding.levels.items()}
+
+    @property
+    def terms(self) -> list[str]:
+        """`intercept`, if there is one, then a name for each column of `coef`."""
+        return [self.encoding.labels[place] for place in self.encoding.term_places.tolist()]
+
+    @property
+    def aliased(self) -> list[str]:
+        return list(self.aliased_terms)
+
+    @cached_property
+    def by_term(self) -> Array:
+        """The coefficients on the user's scale: a row for each score, a column for each term."""
+        coef = self.centred_coef.copy()
+        coef[:, 0] -= np.einsum("kj,j->k", coef, self.encoding.full_centre)
+        return frozen(coef[:, self.encoding.term_places])
+
+    @property
+    def coef(self) -> Array:
+        slopes = self.by_term[:, int(self.encoding.intercept) :]
+        return slopes[0] if len(slopes) == 1 else slopes
+
+    @property
+    def intercept(self) -> Any:
+        values = self.by_term[:, 0] if self.encoding.intercept else np.zeros(len(self.by_term))
+        return float(values[0]) if len(values) == 1 else values
+
+    @property
+    def estimated_scores(self) -> list[int]:
+        """The rows of `by_term`, without a baseline class's."""
+        if len(self.centred_coef) == 1:
+            return [0]
+        return [k for k, label in enumerate(self.labels) if self.baseline is None or label != self.baseline]
+
+    @property
+    def n_parameters(self) -> int:
+        """The coefficients that were estimated: not the aliased ones, nor a lasso's zeros."""
+        scores = max(1, len(self.by_term) - 1)
+        if self.alpha and self.l1_ratio:
+            return int(np.minimum(np.count_nonzero(self.by_term, axis=0), scores).sum())
+        return scores * (self.by_term.shape[1] - len(self.aliased_terms))
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.n_parameters - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        return math.log(self.n_observations) * self.n_parameters - 2 * self.log_likelihood
+
+    @property
+    def mcfadden_r2(self) -> float:
+        return 1 - self.log_likelihood / self.null_log_likelihood if self.null_log_likelihood else math.nan

@@ -1,0 +1,91 @@
+"""A model's scores for new rows."""
+
+from typing import Any
+
+import numpy as np
+
+from fastlogit.data.arrays import (
+    SCAN_ROWS,
+    Array,
+    as_number,
+    as_numbers,
+    check_aligned,
+    check_lengths,
+    choice,
+    flatten_column,
+)
+from fastlogit.data.design import Design
+from fastlogit.data.features import Features, as_frame
+from fastlogit.data.missing import check_complete, has_missing_level
+from fastlogit.errors import InputError
+from fastlogit.kernels import threads
+from fastlogit.model.record import Record
+
+
+def read_rows(model: Record, X: Any, offset: Any, unseen: str) -> tuple[Features, Design, Array | None]:
+    refuse_unseen = unseen == "error" or choice(unseen, "unseen", ("error", "baseline")) == "error"
+    features = model.encoding.read(X)
+    if offset is not None or model.has_offset:
+        offset = _read_offset(model, X, offset, features.rows)
+    if model.encoding.levels and has_missing_level(features):
+        check_complete(features)
+    return features, model.encoding.design(features, refuse_unseen), offset
+
+
+def _read_offset(model: Record, X: Any, offset: Any, rows: int) -> Array:
+    frame = as_frame(X)
+    if len(model.centred_coef) > 1:
+        raise InputError("An offset needs two classes, and this model has more. Leave it out.")
+    if offset is None and frame is not None and model.offset_column in frame.names:
+        offset = model.offset_column
+    if offset is None or (isinstance(offset, str) and frame is None):
+        source = f"give X its column {model.offset_column!r}, or " * (model.offset_column is not None)
+        raise InputError(f"This model was fitted with an offset: {source}pass offset= (0 for none).")
+    check_aligned(X=X, offset=offset)
+    values = as_numbers(frame[offset] if frame is not None and isinstance(offset, str) else offset, "offset")
+    values = np.broadcast_to(values, rows) if values.ndim == 0 else flatten_column(values, "offset")
+    check_lengths(X=range(rows), offset=values)
+    return values
+
+
+def scores(model: Record, probability: bool, unseen: str, X: Any, offset: Any = None) -> Array:
+    return _score(model, model.centred_coef, probability, unseen, X, offset)
+
+
+def probability_by_class(model: Record, X: Any) -> Array:
+    """A column for each class even if there are two: the negative one, then the positive."""
+    coef = model.centred_coef
+    return _score(model, np.vstack([0 * coef, coef]) if len(coef) == 1 else coef, True, "error", X, None)
+
+
+def _score(model: Record, coef: Array, probability: bool, unseen: str, X: Any, offset: Any) -> Array:
+    features, design, offset = read_rows(model, X, offset, unseen)
+    out, finite = design.score_on_pool(coef, offset, probability)
+    if not finite:
+        check_complete(features, offset=offset)
+        raise InputError("X has values so large that the log-odds overflow. Check its units.")
+    return out[:, 0] if out.shape[1] == 1 else out
+
+
+def predictions(model: Record, threshold: float | None, unseen: str, X: Any, offset: Any = None) -> Array:
+    binary = len(model.centred_coef) == 1
+    if threshold is not None and not binary:
+        raise InputError("A threshold needs two classes. With more, predict gives the most probable one.")
+    cut = model.threshold if threshold is None else as_threshold(threshold)
+    values, classes = scores(model, binary, unseen, X, offset), model.classes
+    classes = classes[::-1] if binary and model.labels[0] == model.pos_label else classes
+    out = np.empty(len(values), classes.dtype)
+
+    def decide(rows: slice) -> None:
+        places = (values[rows] >= cut).view(np.uint8) if binary else values[rows].argmax(axis=1)
+        classes.take(places, out=out[rows], mode="clip")
+
+    threads.run(decide, threads.spans(len(out), SCAN_ROWS // 4))
+    return out
+
+
+def as_threshold(threshold: Any) -> float:
+    """A probability; or infinity, the end of a curve, at which nothing is positive."""
+    return (
+        np.inf if np.ndim(threshold) == 0 and threshold == np.inf else as_number(threshold, "threshold", 0, 1)
+    )

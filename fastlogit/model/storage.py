@@ -1,0 +1,202 @@
+"""The model file. docs/model-file.md describes the format; a released version never changes."""
+
+import hashlib
+import json
+import math
+import os
+from pathlib import Path
+from types import NoneType
+from typing import Any
+
+import numpy as np
+
+from fastlogit.data.arrays import Array
+from fastlogit.data.encoding import POOLED, Encoding
+from fastlogit.errors import InputError
+from fastlogit.model.record import Record
+from fastlogit.output import replacing
+
+FORMAT = "fastlogit model"
+VERSION = 1
+MAX_FILE_BYTES = 1 << 30
+
+_LABEL = (str, int, float, bool)
+# The fields that are stored as they are, with the JSON types that each may have.
+_PLAIN: dict[str, tuple[type, ...]] = {
+    "pos_label": (*_LABEL, NoneType),
+    "baseline": (*_LABEL, NoneType),
+    "log_likelihood": (float,),
+    "null_log_likelihood": (float,),
+    "n_rows": (int,),
+    "n_observations": (float,),
+    "n_dropped": (int,),
+    "n_passes": (int,),
+    "weight_kind": (str, NoneType),
+    "class_weighted": (bool,),
+    "has_offset": (bool,),
+    "offset_column": (str, NoneType),
+    "converged": (bool,),
+    "method": (str,),
+    "alpha": (float,),
+    "l1_ratio": (float,),
+    "bounded": (bool,),
+    "covariance_kind": (str, NoneType),
+    "covariance_note": (str,),
+    "n_clusters": (int, NoneType),
+}
+
+
+def write(model: Record, path: str | os.PathLike[str]) -> None:
+    encoding = model.encoding
+    triangle = None
+    if model.covariance is not None:
+        triangle = [
+            [None if math.isnan(v) else v for v in row[: i + 1].tolist()]
+            for i, row in enumerate(model.covariance)
+        ]
+    body = {
+        "classes": list(model.labels),
+        "threshold": None if model.threshold == math.inf else model.threshold,
+        "columns": encoding.width if encoding.names is None else encoding.names,
+        "intercept": encoding.intercept,
+        "levels": encoding.levels,
+        "pooled": encoding.pooled,
+        "centre": encoding.centre.tolist(),
+        "centred_coef": model.centred_coef.tolist(),
+        "spread": model.spread.tolist(),
+        "aliased": model.aliased,
+        "covariance": triangle,
+        "history": None if model.history is None else model.history.tolist(),
+    } | {name: getattr(model, name) for name in _PLAIN}
+    try:
+        text = _canonical(body)
+        _fields(json.loads(text))
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"This model cannot be saved ({error}): classes and levels must be text, finite numbers or "
+            "booleans. Convert them to text and fit again."
+        ) from error
+    if len(text) > MAX_FILE_BYTES - 200:
+        raise InputError(
+            "This model is larger than a model file may be (1 GiB). Use pickle, or fewer columns."
+        )
+    with replacing(path) as draft:
+        head = f'"format":"{FORMAT}","version":{VERSION},"sha256":"{_digest(text)}"'
+        draft.write_text(f'{{{head},\n"model":{text}}}\n', encoding="ascii")
+
+
+def _canonical(body: Any) -> str:
+    return json.dumps(body, allow_nan=False, sort_keys=True, separators=(",", ":"))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def read(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The arguments of a `Record`."""
+    name, remedy = os.fspath(path), "Restore it from a copy, or fit and save the model again."
+    try:
+        with Path(path).open("rb") as file:
+            if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+                raise InputError(f"{name} is larger than a model file may be (1 GiB). Check the path.")
+            document = json.load(file)
+    except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(
+            f"{name} is not a fastlogit model file, or is damaged: it is not JSON. {remedy}"
+        ) from error
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError(f"{name} is not a fastlogit model file. Give a file that Model.save wrote.")
+    version = document.get("version")
+    if type(version) is int and version > VERSION:
+        raise InputError(
+            f"{name} has format version {version}, newer than this fastlogit reads. Upgrade fastlogit."
+        )
+    try:
+        _expect(version == VERSION, "version")
+        _expect(document["sha256"] == _digest(_canonical(document["model"])), "checksum")
+        return _fields(document["model"])
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} is damaged ({error}). {remedy}") from error
+
+
+def _expect(holds: Any, what: str) -> None:
+    if not holds:
+        raise ValueError(f"wrong {what}")
+
+
+def _distinct(values: Any, kinds: tuple[type, ...], what: str) -> list[Any]:
+    _expect(
+        type(values) is list and set(map(type, values)) <= set(kinds) and len(set(values)) == len(values),
+        what,
+    )
+    return values
+
+
+def _floats(values: Any, what: str, *shape: int) -> Array:
+    array = np.array(values)
+    _expect(array.dtype == np.float64 and array.shape == shape and np.isfinite(array).all(), what)
+    return array
+
+
+def _encoding(body: dict[str, Any]) -> Encoding:
+    names = None if type(body["columns"]) is int else _distinct(body["columns"], (str,), "columns")
+    width = body["columns"] if names is None else len(names)
+    _expect(0 <= width <= len(body["centred_coef"][0]) and type(body["intercept"]) is bool, "columns")
+    stored, pooled = dict(body["levels"]), dict(body["pooled"])
+    levels = {name: _distinct(stored[name], _LABEL, "levels") for name in names or () if name in stored}
+    _expect(len(levels) == len(stored) and all(levels.values()), "levels")
+    _expect(
+        all(POOLED in levels[name] and _distinct(rare, _LABEL, "pooled") for name, rare in pooled.items()),
+        "pooled",
+    )
+    sparse = names is None and body["centre"] == []
+    centre = _floats(body["centre"], "centre", 0 if sparse else width - len(levels))
+    return Encoding(width, names, centre, body["intercept"], levels, pooled)
+
+
+def _fields(body: dict[str, Any]) -> dict[str, Any]:
+    """Check everything that scoring relies on: the kernels check nothing."""
+    for name, kinds in _PLAIN.items():
+        _expect(type(body[name]) in kinds, name)
+    labels = _distinct(body["classes"], _LABEL, "classes")
+    binary = len(labels) == 2
+    _expect(len(labels) >= 2 and body["pos_label"] in (labels if binary else [None]), "classes")
+    _expect(body["baseline"] is None or (not binary and body["baseline"] in labels), "baseline")
+    _expect(body["weight_kind"] in (None, "counts", "sampling") and body["n_observations"] > 0, "weights")
+    _expect(
+        body["covariance_kind"]
+        in ([None] if body["covariance"] is None else ["classical", "robust", "clustered"]),
+        "covariance",
+    )
+    threshold = math.inf if body["threshold"] is None else body["threshold"]
+    _expect(body["threshold"] is None or (type(threshold) is float and 0 <= threshold <= 1), "threshold")
+    _expect(type(body["centred_coef"]) is list and body["centred_coef"], "centred_coef")
+    encoding, history = _encoding(body), body["history"]
+    terms, aliased = len(encoding.term_places), _distinct(body["aliased"], (str,), "aliased")
+    _expect(not aliased or set(aliased) <= set(encoding.labels), "aliased")
+    scores = 1 if binary else len(labels) - (body["baseline"] is not None)
+    return {name: body[name] for name in _PLAIN} | {
+        "encoding": encoding,
+        "labels": tuple(labels),
+        "threshold": threshold,
+        "centred_coef": _floats(
+            body["centred_coef"], "centred_coef", 1 if binary else len(labels), encoding.size
+        ),
+        "spread": _floats(body["spread"], "spread", terms),
+        "aliased_terms": tuple(aliased),
+        "covariance": None if body["covariance"] is None else _symmetric(body["covariance"], scores * terms),
+        "history": None if history is None else _floats(history, "history", len(history)),
+    }
+
+
+def _symmetric(triangle: Any, size: int) -> Array:
+    _expect(
+        type(triangle) is list and [len(row) for row in triangle] == list(range(1, size + 1)), "covariance"
+    )
+    matrix = np.empty((size, size))
+    for i, row in enumerate(triangle):
+        _expect(set(map(type, row)) <= {float, NoneType}, "covariance")
+        matrix[i, : i + 1] = matrix[: i + 1, i] = np.array(row, float)
+    _expect(not (matrix.diagonal() < 0).any(), "covariance")
+    return matrix
