@@ -1,0 +1,134 @@
+"""Plain gradient descent, as it is taught, on the same kernels as `fit`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fastlogit.data.arrays import Array, as_count, as_number, choice
+from fastlogit.data.features import take
+from fastlogit.data.partitions import InMemory
+from fastlogit.data.source import Block, Source
+from fastlogit.data.training import Training
+from fastlogit.errors import ConvergenceError, InputError
+from fastlogit.fitting.fitter import open_fitter
+from fastlogit.model import Model
+from fastlogit.progress import progress_bar
+from fastlogit.solver.collinearity import Basis
+from fastlogit.solver.objective import Objective
+from fastlogit.solver.problem import Problem, Solution
+from fastlogit.solver.strategy import is_near_optimum
+
+
+def gradient_descent(
+    X: Any,
+    y: Any = None,
+    *,
+    learning_rate: float = 0.1,
+    steps: int = 1000,
+    init: str = "zeros",
+    seed: int | None = None,
+    batch_size: int | None = None,
+    alpha: float = 0.0,
+    progress: bool = False,
+    **data: Any,
+) -> Model:
+    """Step against the gradient of the mean log loss, on columns scaled to a standard deviation of 1.
+
+    `history` has the mean loss at the start and after each step; with `batch_size`, that of each
+    step's batch and last of all the rows. `converged` says whether the end is within 0.01 of a
+    standard error of the optimum. `alpha` is a ridge penalty, and `data` takes the arguments of `fit`
+    that describe the rows, such as `sample_weight` and `pos_label`.
+    """
+    rate, steps = as_number(learning_rate, "learning_rate", 1e-300, 1e300), as_count(steps, "steps")
+    random = np.random.default_rng(None if seed is None else as_count(seed, "seed", 0))
+    options: Any = data
+    with (
+        open_fitter(X, y, options, covariance=None) as fitter,
+        progress_bar(progress, "Descent", "steps", steps) as advance,
+    ):
+        problem = fitter.problem(alpha)
+        scaling = _Scaling(problem, fitter.training.encoding.intercept)
+        coef = np.zeros(problem.start.shape)
+        if choice(init, "init", ("zeros", "random")) == "random":
+            coef = scaling.step(
+                coef, random.standard_normal(coef.shape) * scaling.sd, 1 / np.sqrt(coef.shape[1]), 0
+            )
+        first = problem.objective.at(coef.ravel()).loss / scaling.weight
+        batches = (
+            None
+            if batch_size is None
+            else _batches(fitter.training, as_count(batch_size, "batch_size"), random)
+        )
+        history = np.empty(steps + 1)
+        for step in range(steps):
+            point = (problem.objective if batches is None else next(batches)).at(coef.ravel())
+            history[step] = point.loss / scaling.weight
+            coef = scaling.step(
+                coef, point.gradient.reshape(coef.shape) / scaling.weight, rate, problem.penalty.ridge
+            )
+            advance(1)
+        point = problem.objective.at(coef.ravel())
+        history[-1] = point.loss / scaling.weight
+        if _diverged(history, first, steady=batches is None and not alpha):
+            raise ConvergenceError(
+                f"Gradient descent diverges at learning_rate={rate:g}: the loss does not settle. "
+                f"Try a lower rate, such as {rate / 10:g}, or use fit."
+            )
+        solution = Solution(coef, point, Basis.plain(coef.shape[1]), problem.penalty.free, None)
+        return fitter.model(
+            alpha,
+            solution,
+            method="gradient descent",
+            history=history,
+            converged=is_near_optimum(problem, point.coef, 0.01),
+            covariance_note="gradient descent gives none; use fit",
+        )
+
+
+class _Scaling:
+    """Steps as if each column were centred and scaled, while the coefficients stay on their own scale."""
+
+    def __init__(self, problem: Problem, intercept: bool) -> None:
+        sums, squares = problem.objective.moments()
+        self.weight, self._means = sums[0], sums / sums[0] * intercept
+        self._means[0] = 0
+        variance = squares / self.weight - self._means**2
+        self.sd = np.sqrt(np.where(variance > 0, variance, 1.0))
+        self._free = np.zeros(problem.start.size)
+        self._free[problem.penalty.for_scores(len(problem.start), problem.baseline, pinned=False).free] = 1
+        self._free = self._free.reshape(problem.start.shape) / self.sd**2
+
+    def step(self, coef: Array, gradient: Array, rate: float, ridge: Array | float) -> Array:
+        """The ridge is applied after the step, by division, which is stable at any rate."""
+        rates = rate * self._free
+        moved = (coef - rates * (gradient - self._means * gradient[:, :1])) / (
+            1 + rates * ridge / self.weight
+        )
+        moved[:, 0] -= np.einsum("kj,j->k", moved - coef, self._means)
+        return moved
+
+
+def _batches(training: Training, size: int, random: np.random.Generator) -> Iterator[Objective]:
+    """Estimates of the loss from batches of the rows, which are shuffled anew for each round."""
+    source = training.source
+    if not isinstance(source.parts, InMemory) or not isinstance(training.batches, InMemory):
+        raise InputError("batch_size needs X in memory. Leave it out, or load the data first.")
+    (whole,), (batch,) = source.parts.parts, training.batches.parts
+    used = np.arange(len(whole.y)) if whole.weight is None else np.flatnonzero(whole.weight > 0)
+    size = min(size, len(used))
+    while True:
+        for rows in random.permutation(used)[: len(used) - len(used) % size].reshape(-1, size):
+            block = Block(
+                training.encoding.design(batch.features.take(rows)), *(take(v, rows) for v in whole[1:])
+            )
+            part = Source(InMemory(block), source.shape._replace(rows=size), edits=source.edits)
+            yield Objective(part, scale=len(used) / size, with_moments=False)
+
+
+def _diverged(history: Array, first: float, steady: bool) -> bool:
+    """The loss of a logistic model grows only linearly, so too high a rate shows as swings, not as overflow."""
+    if not steady:
+        return not history[-1] <= 1.5 * first
+    late = history[-max(2, len(history) // 10) :]
+    return not (history[-1] <= first * (1 + 1e-9) and (late[1:] <= late[:-1] * (1 + 1e-6)).all())

@@ -1,0 +1,98 @@
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fastlogit.data.training import DataOptions
+from fastlogit.fitting.fitter import open_fitter
+from fastlogit.model import Model
+
+
+def fit(
+    X: Any,
+    y: Any = None,
+    *,
+    features: Sequence[Any] | None = None,
+    categorical: Sequence[Any] | Mapping[Any, Sequence[Any] | None] | None = None,
+    sample_weight: Any = None,
+    offset: Any = None,
+    pos_label: Any = None,
+    baseline: Any = None,
+    alpha: float = 0.0,
+    l1_ratio: float = 0.0,
+    penalty_factor: Any = None,
+    bounds: Any = None,
+    class_weight: str | Mapping[Any, float] | None = None,
+    fit_intercept: bool = True,
+    firth: bool = False,
+    covariance: str | None = "auto",
+    cluster: Any = None,
+    weight_kind: str = "auto",
+    missing: str = "error",
+    min_count: int = 1,
+    tol: float | None = None,
+    max_iter: int = 200,
+    progress: bool = False,
+) -> Model:
+    """Fit a logistic regression: the optimum on raw columns, or an error that says why there is none.
+
+    It minimises Σ weight · loss + alpha · (l1_ratio · ‖coef‖₁ + (1 − l1_ratio) / 2 · ‖coef‖²).
+
+    Args:
+        X: An array, a sparse matrix, a data frame, a CSV or Parquet path or glob, a Dask collection,
+            or a callable that returns an iterator of batches.
+        y: Two labels, three or more, or proportions with their trials in `sample_weight`. Like
+            `sample_weight`, `offset` and `cluster`, it may name a column of X.
+        features: The columns to use; by default all the others.
+        categorical: Further columns to take as categories, or a dict of their levels in order.
+        sample_weight: A whole number repeats its row, and zero drops it.
+        offset: Added to each row's log-odds.
+        pos_label: The positive class, unless the labels are 0 and 1, −1 and 1, or booleans.
+        baseline: The class that an unpenalised multinomial fit compares the others with.
+        alpha: The strength of the penalty, scikit-learn's 1 / C. The default is no penalty.
+        l1_ratio: 0 for ridge, 1 for the lasso.
+        penalty_factor: Multiplies the penalty: a number for each column, or a dict by column or term.
+        bounds: `(lower, upper)`, each None, a number or one for each column; or a dict of such pairs.
+        class_weight: "balanced", or a dict by class.
+        fit_intercept: Whether there is an intercept. It is never penalised.
+        firth: Use Firth's fit, which is finite under separation.
+        covariance: "classical", "robust", None or "auto".
+        cluster: Groups of dependent rows, for clustered standard errors.
+        weight_kind: "counts", "sampling", or "auto", which takes whole numbers as counts.
+        missing: "error", or "drop" to leave out rows with a missing value.
+        min_count: Levels with fewer rows are pooled as "(other)".
+        tol: How far from the optimum a large fit may stop, in standard errors.
+        max_iter: The most Newton steps.
+        progress: Show a progress bar.
+
+    Raises:
+        InputError: An argument cannot be used.
+        SeparationError: Some coefficients have no finite estimate.
+        ConvergenceError: The optimum was not reached.
+    """
+    data = DataOptions(
+        features=features,
+        categorical=categorical,
+        sample_weight=sample_weight,
+        offset=offset,
+        cluster=cluster,
+        pos_label=pos_label,
+        baseline=baseline,
+        class_weight=class_weight,
+        fit_intercept=fit_intercept,
+        weight_kind=weight_kind,
+        missing=missing,
+        min_count=min_count,
+    )
+    with open_fitter(
+        X,
+        y,
+        data,
+        l1_ratio=l1_ratio,
+        penalty_factor=penalty_factor,
+        bounds=bounds,
+        firth=firth,
+        covariance=covariance,
+        tol=tol,
+        max_iter=max_iter,
+        progress=progress,
+    ) as fitter:
+        return fitter.model(alpha, fitter.solve(alpha))

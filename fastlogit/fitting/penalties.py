@@ -1,0 +1,95 @@
+"""From the penalty and bounds as users give them to the solver's, by coefficient number."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fastlogit.data.arrays import Array, as_number, as_numbers
+from fastlogit.data.encoding import Encoding
+from fastlogit.errors import InputError, listing
+from fastlogit.solver.penalty import Penalty
+
+
+class Penalties:
+    """The penalty at any alpha."""
+
+    def __init__(self, encoding: Encoding, l1_ratio: Any, penalty_factor: Any, bounds: Any) -> None:
+        self.encoding, self.l1_ratio = encoding, as_number(l1_ratio, "l1_ratio", 0, 1)
+        self.factors = _by_number(encoding, penalty_factor, "penalty_factor", 1.0)
+        self.factors[0] = 0
+        if penalty_factor is not None and not (np.isfinite(self.factors) & (self.factors >= 0)).all():
+            raise InputError("penalty_factor must be finite and 0 or more.")
+        self.bounds = None if bounds is None else _read_bounds(encoding, bounds)
+
+    def at(self, alpha: float) -> Penalty:
+        ridge, limits = alpha * (1 - self.l1_ratio) * self.factors, None
+        if alpha * self.l1_ratio or self.bounds is not None:
+            no_bounds = np.full((2, len(ridge)), [[-np.inf], [np.inf]])
+            limits = np.vstack(
+                [alpha * self.l1_ratio * self.factors, no_bounds if self.bounds is None else self.bounds]
+            )
+        penalty = Penalty(self.encoding.term_places, ridge, limits)
+        for name, levels in self.encoding.categories.items():
+            # A baseline never moves, but can be blamed for separation only if the other levels are free to.
+            if levels != self.encoding.places[name]:
+                ridge[levels[0]] = not penalty.unrestrained()[levels[1:]].all()
+        return penalty
+
+    def penalises(self, alpha: float) -> bool:
+        return bool(alpha) and bool(self.factors[self.encoding.term_places].any())
+
+
+def _by_number(encoding: Encoding, given: Any, name: str, default: float) -> Array:
+    """One number for all, one for each feature or term, or a dict by feature or term."""
+    values = np.full(encoding.size, default)
+    if given is None:
+        return values
+    slopes = encoding.term_places[int(encoding.intercept) :]
+    if hasattr(given, "iloc") and all(isinstance(label, str) for label in given.index):
+        given = given.to_dict()
+    if isinstance(given, Mapping):
+        places: dict[Any, Any] = {
+            encoding.labels[number]: number for number in slopes.tolist()
+        } | encoding.places
+        keys = {
+            key: f"x{key}" if encoding.names is None and not isinstance(key, str) else str(key)
+            for key in given
+        }
+        if unknown := [key for key in given if keys[key] not in places]:
+            raise InputError(
+                f"{name} has {listing(unknown)}, not among the columns and terms {listing(list(places))}."
+            )
+        for key, value in given.items():
+            values[places[keys[key]]] = default if value is None else as_number(value, f"{name}[{key!r}]")
+        return values
+    numbers = as_numbers(
+        [default if v is None else v for v in given] if isinstance(given, list) else given, name
+    )
+    if numbers.shape == (encoding.width,) and encoding.levels:
+        numbers = np.repeat(numbers, [len(place) for place in encoding.places.values()])
+    if numbers.shape not in ((), slopes.shape):
+        raise InputError(
+            f"{name} needs a number for each of the {encoding.width:,} columns, not shape {numbers.shape}."
+        )
+    values[slopes] = numbers
+    return values
+
+
+def _read_bounds(encoding: Encoding, bounds: Any) -> Array | None:
+    pairs = list(bounds.values()) if isinstance(bounds, Mapping) else [bounds]
+    if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
+        raise InputError(
+            "bounds must be (lower, upper), or a dict of such pairs by column. None means no bound."
+        )
+    if isinstance(bounds, Mapping):
+        bounds = [{key: pair[side] for key, pair in bounds.items()} for side in (0, 1)]
+    lower, upper = (
+        _by_number(encoding, bounds[0], "bounds", -np.inf),
+        _by_number(encoding, bounds[1], "bounds", np.inf),
+    )
+    if len(empty := np.flatnonzero(~((lower <= upper) & (lower < np.inf) & (upper > -np.inf)))):
+        raise InputError(
+            f"The bounds of {encoding.labels[empty[0]]!r} leave no value. Give lower first, then upper."
+        )
+    return np.array([lower, upper]) if np.isfinite([lower, upper]).any() else None

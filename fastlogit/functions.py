@@ -1,0 +1,212 @@
+"""The pieces of a logistic regression as plain functions."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastlogit.data.arrays import (
+    Array,
+    as_numbers,
+    as_vector,
+    check_aligned,
+    check_finite,
+    check_lengths,
+    check_weights,
+    position,
+)
+from fastlogit.data.batch import read_target
+from fastlogit.data.design import NO_COLUMNS, Design, block_spans, describe_matrix, design_of
+from fastlogit.data.encoding import Encoding
+from fastlogit.data.features import Features, read_features
+from fastlogit.data.labels import class_codes, observed_levels, positive_rows
+from fastlogit.data.levels import Coded, factorize
+from fastlogit.data.missing import check_complete
+from fastlogit.data.source import Block, Source
+from fastlogit.errors import InputError
+from fastlogit.kernels import elementwise, passes, threads
+from fastlogit.kernels.columns import describe
+from fastlogit.solver.objective import Objective
+
+_BLOCK = 1 << 18
+
+
+def sigmoid(z: Any, out: Array | None = None) -> Any:
+    """1 / (1 + e^−z): from log-odds to a probability."""
+    return _map(elementwise.sigmoid, z, "z", out)
+
+
+def log_sigmoid(z: Any) -> Any:
+    """The logarithm of `sigmoid(z)`, accurate in both tails."""
+    return _map(elementwise.log_sigmoid, z, "z")
+
+
+def logit(p: Any) -> Any:
+    """ln(p / (1 − p)): from a probability to log-odds."""
+    return _map(elementwise.logit, p, "p")
+
+
+def odds(p: Any) -> Any:
+    """p / (1 − p)."""
+    return _map(elementwise.odds, p, "p")
+
+
+def _result_dtype(array: Array) -> type:
+    return np.float32 if array.dtype == np.float32 else np.float64
+
+
+def _map(kernel: Callable[..., bool | None], values: Any, name: str, out: Array | None = None) -> Any:
+    array = as_numbers(values, name)
+    order: Any = "F" if array.ndim > 1 and array.flags.f_contiguous else "C"
+    flat = array if array.ndim == 1 else array.reshape(-1, order=order)
+    result = (
+        out
+        if out is not None and _can_fill(out, array, order)
+        else np.empty(array.shape, _result_dtype(array), order)
+    )
+    target = result if result.ndim == 1 else result.reshape(-1, order=order)
+    if len(flat) <= _BLOCK // 4:
+        verdicts = [kernel(describe(flat), target)]
+    else:
+        parts = threads.spans(len(flat), min(_BLOCK, len(flat) // 16 * 8 + 8))
+        verdicts = threads.run(lambda part: kernel(describe(flat[part]), target[part]), parts)
+    if False in verdicts:
+        index = np.argwhere((array < 0) | (array > 1))[0]
+        raise InputError(
+            f"{name} must hold probabilities from 0 to 1, but is {array[tuple(index)]} in {position(index)}. "
+            "For log-odds, apply sigmoid first."
+        )
+    if out is None:
+        return result if result.ndim else result[()]
+    if result is not out:
+        out[...] = result
+    return out
+
+
+def _can_fill(out: Any, array: Array, order: str) -> bool:
+    """Whether a kernel can write straight into `out`, which must be fit to hold the result in any case."""
+    if not (
+        isinstance(out, np.ndarray)
+        and out.shape == array.shape
+        and out.dtype.kind == "f"
+        and out.flags.writeable
+    ):
+        raise InputError(f"out must be a writable float array of shape {array.shape}.")
+    in_place = (
+        out.ctypes.data == array.ctypes.data and out.strides == array.strides and out.dtype == array.dtype
+    )
+    plain = type(out) is np.ndarray and out.dtype in (np.float32, np.float64) and out.flags.aligned
+    return plain and out.flags[order] and (in_place or not np.may_share_memory(out, array))  # type: ignore[index]
+
+
+def softmax(Z: Any) -> Array:
+    """Probabilities from scores, along the last axis."""
+    array = as_numbers(Z, "Z")
+    if not array.ndim or not array.shape[-1]:
+        raise InputError(
+            f"Z must have a score for each class along its last axis, but has shape {array.shape}."
+        )
+    matrix, zeros = array.reshape(-1, array.shape[-1]), np.zeros(array.shape[-1])
+    out, described = np.empty(matrix.shape, _result_dtype(array)), describe_matrix(matrix)
+    tile_rows = design_of(0, zeros).tile_rows(0)
+
+    def fill(rows: slice) -> None:
+        work = passes.workspace(tile_rows, len(zeros), 0)
+        passes.softmax(described, NO_COLUMNS, zeros, (rows.start, rows.stop, tile_rows), work, out[rows])
+
+    threads.run(fill, block_spans(len(matrix), 6 * len(zeros)))
+    return out.reshape(array.shape)
+
+
+def _linear_model(X: Any, coef: Any, intercept: Any) -> tuple[Features, Design, Array, bool]:
+    """X, its design, a row of coefficients for each score, and whether `coef` was a single vector."""
+    slopes, intercepts = as_numbers(coef, "coef"), as_numbers(intercept, "intercept")
+    single = slopes.ndim < 2
+    width = slopes.shape[-1] if slopes.ndim else 1
+    stacked = np.empty((1 if single else len(slopes), 1 + width))
+    if slopes.ndim > 2 or not len(stacked) or intercepts.shape not in ((), (1,), stacked.shape[:1]):
+        raise InputError(
+            f"coef must have shape (p,) with one intercept, or (K, p) with K, not {slopes.shape} with {intercepts.shape}."
+        )
+    stacked[:, 0], stacked[:, 1:] = intercepts, slopes
+    features = read_features(X, detect=False)
+    if features.width != width:
+        if features.matrix is None or np.ndim(X) != 1 or features.rows != width:
+            raise InputError(f"X has {features.width:,} columns but coef has {width:,}: they must match.")
+        features = Features(1, features.matrix.T)
+    return features, Encoding(width, None, np.zeros(0)).design(features), stacked, single
+
+
+def _explain_not_finite(features: Features, stacked: Array, offset: Array | None = None) -> InputError:
+    check_finite(stacked[:, 0], "intercept")
+    check_finite(stacked[:, 1:].squeeze(0) if len(stacked) == 1 else stacked[:, 1:], "coef")
+    check_complete(features, offset=offset)
+    return InputError("X and coef are so large that the log-odds overflow. Check their units.")
+
+
+def log_odds(X: Any, coef: Any, intercept: Any = 0.0) -> Array:
+    """X · coef + intercept, in float64. A `coef` of shape (K, p) gives (n, K)."""
+    features, design, stacked, single = _linear_model(X, coef, intercept)
+    out, finite = design.score_on_pool(stacked, None, probability=False)
+    if not finite:
+        raise _explain_not_finite(features, stacked)
+    return out[:, 0] if single else out
+
+
+def _outcome(y: Any, outputs: int, pos_label: Any, classes: Any) -> Array:
+    """The share of events for one score, else each row's class number."""
+    if outputs == 1:
+        shares, summary = read_target(y, labels_only=pos_label is not None)
+        if pos_label is None and summary is not None and not isinstance(shares, Coded):
+            return shares if np.isfinite(summary.total) else positive_rows(y, pos_label)
+        return positive_rows(y, pos_label)
+    coded = factorize(y, "y")
+    if classes is None:
+        classes = range(outputs) if set(coded.levels) <= set(range(outputs)) else observed_levels(coded)
+    if len(classes) != outputs:
+        raise InputError(
+            f"coef has {outputs} rows, for {len(classes):,} classes. List them in order with classes=."
+        )
+    return class_codes(coded, list(classes))
+
+
+class Gradient(NamedTuple):
+    """The derivatives of the mean log loss, and that loss."""
+
+    coef: Array
+    intercept: Any
+    loss: float
+
+
+def gradient(
+    X: Any,
+    y: Any,
+    coef: Any,
+    intercept: Any = 0.0,
+    *,
+    sample_weight: Any = None,
+    offset: Any = None,
+    pos_label: Any = None,
+    classes: Any = None,
+) -> Gradient:
+    """The gradient of the mean log loss. For a `coef` of shape (K, p), `classes` orders its rows."""
+    check_aligned(X=X, y=y, sample_weight=sample_weight, offset=offset)
+    features, design, stacked, single = _linear_model(X, coef, intercept)
+    outcome = _outcome(y, len(stacked), pos_label, classes)
+    weight = None if sample_weight is None else as_vector(sample_weight, "sample_weight")
+    shift = None if offset is None else as_vector(offset, "offset")
+    rows = check_lengths(X=range(features.rows), y=outcome, sample_weight=weight, offset=shift)
+    if shift is not None and len(stacked) > 1:
+        raise InputError("An offset needs two classes, and so a coef of shape (p,). Leave it out.")
+    if not (total := rows if weight is None else check_weights(weight).total):
+        raise InputError("The mean loss needs at least one row with a weight above zero.")
+    source = Source.of(Block(design, outcome, weight, shift), len(stacked))
+    point = Objective(source, with_moments=False).at(stacked.ravel())
+    if not np.isfinite(point.gradient.sum() + point.loss):
+        raise _explain_not_finite(features, stacked, shift)
+    mean = point.gradient.reshape(stacked.shape) / total
+    return (
+        Gradient(mean[0, 1:], float(mean[0, 0]), point.loss / total)
+        if single
+        else Gradient(mean[:, 1:], mean[:, 0], point.loss / total)
+    )

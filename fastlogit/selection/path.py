@@ -1,0 +1,96 @@
+"""Fits along a sequence of penalties, each starting from the one before."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fastlogit.data.arrays import Array, as_count, as_numbers
+from fastlogit.errors import InputError
+from fastlogit.fitting.fitter import Fitter, open_fitter, split_options
+from fastlogit.model import Model
+from fastlogit.progress import progress_bar
+from fastlogit.solver.problem import Solution
+from fastlogit.solver.solve import solve
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    alphas: Array
+    models: list[Model]
+
+    @property
+    def coefs(self) -> Array:
+        """Each model's `coef`, stacked."""
+        return np.array([model.coef for model in self.models])
+
+    def __repr__(self) -> str:
+        return f"<fastlogit path: {len(self.alphas)} models, alpha {self.alphas[0]:.4g} to {self.alphas[-1]:.4g}>"
+
+
+def fit_path(
+    X: Any,
+    y: Any = None,
+    *,
+    alphas: Any = None,
+    l1_ratio: float = 1.0,
+    n_alphas: int = 50,
+    progress: bool = False,
+    **options: Any,
+) -> Path:
+    """A model for each of `alphas`, in their order. `options` are those of `fit`.
+
+    By default there are `n_alphas`, from the smallest that keeps every coefficient at zero downwards.
+    """
+    data, options = split_options(options)
+    with open_fitter(X, y, data, l1_ratio=l1_ratio, **options) as fitter:
+        alphas, models = choose_alphas(fitter, alphas, n_alphas), {}
+        with progress_bar(progress, "Path", "fits", len(alphas)) as advance:
+            for index, solution in follow_path(fitter, alphas):
+                models[index] = fitter.model(alphas[index], solution)
+                advance(1)
+    return Path(alphas, [models[index] for index in range(len(alphas))])
+
+
+def follow_path(fitter: Fitter, alphas: Array) -> Iterator[tuple[int, Solution]]:
+    """Each alpha's place and solution, from the largest alpha down."""
+    solution = None
+    for index in np.argsort(-alphas, kind="stable").tolist():
+        solution = fitter.solve(alphas[index], solution)
+        yield index, solution
+
+
+def choose_alphas(fitter: Fitter, alphas: Any, count: int) -> Array:
+    if alphas is None:
+        return np.geomspace(*_useful_range(fitter), as_count(count, "n_alphas"))
+    alphas = np.atleast_1d(as_numbers(alphas, "alphas")).astype(float)
+    if alphas.ndim != 1 or not len(alphas) or not (np.isfinite(alphas) & (alphas >= 0)).all():
+        raise InputError("alphas must be a list of finite numbers, each 0 or more.")
+    return alphas
+
+
+def _useful_range(fitter: Fitter) -> tuple[float, float]:
+    """From where the penalty leaves nothing of the coefficients to where it hardly matters."""
+    problem, factors, l1_ratio = fitter.problem(1.0), fitter.penalties.factors, fitter.penalties.l1_ratio
+    free = problem.penalty.free
+    penalised = free[factors[free] > 0]
+    if not len(penalised):
+        raise InputError("No column is penalised, so there is no alpha to choose. Use fit.")
+    sums, squares = problem.objective.moments()
+    variation = np.maximum(squares - sums**2 / sums[0] * (0 in free), 0)[penalised]
+    curvature = (problem.rarest_share * (1 - problem.rarest_share) * variation / factors[penalised])[
+        variation > 0
+    ]
+    if not len(curvature):
+        return 1.0, 1e-4
+    if not l1_ratio:
+        return 10 * curvature.max(), 1e-5 * float(np.median(curvature))
+    null = replace(problem, penalty=problem.penalty._replace(free=free[factors[free] == 0]))
+    gradient = problem.objective.at(solve(null).coef.ravel()).gradient.reshape(problem.start.shape)
+    pulls = (np.abs(gradient).max(axis=0)[penalised] / factors[penalised] / l1_ratio)[variation > 0]
+    top = max(pulls.max(), 1e-6 * np.sqrt(curvature.max())) * (1 + 1e-6)
+    if len(penalised) >= problem.objective.shape.rows:
+        return top, top * 1e-2
+    # On raw columns, those in small units come in only far below the first.
+    return top, min(top * 1e-4, max(0.1 * float(np.sqrt(np.median(curvature))), top * 1e-12))

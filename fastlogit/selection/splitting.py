@@ -1,0 +1,47 @@
+"""Random splits that keep each class's share."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastlogit.data.arrays import Array, as_count, as_number
+from fastlogit.data.levels import factorize
+from fastlogit.errors import InputError
+
+
+class Split(NamedTuple):
+    """Row numbers, in rising order."""
+
+    train: Array
+    validation: Array
+    test: Array
+
+
+def split(y: Any, *, validation: float = 0.2, test: float = 0.2, seed: int | None = 0) -> Split:
+    """Split the rows at random, with each class in the same shares."""
+    shares = [as_number(validation, "validation", 0, 1), as_number(test, "test", 0, 1)]
+    if sum(shares) >= 1:
+        raise InputError(f"validation={validation} and test={test} leave no rows to train on. Lower them.")
+    coded = factorize(y, "y")
+    if any(isinstance(level, float) and level % 1 for level in coded.levels) and len(coded.levels) > 2:
+        raise InputError(
+            "y is continuous, so it has no classes to keep the shares of. Split by y > 0.5, say."
+        )
+    parts = deal(coded.codes, [1 - sum(shares), *shares], seed)
+    return Split(*(np.flatnonzero(parts == part) for part in range(3)))
+
+
+def deal(classes: Array, shares: list[float], seed: int | None) -> Array:
+    """Give each row a part number at random, so that each class falls into the parts by `shares`."""
+    random = np.random.default_rng(None if seed is None else as_count(seed, "seed", 0))
+    counts, edges = np.bincount(classes), np.cumsum(shares)[:-1]
+    parts = np.empty(len(classes), np.min_scalar_type(len(shares)))
+    dealt, owed = [parts[:0]], np.zeros(len(edges))
+    for count in counts[counts > 0]:
+        # Rounding errors carry over to the next class, so the totals come out right too.
+        cuts = np.maximum.accumulate(np.clip(np.round(count * edges + owed), 0, count))
+        owed += count * edges - cuts
+        sizes = np.diff(cuts, prepend=0, append=count).astype(np.int64)
+        dealt.append(random.permutation(np.repeat(np.arange(len(shares), dtype=parts.dtype), sizes)))
+    parts[np.argsort(classes, kind="stable")] = np.concatenate(dealt)
+    return parts
