@@ -10,7 +10,7 @@ import dask
 import numpy as np
 
 from fastlogit.data.arrays import Array, as_array, check_lengths
-from fastlogit.data.located import located
+from fastlogit.data.located import Row, located
 from fastlogit.data.partitions import InMemory, Partitions, Raw, Result
 from fastlogit.errors import InputError
 
@@ -52,18 +52,13 @@ def split(raw: Raw, features: list[str] | None) -> DaskParts:
     for role, values in arguments.items():
         if values is not None and role not in names:
             parts[role] = _cut_like(X, values, role)
-    unknown = [name for name in X.columns if _has_unknown_levels(X[name])] if _is_frame(X) else []
-    assemble = dask.delayed(partial(_assemble, names, unknown))
-    return DaskParts(
-        [assemble(**dict(zip(parts, part, strict=True))) for part in zip(*parts.values(), strict=True)]
-    )
+    assemble = dask.delayed(partial(_assemble, names))
+    rows = enumerate(zip(*parts.values(), strict=True))
+    return DaskParts([assemble(number, **dict(zip(parts, row, strict=True))) for number, row in rows])
 
 
-def _assemble(names: dict[str, str], unknown_levels: list[str], X: Any, **values: Any) -> InMemory:
-    if unknown_levels:
-        # Each partition has its own list of these levels, so their order declares nothing.
-        X = X.astype(dict.fromkeys(unknown_levels, object))
-    return InMemory(Raw(X, **names, **values))  # type: ignore[arg-type]
+def _assemble(names: dict[str, Any], number: int, **values: Any) -> InMemory:
+    return InMemory(Raw(**names, **values, first_row=Row(0, f"partition {number}")))
 
 
 def map_rows(X: Any, function: Callable[[Any], Array], meta: Array) -> Any:
@@ -87,10 +82,6 @@ def _score(function: InMemory, part: Any, number: int) -> Array:
 
 def _is_frame(collection: Any) -> bool:
     return hasattr(collection, "columns")
-
-
-def _has_unknown_levels(series: Any) -> bool:
-    return series.dtype == "category" and not series.cat.known
 
 
 def _whole_rows(X: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 from fastlogit.data.arrays import Array, comes_from
 from fastlogit.data.files.source import Batch, Files, rereading
-from fastlogit.data.located import located
+from fastlogit.data.located import Row, located
 from fastlogit.data.partitions import Partitions, Raw, Result
 from fastlogit.data.spill import Spilled
 from fastlogit.errors import InputError
@@ -79,7 +79,7 @@ class Batches(Partitions):
 
     def _part(self, batch: Any, first_row: int) -> Raw:
         if isinstance(batch, Batch):
-            return self._raw._replace(X=batch.table, first_row=batch.first_row)
+            return self._raw._replace(X=batch.table, first_row=Row(batch.first_row, str(batch.path)))
         if not isinstance(batch, tuple):
             return self._raw._replace(X=batch, first_row=first_row)
         if len(batch) not in (2, 3):

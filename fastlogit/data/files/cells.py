@@ -39,7 +39,7 @@ class Kind(Enum):
 
 
 def tidy(text: str) -> str:
-    return unicodedata.normalize("NFC", text.strip())
+    return unicodedata.normalize("NFC", text.strip().replace("\xa0", " "))
 
 
 def missing_texts(na: Sequence[str] | None, *, numbers: bool) -> list[str]:

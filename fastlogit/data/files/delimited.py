@@ -66,26 +66,24 @@ class CsvFile:
         with self._open() as stream:
             stream.read(self._start)
             while True:
-                chunk = bytearray(len(rest) + size)
-                chunk[: len(rest)] = rest
-                count = stream.readinto(memoryview(chunk)[len(rest) :])
-                del chunk[len(rest) + count :]
-                if count == 0 and not chunk.endswith((b"\n", b"\r")) and chunk:
+                chunk = _read_after(rest, stream, size)
+                last = len(chunk) < len(rest) + size
+                if last and chunk[-1:] not in b"\r\n":
                     chunk += b"\n"
-                end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r") + 1
+                end = len(chunk) if last else chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r") + 1
                 rest = bytes(chunk[end:])
                 del chunk[end:]
                 table, unfinished = self._parse(chunk, columns, numbers, row)
                 row += len(table)
-                if unfinished and (count == 0 or len(unfinished) > CHUNK_BYTES):
+                if unfinished and (last or len(unfinished) > CHUNK_BYTES):
                     raise InputError(
                         f"{self.path}, row {row}: a quote opens and is never closed, in "
                         f"{_excerpt(unfinished.decode())}. Close or remove it."
                     )
                 yield table
-                if count == 0:
+                if last:
                     return
-                size, rest = CHUNK_BYTES if count == size else 1, unfinished + rest
+                size, rest = CHUNK_BYTES, unfinished + rest
 
     def _open(self) -> Any:
         if self.path.suffix.lower() == ".xz":
@@ -204,6 +202,16 @@ class CsvFile:
                         f"{self.path}, row {row}: a quote opens and is not closed at the end of a cell, in "
                         f"{_excerpt(lines[start])}. Close or remove it."
                     ) from None
+
+
+def _read_after(start: bytes, stream: Any, size: int) -> bytearray:
+    """`start`, and the next `size` bytes or as many as are left."""
+    chunk, filled = bytearray(len(start) + size), len(start)
+    chunk[:filled] = start
+    while filled < len(chunk) and (count := stream.readinto(memoryview(chunk)[filled:])):
+        filled += count
+    del chunk[filled:]
+    return chunk
 
 
 def _sniff(lines: list[str]) -> list[str]:
