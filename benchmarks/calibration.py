@@ -52,7 +52,9 @@ def loosest(attempt, agrees, start=1e-4):
             return None, {"failure": "never reaches the optimum"}
     while digits > -3 and not too_loose(digits - 1):
         digits -= 1
-    if not too_loose(digits - 0.5):
+        if "failure" in outcomes[digits] and "failure" in outcomes[digits + 1]:
+            return None, outcomes[digits]
+    if not too_loose(digits - 0.5) and "failure" not in outcomes[digits - 0.5]:
         digits -= 0.5
     return _rounded(10.0**-digits, 0), outcomes[digits]
 

@@ -56,6 +56,13 @@ def measure_ours(case):
     return record
 
 
+def _one_thread_may_win(outcome, calibrated, to_beat):
+    seconds = outcome["seconds"]
+    if outcome["threads"] == 1 or SLOW < seconds < calibrated or min(seconds, calibrated) > 1.5 * to_beat:
+        return False
+    return outcome["cpu_seconds"] > 1.1 * seconds or seconds > 1.25 * calibrated
+
+
 def measure_peers(case, intelex):
     """Each peer that calibration kept, on all threads and, if it uses them and may win, on one."""
     if not case.peers:
@@ -81,9 +88,7 @@ def measure_peers(case, intelex):
             if other["library"] == peer.library
             or (other["rival"] and peer.library not in case.library_targets)
         )
-        threaded = outcome["cpu_seconds"] > 1.1 * outcome["seconds"]
-        known_gain = SLOW < outcome["seconds"] < stored["peers"][peer.name]["cpu_seconds"]
-        if threaded and not known_gain and outcome["threads"] > 1 and outcome["seconds"] < 1.5 * to_beat:
+        if _one_thread_may_win(outcome, stored["peers"][peer.name]["cpu_seconds"], to_beat):
             timed[peer] = min(outcome, run(peer, 1), key=lambda one: one.get("seconds", np.inf))
     peers = {peer.name: outcome for peer, outcome in timed.items()}
     return {"peers": peers, "left_out": left_out, "optimum": stored.get("optimum")}

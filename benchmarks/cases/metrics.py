@@ -218,7 +218,7 @@ CASES = [
         (
             Peer(
                 "scikit-learn",
-                lambda y, p: lib.sk_calibration.calibration_curve(y, p, n_bins=10, strategy="quantile")[0],
+                lambda y, p: lib.sk_calibration.calibration_curve(y, p, n_bins=10)[0],
             ),
         ),
         floor=SUM,
