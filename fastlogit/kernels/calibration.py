@@ -7,8 +7,8 @@ import numpy as np
 from fastlogit.kernels.columns import Column, Floats, number_at, read, word_at
 from fastlogit.kernels.compile import kernel
 from fastlogit.kernels.losses import weights_at
-from fastlogit.kernels.simd import LANES, fma, lane_max, lane_sum, maximum, splat, where
-from fastlogit.kernels.vector_math import log1p, sigmoid_pair
+from fastlogit.kernels.simd import LANES, fma, lane_max, lane_sum, maximum, minimum, splat, where
+from fastlogit.kernels.vector_math import sigmoid_pair
 
 
 @kernel
@@ -41,7 +41,7 @@ def class_extent(
     low = high = splat(-math.inf)
     for i in range(start, stop, LANES):
         value, weight = read(z, i, stop), weights_at(weights, i, stop)
-        kept = (read(y, i, stop) == label) & (abs(value) < math.inf) & (weight > 0.0)
+        kept = (minimum(read(y, i, stop), 1.0) == label) & (abs(value) < math.inf) & (weight > 0.0)
         total += where(kept, weight, 0.0)
         moment += where(kept, weight * value, 0.0)
         low, high = maximum(where(kept, -value, low), low), maximum(where(kept, value, high), high)
@@ -51,17 +51,15 @@ def class_extent(
 @kernel
 def line_sums(
     y: Column, z: Column, weights: Column, centre: float, level: float, slope: float, start: int, stop: int
-) -> tuple[float, float, float, float, float, float]:
-    """The loss, gradient and Hessian of log-odds = level + slope · (z - centre), over the finite z."""
-    loss = g0 = g1 = h00 = h01 = h11 = splat(0.0)
+) -> tuple[float, float, float, float, float]:
+    """The gradient and Hessian of the log loss of log-odds = level + slope · (z - centre)."""
+    g0 = g1 = h00 = h01 = h11 = splat(0.0)
     for i in range(start, stop, LANES):
         x, positive = read(z, i, stop) - centre, read(y, i, stop) != 0.0
         weight = where(abs(x) < math.inf, weights_at(weights, i, stop), 0.0)
         x = where(abs(x) < math.inf, x, 0.0)
-        score = fma(x, slope, level)
-        p, q, e = sigmoid_pair(score)
-        loss = fma(weight, maximum(where(positive, -score, score), 0.0) + log1p(e), loss)
+        p, q, _ = sigmoid_pair(fma(x, slope, level))
         residual, curvature = weight * where(positive, -q, p), weight * p * q
         g0, g1 = g0 + residual, fma(residual, x, g1)
         h00, h01, h11 = h00 + curvature, fma(curvature, x, h01), fma(curvature * x, x, h11)
-    return lane_sum(loss), lane_sum(g0), lane_sum(g1), lane_sum(h00), lane_sum(h01), lane_sum(h11)
+    return lane_sum(g0), lane_sum(g1), lane_sum(h00), lane_sum(h01), lane_sum(h11)

@@ -1,7 +1,7 @@
-"""Losses and confusion counts, summed over a span of rows.
+"""Losses, summed over a span of rows.
 
 Each kernel checks its input as it goes and returns NaN first if something is wrong; the caller then
-finds out what. A loss kernel returns the weighted sum of losses and the sum of weights.
+finds out what. A kernel returns the weighted sum of losses and the sum of weights.
 """
 
 import math
@@ -30,7 +30,6 @@ LOG_LOSS, FROM_LOGITS, BRIER = 0, 1, 2
 SUM_TOLERANCE = 0.02
 
 _TILE = 64 * LANES  # one logarithm serves 64 rows
-_TWO_52 = 2.0**52
 
 
 @inline
@@ -51,7 +50,7 @@ def _is_share(value: Vector) -> Mask:
 
 
 @inline
-def _is_label(value: Vector) -> Mask:
+def is_label(value: Vector) -> Mask:
     return (value == 0.0) | (value == 1.0)
 
 
@@ -63,12 +62,12 @@ def _hinge(y: Vector, z: Vector) -> Vector:
 
 @helper
 def _by_product_of_probabilities(y: Column, p: Column, start: int, stop: int) -> float:
-    """The loss of a whole tile of 0/1 labels, or NaN if it must be taken row by row."""
+    """The loss of a tile of whole vectors of 0/1 labels, or NaN if it must be taken row by row."""
     hit, miss = splat(1.0), splat(0.0)  # the product, and 1 less it, which is exact where losses are tiny
     sound = first_lanes(LANES)
     for i in range(start, stop, LANES):
         label, value = read(y, i, stop), read(p, i, stop)
-        sound &= _is_label(label) & _is_share(value)
+        sound &= is_label(label) & _is_share(value)
         right = where(label == 1.0, value, 1.0 - value)
         miss = fma(where(label == 1.0, 1.0 - value, value), hit, miss)
         hit *= right
@@ -79,7 +78,7 @@ def _by_product_of_probabilities(y: Column, p: Column, start: int, stop: int) ->
 
 @helper
 def _by_product_of_logits(y: Column, z: Column, start: int, stop: int) -> float:
-    """The loss of a whole tile, or NaN."""
+    """The loss of a tile of whole vectors, or NaN."""
     hinges = excess = splat(0.0)  # excess is the product of the (1 + e), less 1
     sound = first_lanes(LANES)
     for i in range(start, stop, LANES):
@@ -98,7 +97,7 @@ def _cross_entropy(y: Vector, p: Vector, clip: float) -> Vector:
     # The smaller of p and q is exact, so both logarithms are taken from it.
     small, share = minimum(p, q), where(p < q, y, 1.0 - y)
     rest = where(p < q, 1.0 - y, y)
-    if count_true(_is_label(y)) == LANES:
+    if count_true(is_label(y)) == LANES:
         argument = where(share == 1.0, small, 1.0 - small)
         return -(log(argument) + where(share == 1.0, 0.0, ((1.0 - argument) - small) / argument))
     return -(_times(share, log(small)) + rest * log1p(-small))
@@ -134,7 +133,7 @@ def binary_loss(
     for first in range(start, stop, _TILE):
         last = min(first + _TILE, stop)
         part, weight = math.nan, float(last - first)
-        if last - first == _TILE and not weights[0] and clip == 0.0:
+        if (last - first) % LANES == 0 and not weights[0] and clip == 0.0:
             if loss == LOG_LOSS:
                 part = _by_product_of_probabilities(y, values, first, last)
             elif loss == FROM_LOGITS:
@@ -224,27 +223,3 @@ def class_loss(
         losses += lane_sum(part)
         total += lane_sum(part_total)
     return losses, total
-
-
-@kernel
-def confusion(
-    y: Column, scores: Column, weights: Column, threshold: float, start: int, stop: int
-) -> tuple[float, float, float, float, float]:
-    """The weights of tn, fp, fn and tp for 0/1 labels, and the count of fractional weights."""
-    tn = fp = fn = tp = fractions = 0.0
-    for first in range(start, stop, _TILE):
-        a = b = c = d = splat(0.0)
-        sound = first_lanes(LANES)
-        for i in range(first, min(first + _TILE, stop), LANES):
-            label, score, weight = read(y, i, stop), read(scores, i, stop), weights_at(weights, i, stop)
-            sound &= _is_label(label) & (score == score)
-            if weights[0]:
-                sound &= weight >= 0.0
-                fractions += count_true((weight < _TWO_52) & (weight + _TWO_52 - _TWO_52 != weight))
-            called = where(score >= threshold, weight, 0.0)
-            a, b = fma(weight - called, 1.0 - label, a), fma(called, 1.0 - label, b)
-            c, d = fma(weight - called, label, c), fma(called, label, d)
-        if count_true(sound) < LANES:
-            return math.nan, 0.0, 0.0, 0.0, 0.0
-        tn, fp, fn, tp = tn + lane_sum(a), fp + lane_sum(b), fn + lane_sum(c), tp + lane_sum(d)
-    return tn, fp, fn, tp, fractions

@@ -9,57 +9,20 @@ import math
 from typing import Any, TypeAlias
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from fastlogit.kernels.columns import Column, Floats, number_at, prefetch, read, word_at
+from fastlogit.kernels.columns import KINDS, Column, Floats, number_at, prefetch, word_at
 from fastlogit.kernels.compile import inline, kernel
-from fastlogit.kernels.simd import LANES, count_true, first_lanes, lane_max, maximum, splat, where
 
 Integers: TypeAlias = NDArray[np.int64]
-Flags: TypeAlias = NDArray[np.bool_]
-Keyed: TypeAlias = tuple[int, int, int]  # address, stride in bytes, index into KEYED
 
-KEYED = {np.dtype(code): kind for kind, code in enumerate(("f8", "f4", "i8", "i4"))}
+_FLOAT64, _FLOAT32, _INT64, _INT32 = KEYED_KINDS = [
+    KINDS[np.dtype(code)] for code in ("f8", "f4", "i8", "i4")
+]
 _AHEAD = 32  # rows between a prefetch and its use
 _MOVES_PER_ROW = 8
-_TWO_52 = 2.0**52
 # An unsigned index spares Numba's test for a negative one, which would lengthen a chain of loads.
 _index = np.uint64
-
-
-@intrinsic
-def _store_flags(_: Any, address: Any, mask: Any) -> Any:
-    """Write a mask as `LANES` booleans."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        flags = builder.zext(arguments[1], ir.VectorType(ir.IntType(8), LANES))
-        builder.store(flags, builder.inttoptr(arguments[0], flags.type.as_pointer()), align=1)
-
-    return types.void(types.i8, mask), generate
-
-
-@kernel
-def mark_positives(y: Column, positive: float, out: Flags, start: int, stop: int) -> tuple[int, float]:
-    """The count of positives, and the other label: infinite if there is none, NaN if there are several.
-
-    `out` is written in whole vectors.
-    """
-    low = high = splat(-math.inf)
-    sound = first_lanes(LANES)
-    count = 0
-    for i in range(start, stop, LANES):
-        label, present = read(y, i, stop), first_lanes(stop - i)
-        hit = present & (label == positive)
-        _store_flags(np.int64(out.ctypes.data) + i, hit)
-        count += count_true(hit)
-        sound &= abs(label) < _TWO_52
-        low = maximum(where(present & ~hit, -label, low), low)
-        high = maximum(where(present & ~hit, label, high), high)
-    other = lane_max(high)
-    return count, other if count_true(sound) == LANES and other <= -lane_max(low) else math.nan
 
 
 @inline
@@ -68,21 +31,22 @@ def _flag(column: Column, row: int) -> Any:
 
 
 @inline
-def _key(scores: Keyed, row: int) -> Any:
+def _key(scores: Column, row: int) -> Any:
     """Both zeros share a key, and those of NaN lie beyond those of the infinities."""
     address, stride, kind = scores
     address += row * stride
-    word = np.int64(np.int32(word_at(address, 4))) if kind & 1 else np.int64(word_at(address, 8))
-    if kind >= 2:
+    narrow = (kind == _FLOAT32) | (kind == _INT32)
+    word = np.int64(np.int32(word_at(address, 4))) if narrow else np.int64(word_at(address, 8))
+    if (kind == _INT64) | (kind == _INT32):
         return ~word
-    size = word & (0x7FFFFFFF if kind & 1 else 0x7FFFFFFFFFFFFFFF)
+    size = word & (0x7FFFFFFF if narrow else 0x7FFFFFFFFFFFFFFF)
     sign = ~word >> 63
     return (size ^ sign) - sign
 
 
 @kernel
 def split_keys(
-    scores: Keyed,
+    scores: Column,
     positive: Column,
     keys: NDArray[Any],
     negative_at: int,
@@ -99,14 +63,15 @@ def split_keys(
 
 
 @kernel
-def put_in_order(keys: NDArray[Any]) -> bool:
-    """Reverse keys that only fall. Returns whether they are sorted now."""
+def put_in_order(keys: NDArray[Any], ignored: int) -> bool:
+    """Reverse keys that only fall. Returns whether they are sorted now, bar the `ignored` bits."""
     rises = falls = False
     for start in range(0, len(keys), 256):
         part = keys[start : start + 257]
         for i in range(len(part) - 1):
-            rises |= part[_index(i)] < part[_index(i + 1)]
-            falls |= part[_index(i)] > part[_index(i + 1)]
+            this, following = part[_index(i)] | ignored, part[_index(i + 1)] | ignored
+            rises |= this < following
+            falls |= this > following
         if rises and falls:
             return False
     if falls:
@@ -123,7 +88,8 @@ def merge_classes(
     """The table of two sorted arrays of keys, with fp and tp as the rows of `counts`. Returns its length."""
     fp, tp = counts[0], counts[1]
     fp[0], tp[0] = fp0, tp0
-    i = j = k = previous = 0
+    i = j = k = 0
+    previous = np.int64(0)
     while i < len(negatives) and j < len(positives):
         a, b = negatives[_index(i)], positives[_index(j)]
         key = np.int64(min(a, b))
@@ -142,7 +108,7 @@ def merge_classes(
 
 @kernel
 def pack_keys(
-    scores: Keyed,
+    scores: Column,
     positive: Column,
     centre: int,
     shift: int,
@@ -151,14 +117,14 @@ def pack_keys(
     start: int,
     stop: int,
 ) -> None:
-    """The leading bits of each key with its tag below them, so that a sort by value carries the rows along."""
+    """The leading bits of each key with its tag below them, so that a plain sort carries the rows along."""
     for row in range(start, stop):
         head = ((_key(scores, row) - centre) << shift) & ~tag_mask
         out[_index(row)] = head | (2 * row + _flag(positive, row))
 
 
 @kernel
-def unpack_keys(scores: Keyed, tag_mask: int, packed: Integers, keys: Integers) -> bool:
+def unpack_keys(scores: Column, tag_mask: int, packed: Integers, keys: Integers) -> bool:
     """Turn sorted packed keys into tags, fetch the whole keys, and mend the order of near ties.
 
     Returns False if that takes too many moves, and leaves the mending to a sort.
@@ -178,26 +144,34 @@ def unpack_keys(scores: Keyed, tag_mask: int, packed: Integers, keys: Integers) 
     return moves > 0
 
 
+@inline
+def _add(running: tuple[float, float], value: float) -> tuple[float, float]:
+    """A sum, with what rounding has taken from it."""
+    total, error = running
+    new = total + value
+    added = new - total
+    return new, error + ((total - (new - added)) + (value - added))
+
+
 @kernel
-def gather(column: Column, tags: Integers, out: Floats) -> tuple[float, bool]:
-    """The values of the tagged rows. Returns the least, and whether all are whole numbers."""
+def gather(column: Column, tags: Integers, out: Floats) -> tuple[float, float, bool]:
+    """Fetch the weights of the tagged rows, and add up each class exactly as `tally` will.
+
+    Returns those sums, NaN if a weight is negative, and whether all weights are whole numbers.
+    """
     address, stride, kind = column
-    least, whole = math.inf, True
+    negative = positive = (0.0, 0.0)
+    sound = whole = True
     for i in range(len(tags)):
         if i + _AHEAD < len(tags):
             prefetch(address + (tags[_index(i + _AHEAD)] >> 1) * stride)
-        value = out[_index(i)] = number_at(address + (tags[_index(i)] >> 1) * stride, kind)
-        least = value if value < least else least
-        whole &= np.floor(value) == value
-    return least, whole
-
-
-@inline
-def _add(total: float, error: float, value: float) -> tuple[float, float]:
-    """A sum of non-negative values, with what rounding has taken from it."""
-    new = total + value
-    high, low = (total, value) if total > value else (value, total)
-    return new, error + ((high - new) + low)
+        tag = tags[_index(i)]
+        weight = out[_index(i)] = number_at(address + (tag >> 1) * stride, kind) if address else 1.0
+        hit = weight * (tag & 1)
+        negative, positive = _add(negative, weight - hit), _add(positive, hit)
+        sound &= weight >= 0.0
+        whole &= np.floor(weight) == weight
+    return negative[0] + negative[1] if sound else math.nan, positive[0] + positive[1], whole
 
 
 @kernel
@@ -207,18 +181,17 @@ def tally(
     """Like `merge_classes`, for weighted rows in order. A row of weight zero makes no entry."""
     fp, tp = counts[0], counts[1]
     fp[0], tp[0] = fp0, tp0
-    negative = positive = negative_error = positive_error = 0.0
+    negative = positive = (0.0, 0.0)
     k = previous = 0
     for i in range(len(ordered)):
         key, weight = ordered[_index(i)], weights[_index(i)]
         if weight == 0.0:
             continue
         hit = weight * (tags[_index(i)] & 1)
-        negative, negative_error = _add(negative, negative_error, weight - hit)
-        positive, positive_error = _add(positive, positive_error, hit)
+        negative, positive = _add(negative, weight - hit), _add(positive, hit)
         k += (key != previous) | (k == 0)
         keys[_index(k)] = previous = key
-        fp[_index(k)], tp[_index(k)] = fp0 + (negative + negative_error), tp0 + (positive + positive_error)
+        fp[_index(k)], tp[_index(k)] = fp0 + (negative[0] + negative[1]), tp0 + (positive[0] + positive[1])
     return k + 1
 
 

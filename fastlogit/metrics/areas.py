@@ -6,24 +6,19 @@ from typing import Any, Literal
 import numpy as np
 
 from fastlogit.data.arrays import Array, check_aligned, check_lengths, check_weights
-from fastlogit.data.labels import observed_levels
-from fastlogit.data.levels import factorize
+from fastlogit.data.levels import sort_levels
 from fastlogit.errors import InputError, listing
 from fastlogit.kernels import curves, threads
 from fastlogit.kernels import ranking as kernels
 from fastlogit.kernels.columns import describe
-from fastlogit.metrics.inputs import (
-    SPAN_ROWS,
-    Rows,
-    add_up,
+from fastlogit.metrics.classes import (
     binary_rows,
-    check_values,
+    code_labels,
     column_classes,
     named_positive,
     positive_column,
-    read_rows,
-    unit_scale,
 )
+from fastlogit.metrics.inputs import SPAN_ROWS, Rows, add_up, check_values, read_rows, unit_scale
 from fastlogit.metrics.ranking import BLOCK_ROWS, Ranking, SortedRows, rank_rows
 from fastlogit.metrics.rates import as_counts, label_array
 from fastlogit.table import Table
@@ -113,7 +108,7 @@ def auroc_by_group(
     """A row for each group, in order: group, auroc, count, positives. A group with one class has NaN."""
     check_aligned(y=y, score=score, groups=groups, sample_weight=sample_weight)
     rows, pos_label = binary_rows(y, score, sample_weight, pos_label)
-    coded = factorize(groups, "groups")
+    coded = code_labels(groups, "groups", len(rows.values))
     check_lengths(score=rows.values, groups=coded.codes)
     ranking = SortedRows(rows, pos_label)
     sums = _pairs_by_group(ranking, ranking.weights, coded.codes, len(coded.levels))
@@ -123,9 +118,10 @@ def auroc_by_group(
         sums = _pairs_by_group(ranking, ranking.weights / np.where(own, own, 1), coded.codes, len(totals))
     with np.errstate(invalid="ignore"):
         areas = sums[:, 4] / (sums[:, 4] + sums[:, 5])
-    places = {level: place for place, level in enumerate(coded.levels)}
-    order = np.array([places[level] for level in observed_levels(coded)])
-    order = order[totals[order].any(axis=1)]
+    order = np.flatnonzero(totals.any(axis=1))
+    if not coded.declared:
+        places = {coded.levels[place]: place for place in order.tolist()}
+        order = np.array([places[level] for level in sort_levels(places)])
     return Table(
         {
             "group": label_array(coded.levels)[order],

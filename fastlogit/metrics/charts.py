@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from fastlogit.data.arrays import Array
 from fastlogit.metrics.curves import pick_entries
-from fastlogit.metrics.ranking import Counts, Ranking
+from fastlogit.metrics.ranking import Counts, Measure, Ranking
 from fastlogit.table import Table
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -41,7 +41,7 @@ class Outline(NamedTuple):
     tp: Array
 
 
-def outline(ranking: Ranking) -> Outline:
+def outline_measure(ranking: Ranking) -> Measure:
     """Entries on both sides of each of a few hundred levels of each rate, and more in the two tails."""
     levels = np.linspace(0, 1, _LEVELS + 1)
 
@@ -62,8 +62,10 @@ def outline(ranking: Ranking) -> Outline:
         chosen = np.unique(np.concatenate(places))
         return chosen[chosen > 0]
 
-    keys, fp, tp = pick_entries(ranking, choose)
-    return Outline(ranking.keys.scores(keys).astype(np.float64), fp, tp)
+    scores = ranking.keys.scores
+    return pick_entries(choose).then(
+        lambda kept: Outline(scores(kept.keys).astype(np.float64), kept.fp, kept.tp)
+    )
 
 
 def _from_zero(counts: Array) -> Array:
@@ -79,13 +81,13 @@ def _diagonal(label: str) -> Line:
     return Line([0, 1], [0, 1], label, "guide")
 
 
-def roc_chart(curves: dict[str, Outline]) -> Chart:
-    lines = [Line(_from_zero(curve.fp), _from_zero(curve.tp), label) for label, curve in curves.items()]
+def roc_chart(curves: list[tuple[str, Outline]]) -> Chart:
+    lines = [Line(_from_zero(curve.fp), _from_zero(curve.tp), label) for label, curve in curves]
     return Chart("ROC curve", "False positive rate", "True positive rate", [*lines, _diagonal("Chance")])
 
 
-def precision_recall_chart(curves: dict[str, Outline]) -> Chart:
-    lines = [_steps(_from_zero(tp), tp / (tp + fp), label) for label, (_, fp, tp) in curves.items()]
+def precision_recall_chart(curves: list[tuple[str, Outline]]) -> Chart:
+    lines = [_steps(_from_zero(tp), tp / (tp + fp), label) for label, (_, fp, tp) in curves]
     if len(lines) == 1:
         lines.append(Line([0, 1], [np.asarray(lines[0].y)[-1]] * 2, "Chance", "guide"))
     return Chart("Precision and recall", "Recall", "Precision", lines)
@@ -104,8 +106,8 @@ def thresholds_chart(curve: Outline, chosen: float | None) -> Chart:
     low, high = finite.min(initial=np.inf), finite.max(initial=-np.inf)
     if low >= 0 and high <= 1:
         low, high = 0.0, 1.0
-    elif low == high:
-        low, high = low - abs(low) / 2, high + abs(high) / 2
+    elif high - low <= (margin := max(1e-6 * abs(low), 1e-300)):  # too narrow for an axis
+        low, high = low - 100 * margin, high + 100 * margin
     x = np.append(threshold, low).clip(low, high)
     rates = {
         "Recall": tp / tp[-1],

@@ -10,7 +10,7 @@ import numpy as np
 from fastlogit.data.arrays import Array, as_count
 from fastlogit.kernels import curves, threads
 from fastlogit.metrics.inputs import unit_scale
-from fastlogit.metrics.ranking import Counts, Ranking, rank
+from fastlogit.metrics.ranking import Counts, Measure, Ranking, rank
 from fastlogit.metrics.rates import as_counts
 from fastlogit.table import Table
 
@@ -60,24 +60,29 @@ def _whole_curve(ranking: Ranking, rates: Callable[..., None]) -> tuple[Array, A
 
 def average_precision(y: Any, score: Any, *, sample_weight: Any = None, pos_label: Any = None) -> float:
     """The mean, over the positive rows, of the precision at their score. Nothing is interpolated."""
-    return average_precision_of(rank(y, score, sample_weight, pos_label))
+    ranking = rank(y, score, sample_weight, pos_label)
+    return ranking.read(precision_measure(ranking))
 
 
-def average_precision_of(ranking: Ranking) -> float:
+def precision_measure(ranking: Ranking) -> Measure:
     ranking.require("Average precision", negatives=False)
     scale = unit_scale(ranking.positives)
-    total = sum(ranking.map(lambda counts: curves.sum_precisions(counts.fp, counts.tp, scale)))
-    return min(total / (ranking.positives * scale), 1.0)
+    return Measure(
+        lambda counts: curves.sum_precisions(counts.fp, counts.tp, scale),
+        lambda sums: min(sum(sums) / (ranking.positives * scale), 1.0),
+    )
 
 
 def ks(y: Any, score: Any, *, sample_weight: Any = None, pos_label: Any = None) -> float:
     """The Kolmogorov-Smirnov statistic: the largest gap, either way, between tpr and fpr."""
-    return ks_of(rank(y, score, sample_weight, pos_label))
+    ranking = rank(y, score, sample_weight, pos_label)
+    return ranking.read(ks_measure(ranking))
 
 
-def ks_of(ranking: Ranking) -> float:
+def ks_measure(ranking: Ranking) -> Measure:
     ranking.require("KS")
-    return max(ranking.map(lambda c: curves.widest_gap(c.fp, c.tp, ranking.negatives, ranking.positives)))
+    totals = ranking.negatives, ranking.positives
+    return Measure(lambda counts: curves.widest_gap(counts.fp, counts.tp, *totals), max)
 
 
 def gains(y: Any, score: Any, bins: int = 10, *, sample_weight: Any = None, pos_label: Any = None) -> Table:
@@ -86,12 +91,16 @@ def gains(y: Any, score: Any, bins: int = 10, *, sample_weight: Any = None, pos_
     Each bin has its lowest score (threshold), count, positives, rate and lift. Down to it, `share` is the
     part of all rows, `gain` the part of all positives, and `cumulative_lift` their ratio.
     """
-    return gains_of(rank(y, score, sample_weight, pos_label), bins)
+    ranking = rank(y, score, sample_weight, pos_label)
+    return ranking.read(gains_measure(ranking, bins))
 
 
-def gains_of(ranking: Ranking, bins: int) -> Table:
+def gains_measure(ranking: Ranking, bins: int) -> Measure:
     ranking.require("The gains table", negatives=False)
-    keys, fp, tp = quantile_ends(ranking, bins)
+    return quantile_ends(ranking, bins).then(lambda ends: _gains_table(ranking, *ends))
+
+
+def _gains_table(ranking: Ranking, keys: Array, fp: Array, tp: Array) -> Table:
     total, count, positives = fp[-1] + tp[-1], np.diff(fp + tp, prepend=0), np.diff(tp, prepend=0)
     share, gain = (fp + tp) / total, tp / tp[-1]
     return Table(
@@ -109,24 +118,28 @@ def gains_of(ranking: Ranking, bins: int) -> Table:
     )
 
 
-def quantile_ends(ranking: Ranking, bins: int) -> Counts:
+def quantile_ends(ranking: Ranking, bins: int) -> Measure:
     """The first entries at which each of `bins` equal shares of the weight is reached."""
-    bins = as_count(bins, "bins")
-    total = ranking.negatives + ranking.positives
+    # The nudge keeps rounding from putting a share that is reached exactly one entry late.
+    steps, total = as_count(bins, "bins") * (1 + 2.0**-50), ranking.negatives + ranking.positives
+
+    def reached(fp: Array, tp: Array) -> Array:
+        return np.floor((fp + tp) / total * steps)
 
     def ends(counts: Counts) -> Array:
-        # The nudge keeps rounding from putting a share that is reached exactly one entry late.
-        reached = np.floor((counts.fp + counts.tp) / total * (bins * (1 + 2.0**-50)))
-        return np.flatnonzero(reached[1:] > reached[:-1]) + 1
+        _, fp, tp = counts
+        if reached(fp[0], tp[0]) == reached(fp[-1], tp[-1]):
+            return np.empty(0, np.intp)
+        return np.flatnonzero(np.diff(reached(fp, tp))) + 1
 
-    return pick_entries(ranking, ends)
+    return pick_entries(ends)
 
 
-def pick_entries(ranking: Ranking, choose: Callable[[Counts], Array]) -> Counts:
-    """The entries at the places that `choose` gives for each block, with no leading entry."""
+def pick_entries(choose: Callable[[Counts], Array]) -> Measure:
+    """The entries at the places that `choose` gives for each block, as `Counts` with no leading entry."""
 
     def pick(counts: Counts) -> list[Array]:
         places = choose(counts)
         return [column[places] for column in counts]
 
-    return Counts(*map(np.concatenate, zip(*ranking.map(pick), strict=True)))
+    return Measure(pick, lambda parts: Counts(*map(np.concatenate, zip(*parts, strict=True))))

@@ -14,7 +14,8 @@ from fastlogit.data.arrays import Array, check_aligned
 from fastlogit.errors import InputError
 from fastlogit.kernels import curves
 from fastlogit.metrics.areas import area
-from fastlogit.metrics.inputs import add_up, as_labels, as_weights, binary_rows, over_spans, unit_scale
+from fastlogit.metrics.classes import binary_rows
+from fastlogit.metrics.inputs import add_up, as_labels, as_weights, over_spans, unit_scale
 from fastlogit.metrics.ranking import BLOCK_ROWS, Counts, Ranking, SortedRows, rank
 from fastlogit.metrics.rates import normal_quantile
 
@@ -127,7 +128,7 @@ def _variance_by_row(ranking: SortedRows, values: Array, mean: float) -> float:
         squares = (values[start:stop] - mean) ** 2 * (weight / totals[side]) ** (1 if ranking.whole else 2)
         return np.array([np.bincount(side, squares, 2), np.bincount(side, weight > 0, 2)])
 
-    squares, rows = sum(over_spans(sums, len(values), BLOCK_ROWS))
+    squares, rows = np.sum(over_spans(sums, len(values), BLOCK_ROWS), axis=0)
     sizes = totals if ranking.whole else rows
     if sizes.min() < 2:
         return math.nan

@@ -5,8 +5,7 @@ value, to say which.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from numbers import Real
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -24,13 +23,10 @@ from fastlogit.data.arrays import (
     position,
     summarise,
 )
-from fastlogit.data.labels import class_codes, observed_levels, positive_class, positive_rows
-from fastlogit.data.levels import factorize
-from fastlogit.errors import InputError, listing
-from fastlogit.kernels import ranking, threads
-from fastlogit.kernels.columns import KINDS, describe
+from fastlogit.errors import InputError
+from fastlogit.kernels import threads
+from fastlogit.kernels.columns import KINDS
 from fastlogit.kernels.losses import SUM_TOLERANCE
-from fastlogit.kernels.simd import LANES
 
 Result = TypeVar("Result")
 
@@ -98,58 +94,6 @@ def _as_scores(values: Any, name: str) -> tuple[Array, Array | None]:
     return places.reshape(values.shape), levels
 
 
-def binary_rows(y: Any, values: Any, weights: Any, pos_label: Any, name: str = "score") -> tuple[Rows, Any]:
-    """Rows with one score each, and the positive label. Two columns stand for the sorted classes."""
-    rows = read_rows(y, values, weights, name, ranked=True)
-    return (rows, pos_label) if rows.values.ndim == 1 else positive_column(rows, pos_label, None)
-
-
-def positive_column(rows: Rows, pos_label: Any, classes: Any) -> tuple[Rows, Any]:
-    """Of the columns for two classes, the positive one, with its label."""
-    if rows.values.shape[1] != 2:
-        raise InputError(
-            f"{rows.name} has {rows.values.shape[1]:,} columns, but this metric is for two classes. "
-            "Pass one class's column, with y == that class."
-        )
-    classes = column_classes(rows, classes)[1]
-    positive = positive_class(classes, pos_label)
-    check_values(rows)
-    return rows._replace(values=rows.values[:, classes.index(positive)]), positive
-
-
-def named_positive(y: Any, pos_label: Any, classes: Any) -> Any:
-    """The positive label for one column of scores, where `classes` may name the two classes."""
-    if classes is None:
-        return pos_label
-    classes = as_classes(classes)
-    if len(classes) != 2:
-        raise InputError(f"classes lists {len(classes):,} labels, so the scores need a column for each.")
-    class_codes(factorize(y, "y"), classes)
-    return positive_class(classes, pos_label)
-
-
-def as_classes(classes: Any) -> list[Any]:
-    coded = factorize(classes, "classes")
-    return [coded.levels[code] for code in coded.codes]
-
-
-def column_classes(rows: Rows, classes: Any, pos_label: Any = None) -> tuple[Array, list[Any]]:
-    """Each row's column in `rows.values`, and the class of each column."""
-    coded, width = factorize(rows.y, "y"), rows.values.shape[1]
-    if classes is not None:
-        classes = as_classes(classes)
-    else:
-        classes = coded.levels if coded.declared and len(coded.levels) == width else observed_levels(coded)
-    if len(classes) != width:
-        raise InputError(
-            f"{rows.name} has {width:,} columns but the classes are {listing(classes)}. "
-            "Give the label of each column, in order, with classes=."
-        )
-    if pos_label is not None:
-        positive_class(classes, pos_label)
-    return class_codes(coded, classes), classes
-
-
 def over_spans(function: Callable[[int, int], Result], length: int, size: int = SPAN_ROWS) -> list[Result]:
     """`function(start, stop)` for consecutive spans of rows, on the pool."""
     if length <= size:
@@ -164,25 +108,6 @@ def add_up(parts: list[Any]) -> Any:
 
 def is_numeric(y: Any) -> bool:
     return type(y) is np.ndarray and y.dtype in KINDS
-
-
-def mark_positives(y: Any, pos_label: Any) -> tuple[Array, Sequence[int]]:
-    """The mask of the positive class, and its count in each span of rows."""
-    label = 1 if pos_label is None else pos_label
-    if not is_numeric(y) or not isinstance(label, int | float | Real):
-        mask = positive_rows(y, pos_label)
-    elif y.dtype.kind == "b" and label == 1:
-        mask = y
-    else:
-        mask, column, number = np.empty(len(y) + LANES, bool), describe(y), float(label)
-        parts = over_spans(lambda a, b: ranking.mark_positives(column, number, mask, a, b), len(y))
-        counts, others = zip(*parts, strict=True)
-        other = max(others)
-        two_labels = all(seen == other or seen == -math.inf for seen in others)
-        if two_labels and any(counts) and (pos_label is not None or other in (0, -1)):
-            return mask[: len(y)], counts
-        mask = positive_rows(y, pos_label)  # one class, or an error
-    return mask, over_spans(lambda a, b: int(np.count_nonzero(mask[a:b])), len(mask))
 
 
 def are_probabilities(values: Array) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastlogit.data.arrays import Array
 from fastlogit.kernels import ranking, threads
-from fastlogit.kernels.ranking import KEYED
+from fastlogit.kernels.columns import KINDS, describe
 from fastlogit.metrics.inputs import EXACT_INTEGERS, Rows, check_values
 
 _SMALLEST_PIECE, _LARGEST_PIECE = 1 << 16, 1 << 25
@@ -18,10 +18,10 @@ class Keys:
 
     def __init__(self, rows: Rows) -> None:
         values = rows.values
-        if values.dtype not in KEYED:
+        if KINDS[values.dtype] not in ranking.KEYED_KINDS:
             values = values.astype(np.int32 if values.itemsize < 4 else np.int64)
         self.rows, self.values = rows, values
-        self.column = values.ctypes.data, values.strides[0], KEYED[values.dtype]
+        self.column = describe(values)
         self.floating = values.dtype.kind == "f"
 
     def check_ends(self, keys: Array) -> None:
@@ -53,16 +53,18 @@ class Keys:
         return np.negative(sizes, out=sizes, where=keys > 0)
 
 
-def sort_each(arrays: list[Array]) -> None:
-    """Sort arrays of keys in place, cutting them at pivots until each thread has an equal share."""
+def sort_each(arrays: list[Array], ignored: int = 0) -> None:
+    """Sort arrays of keys in place, cutting them at pivots until each thread has an equal share.
+
+    Keys that differ only in the `ignored` bits may be left in any order.
+    """
     total = sum(map(len, arrays))
     if total <= _SMALLEST_PIECE:
         for keys in arrays:
             keys.sort()
         return
-    pieces = [
-        keys for keys, done in zip(arrays, threads.run(ranking.put_in_order, arrays), strict=True) if not done
-    ]
+    ordered = threads.run(lambda keys: ranking.put_in_order(keys, ignored), arrays)
+    pieces = [keys for keys, done in zip(arrays, ordered, strict=True) if not done]
     share = min(max(-(-total // threads.get_threads()), _SMALLEST_PIECE), _LARGEST_PIECE)
 
     def cut(keys: Array) -> list[Array]:

@@ -11,16 +11,14 @@ from fastlogit.kernels import losses
 from fastlogit.kernels.columns import describe
 from fastlogit.kernels.losses import BRIER, FROM_LOGITS, LOG_LOSS
 from fastlogit.kernels.simd import LANES
+from fastlogit.metrics.classes import column_classes, named_positive, zero_or_one
 from fastlogit.metrics.inputs import (
     SPAN_ROWS,
     Rows,
     add_up,
     are_probabilities,
     check_values,
-    column_classes,
     is_numeric,
-    mark_positives,
-    named_positive,
     no_weight_error,
     over_spans,
     read_rows,
@@ -71,7 +69,7 @@ def mean_loss(loss: int, rows: Rows, pos_label: Any = None, classes: Any = None,
         check_values(rows, probabilities=loss != FROM_LOGITS)
         top = rows.values.max(axis=1, keepdims=True)
         row = np.argmax((np.isinf(top) & (rows.values == top)).sum(axis=1) > 1)
-        raise InputError(f"z has no softmax in row {row}: its largest logits are infinite. Make them finite.")
+        raise InputError(f"z has no softmax in row {row}, whose top logits are infinite. Make them finite.")
     return mean + 0.0
 
 
@@ -81,12 +79,12 @@ def _positive_shares(y: Any, pos_label: Any) -> Array:
         shares = as_numbers(y, "y")
         if are_probabilities(shares):
             return shares
-        if (stray := np.isfinite(shares) & (shares != shares.round())).any():
+        if (np.isfinite(shares) & (shares != shares.round())).any() and not np.isnan(shares).any():
             raise InputError(
-                f"y must hold two labels, or proportions from 0 to 1, but it runs from {np.nanmin(shares):g} to "
-                f"{np.nanmax(shares):g}. For two labels such as {shares[stray][0]:g}, give pos_label=."
+                f"y runs from {shares.min():g} to {shares.max():g}. "
+                "Give proportions from 0 to 1, or two labels with pos_label=."
             )
-    return mark_positives(y, pos_label)[0]
+    return zero_or_one(y, pos_label)
 
 
 def _holds_floats(y: Array) -> bool:

@@ -45,7 +45,8 @@ def document(title: str, contents: Contents) -> str:
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f'<title>{escape(title)}</title></head>\n<body style="margin:0">{fragment(title, contents)}</body></html>\n'
+        f"<title>{escape(title)}</title></head>\n"
+        f'<body style="margin:0">{fragment(title, contents)}</body></html>\n'
     )
 
 
@@ -85,7 +86,8 @@ def _draw(chart: Chart) -> str:
             border = f"{'1.5px dashed' if guide else '3px solid'} {colour}"
             legend.append(f'<span><i style="border-top:{border}"></i>{escape(line.label)}</span>')
     return (
-        f'<svg viewBox="0 0 {_LEFT + _WIDTH + 18} {bottom + 44}" role="img" aria-label="{escape(chart.title)}">'
+        f'<svg viewBox="0 0 {_LEFT + _WIDTH + 18} {bottom + 44}" role="img" '
+        f'aria-label="{escape(chart.title)}">'
         f'{"".join(parts)}<g text-anchor="middle" font-size="13">'
         f'<text x="{_LEFT + _WIDTH / 2}" y="{bottom + 36}">{escape(chart.x_label)}</text>'
         f'<text transform="translate(14 {_TOP + _HEIGHT / 2}) rotate(-90)">{escape(chart.y_label)}</text>'

@@ -16,15 +16,8 @@ from fastlogit.errors import InputError
 from fastlogit.kernels import ranking as kernels
 from fastlogit.kernels import threads
 from fastlogit.kernels.columns import describe
-from fastlogit.metrics.inputs import (
-    SPAN_ROWS,
-    Rows,
-    binary_rows,
-    check_values,
-    mark_positives,
-    no_weight_error,
-    over_spans,
-)
+from fastlogit.metrics.classes import binary_rows, mark_positives
+from fastlogit.metrics.inputs import SPAN_ROWS, Rows, check_values, no_weight_error, over_spans
 from fastlogit.metrics.keys import Keys, sort_each
 
 Result = TypeVar("Result")
@@ -42,6 +35,16 @@ class Counts(NamedTuple):
     keys: Array
     fp: Array
     tp: Array
+
+
+class Measure(NamedTuple):
+    """Something to read off the table: a function of each block, and one of the list of its results."""
+
+    of_block: Callable[[Counts], Any]
+    combine: Callable[[list[Any]], Any]
+
+    def then(self, function: Callable[[Any], Any]) -> "Measure":
+        return Measure(self.of_block, lambda parts: function(self.combine(parts)))
 
 
 def _tallied(room: int, kernel: Callable[..., int], *arguments: Any) -> Counts:
@@ -68,6 +71,16 @@ class Ranking:
             return [function(self.block(0))]
         return threads.run(lambda index: function(self.block(index)), range(self.blocks))
 
+    def read(self, measure: Measure) -> Any:
+        return measure.combine(self.map(measure.of_block))
+
+    def read_together(self, measures: dict[str, Measure]) -> dict[str, Any]:
+        """Many measures for the price of one tally."""
+        parts = self.map(
+            lambda counts: {name: measure.of_block(counts) for name, measure in measures.items()}
+        )
+        return {name: measure.combine([part[name] for part in parts]) for name, measure in measures.items()}
+
     def require(self, metric: str, *, negatives: bool = True) -> None:
         """Refuse a metric that is undefined without positives, or without negatives."""
         if not self.positives or (negatives and not self.negatives):
@@ -79,7 +92,7 @@ class Ranking:
 
 
 class SortedClasses(Ranking):
-    """Unweighted rows: the keys of each class are sorted by value, which is several times faster than argsort."""
+    """Unweighted rows. Sorting each class's keys by value is several times faster than an argsort."""
 
     def __init__(self, rows: Rows, pos_label: Any) -> None:
         mask, counts = mark_positives(rows.y, pos_label)
@@ -123,9 +136,8 @@ class SortedRows(Ranking):
         over_spans(
             lambda a, b: kernels.pack_keys(self.keys.column, flags, centre, shift, bits, packed, a, b), n
         )
-        sort_each([packed])
+        sort_each([packed], bits)
         self.ordered, self.weights = np.empty(n, np.int64), np.empty(n)
-        self._only: Counts | None = None
         if n <= BLOCK_ROWS:
             self.spans = [slice(0, n)]
             settled = [self._settle(self.spans[0])]
@@ -145,23 +157,14 @@ class SortedRows(Ranking):
             raise no_weight_error()
 
     def _settle(self, span: slice) -> tuple[float, float, bool]:
-        """Finish the order of a block. Returns the weight of each class, NaN if a weight is unusable."""
+        """Finish the order of a block. Returns what `gather` says of its weights."""
         tags, ordered, weights = self.tags[span], self.ordered[span], self.weights[span]
         if not kernels.unpack_keys(self.keys.column, self._tag_mask, tags, ordered):
             order = ordered.argsort()
             tags[:], ordered[:] = tags[order], ordered[order]
-        if self.keys.rows.weights is None:
-            weights[:], least, whole = 1.0, 1.0, True
-        else:
-            least, whole = kernels.gather(describe(self.keys.rows.weights), tags, weights)
-        counts = _tallied(len(tags), kernels.tally, ordered, tags, weights, 0.0, 0.0)
-        if len(self.spans) == 1:
-            self._only = counts
-        return counts.fp.item(-1) if least >= 0 else math.nan, counts.tp.item(-1), whole
+        return kernels.gather(describe(self.keys.rows.weights), tags, weights)
 
     def block(self, index: int) -> Counts:
-        if self._only is not None:
-            return self._only
         span = self.spans[index]
         rows = self.ordered[span], self.tags[span], self.weights[span]
         return _tallied(span.stop - span.start, kernels.tally, *rows, *self._above[index])

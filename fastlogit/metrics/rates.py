@@ -8,22 +8,20 @@ from typing import Any
 import numpy as np
 
 from fastlogit.data.arrays import Array, as_number, check_aligned, check_lengths, check_weights
-from fastlogit.data.labels import class_codes, observed_levels, positive_class
-from fastlogit.data.levels import Coded, factorize, sort_levels
+from fastlogit.data.labels import class_codes, positive_class
+from fastlogit.data.levels import Coded, sort_levels
 from fastlogit.errors import InputError
-from fastlogit.kernels import losses, threads
+from fastlogit.kernels import counting, threads
 from fastlogit.kernels.columns import describe
+from fastlogit.metrics.classes import as_classes, binary_rows, code_labels, zero_or_one
 from fastlogit.metrics.inputs import (
     EXACT_INTEGERS,
     SPAN_ROWS,
     Rows,
     add_up,
-    as_classes,
     as_weights,
-    binary_rows,
     check_values,
     is_numeric,
-    mark_positives,
     no_weight_error,
     over_spans,
     unit_scale,
@@ -73,7 +71,7 @@ def _proportion(name: str) -> Any:
     return property(lambda self: _ratio(*self._parts(name)))
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(repr=False, slots=True)
 class Confusion:
     """The four counts when `score >= threshold` is called positive. A rate that is 0/0 is NaN."""
 
@@ -111,11 +109,11 @@ class Confusion:
         return math.sqrt(agreement) - math.sqrt(disagreement)
 
     def interval(self, rate: str, *, level: float = 0.95) -> tuple[float, float]:
-        """Wilson's interval for a proportion, such as `"recall"`. Weights are taken as counts."""
+        """Wilson's interval for a proportion, such as `"recall"`. Fractional weights give NaN."""
         if rate not in _PROPORTIONS:
             raise InputError(f"rate must be one of {', '.join(_PROPORTIONS)}, not {rate!r}.")
         (part, rest), z = self._parts(rate), normal_quantile(level)
-        if not (part or rest):
+        if not (part or rest) or not isinstance(part, int):
             return math.nan, math.nan
         reach = z * math.sqrt(part * _ratio(rest, part) + z * z / 4)
         low, high = ((part + z * z / 2 + side) / (part + rest + z * z) for side in (-reach, reach))
@@ -162,11 +160,11 @@ def confusion_of(rows: Rows, pos_label: Any, threshold: Any) -> Confusion:
 
     def count(y: Array) -> Any:
         labels, values = describe(y), describe(scores)
-        return add_up(over_spans(lambda a, b: losses.confusion(labels, values, weights, cut, a, b), len(y)))
+        return add_up(over_spans(lambda a, b: counting.confusion(labels, values, weights, cut, a, b), len(y)))
 
     sums = count(rows.y) if pos_label is None and is_numeric(rows.y) else [math.nan]
     if math.isnan(sums[0]):
-        sums = count(mark_positives(rows.y, pos_label)[0].view(np.uint8))
+        sums = count(zero_or_one(rows.y, pos_label))
     if not 0 < sum(sums[:4]) < math.inf:
         check_values(rows)
         raise no_weight_error()
@@ -258,48 +256,68 @@ def confusion_matrix(
 ) -> ConfusionMatrix:
     """True against predicted labels, in the order of `classes`. Of two classes, `pos_label` comes last."""
     check_aligned(y=y, predicted=predicted, sample_weight=sample_weight)
-    true, called, weights = factorize(y, "y"), factorize(predicted, "predicted"), as_weights(sample_weight)
+    true, called, weights = (
+        code_labels(y, "y"),
+        code_labels(predicted, "predicted"),
+        as_weights(sample_weight),
+    )
     if not check_lengths(y=true.codes, predicted=called.codes, sample_weight=weights):
         raise InputError("y and predicted are empty. A metric needs at least one row.")
-    named = classes is not None
-    classes = as_classes(classes) if named else _classes_of(true, called, pos_label)
-    if len(classes) > MAX_CLASSES:
-        raise InputError(f"A confusion matrix holds up to {MAX_CLASSES:,} classes, not {len(classes):,}.")
-    counts = cross_count(
-        class_codes(true, classes), class_codes(called, classes, "predicted"), weights, len(classes)
-    )
-    kept = np.flatnonzero(
-        counts.any(axis=0) | counts.any(axis=1) | named
-    )  # weight 0 drops a row's labels too
-    return ConfusionMatrix(counts[np.ix_(kept, kept)], [classes[place] for place in kept])
+    _check_predictions(true, called)
+    found = cross_count(true.codes, called.codes, weights, (len(true.levels), len(called.levels)))
+    rows, columns = np.flatnonzero(found.any(axis=1)), np.flatnonzero(found.any(axis=0))
+    labels = [true.levels[row] for row in rows], [called.levels[column] for column in columns]
+    if classes is None:
+        seen = dict.fromkeys(labels[0] + labels[1])
+        declared = dict.fromkeys(true.levels + called.levels)
+        classes = [label for label in declared if label in seen] if true.declared else sort_levels(seen)
+        if pos_label is not None:
+            positive = positive_class(classes, pos_label)
+            classes.sort(key=lambda label: label == positive)
+    else:
+        classes = as_classes(classes)
+    _check_size(len(classes))
+    counts = np.zeros((len(classes), len(classes)), found.dtype)
+    places = [
+        class_codes(Coded(np.arange(len(side), dtype=np.int32), side), classes, name)
+        for side, name in zip(labels, ("y", "predicted"), strict=True)
+    ]
+    counts[places[0][:, None], places[1]] = found[rows[:, None], columns]
+    return ConfusionMatrix(counts, classes)
 
 
-def _classes_of(true: Coded, called: Coded, pos_label: Any) -> list[Any]:
-    classes, predictions = observed_levels(true), observed_levels(called)
-    known = set(classes)
-    if extra := [label for label in predictions if label not in known]:
-        if len(extra) == len(predictions) and isinstance(extra[0], str) != isinstance(classes[0], str):
-            raise InputError(
-                f"y has labels such as {classes[0]!r} but predicted has {extra[0]!r}. Use one kind."
-            )
-        if any(isinstance(label, float) and not label.is_integer() for label in extra):
-            raise InputError("predicted must hold labels, not scores. For scores, use confusion(y, score).")
-        classes = classes + extra if true.declared else sort_levels(classes + extra)
-    if pos_label is not None:
-        positive = positive_class(classes, pos_label)
-        classes.sort(key=lambda label: label == positive)
-    return classes
+def _check_predictions(true: Coded, called: Coded) -> None:
+    known = set(true.levels)
+    if any(
+        isinstance(label, float) and not label.is_integer() and label not in known for label in called.levels
+    ):
+        raise InputError("predicted must hold labels, not scores. For scores, use confusion(y, score).")
+    first, other = true.levels[0], called.levels[0]
+    if known.isdisjoint(called.levels) and isinstance(first, str) != isinstance(other, str):
+        raise InputError(
+            "One of y and predicted holds text and the other does not. Use the same labels in both."
+        )
 
 
-def cross_count(true: Array, called: Array, weights: Array | None, size: int) -> Array:
-    """The square matrix of counts of two columns of codes."""
+def _check_size(classes: int) -> None:
+    if classes > MAX_CLASSES:
+        raise InputError(
+            f"A confusion matrix holds up to {MAX_CLASSES:,} classes, not {classes:,}. Merge some."
+        )
+
+
+def cross_count(true: Array, called: Array, weights: Array | None, shape: tuple[int, int]) -> Array:
+    """The matrix of counts of two columns of codes."""
+    _check_size(max(shape))
     summary = None if weights is None else check_weights(weights)
     if summary is not None and not summary.total:
         raise no_weight_error()
+    columns, size = (describe(true), describe(called), describe(weights)), shape[0] * shape[1]
 
     def count(span: slice) -> Array:
-        cells = true[span] * np.int32(size) + called[span]
-        return np.bincount(cells, None if weights is None else weights[span], size * size)
+        counts = np.zeros(size)
+        counting.cross_count(*columns, shape[1], np.empty((2, counting.TILE)), counts, span.start, span.stop)
+        return counts
 
-    counts = threads.fold(count, threads.spans(len(true), max(SPAN_ROWS // 4, size * size)))
-    return as_counts(counts, summary is None or not summary.fractions).reshape(size, size)
+    counts = threads.fold(count, threads.spans(len(true), max(SPAN_ROWS, size)))
+    return as_counts(counts, summary is None or not summary.fractions).reshape(shape)

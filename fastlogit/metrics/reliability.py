@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -11,15 +11,14 @@ from fastlogit.errors import ConvergenceError, InputError
 from fastlogit.kernels import calibration as kernels
 from fastlogit.kernels import elementwise
 from fastlogit.kernels.columns import describe
+from fastlogit.metrics.classes import binary_rows, mark_positives
 from fastlogit.metrics.curves import quantile_ends
 from fastlogit.metrics.inputs import (
     SPAN_ROWS,
     Rows,
     add_up,
     are_probabilities,
-    binary_rows,
     check_values,
-    mark_positives,
     no_weight_error,
     over_spans,
     unit_scale,
@@ -29,7 +28,8 @@ from fastlogit.metrics.rates import as_counts
 from fastlogit.table import Table
 
 MAX_BINS = 1_000_000
-_MAX_PASSES = 200
+_MAX_PASSES = 2000
+_STRIDE = 61  # a prime, so that a sample does not fall in step with a pattern in the rows
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,7 +80,7 @@ def calibration(
 def calibration_of(rows: Rows, pos_label: Any, bins: int, strategy: str) -> Calibration:
     rows, scale, table = bin_rows(rows, pos_label, bins, strategy)
     ece = np.average(abs(table["predicted"] - table["observed"]), weights=table["count"] * scale)
-    if not 2.0**-60 < scale < 2.0**60:
+    if rows.weights is not None and not 2.0**-60 < scale < 2.0**60:
         rows = rows._replace(weights=np.multiply(rows.weights, scale, dtype=np.float64))
     return Calibration(table, *_fit_line(rows), float(ece))
 
@@ -100,7 +100,7 @@ def bin_rows(rows: Rows, pos_label: Any, bins: int, strategy: str) -> tuple[Rows
     edges = np.arange(bins + 1) / bins
     if strategy == "quantile":
         ranking = rank_rows(rows)
-        edges = np.append(ranking.keys.scores(quantile_ends(ranking, bins).keys)[::-1], 1.0)
+        edges = np.append(ranking.keys.scores(ranking.read(quantile_ends(ranking, bins)).keys)[::-1], 1.0)
     columns = describe(rows.y), describe(rows.values), describe(rows.weights)
     scale = unit_scale(len(rows.y) if summary is None else summary.total)
 
@@ -123,6 +123,11 @@ def bin_rows(rows: Rows, pos_label: Any, bins: int, strategy: str) -> tuple[Rows
     return rows, scale, Table(table)
 
 
+def _sample(rows: Rows) -> Rows:
+    weights = None if rows.weights is None else rows.weights[::_STRIDE].copy()
+    return Rows(rows.y[::_STRIDE].copy(), rows.values[::_STRIDE].copy(), weights, rows.name)
+
+
 def _fit_line(rows: Rows) -> tuple[float, float]:
     """The slope and intercept, by Newton's method with step halving."""
     n, logits = len(rows.y), np.empty(len(rows.y))
@@ -137,31 +142,46 @@ def _fit_line(rows: Rows) -> tuple[float, float]:
         return math.nan, math.nan
     negatives, positives = totals.sum(axis=1).tolist()
     centre = float(moments.sum() / totals.sum())
+    reach = float(max(highs.max() - centre, centre - lows.min()))
 
-    def sums_at(level: float, slope: float) -> list[float]:
-        return add_up(over_spans(lambda a, b: kernels.line_sums(*columns, centre, level, slope, a, b), n))
+    def newton_at(level: float, slope: float) -> _Step:
+        spans = over_spans(lambda a, b: kernels.line_sums(*columns, centre, level, slope, a, b), n)
+        return _newton_step(*add_up(spans))
 
-    # Start from perfect calibration, unless a constant does better.
-    level, slope = centre, 1.0
-    sums = sums_at(level, slope)
-    if sums[0] > negatives * math.log1p(positives / negatives) + positives * math.log1p(
-        negatives / positives
-    ):
-        level, slope = math.log(positives / negatives), 0.0
-        sums = sums_at(level, slope)
+    # A sample's line saves passes, if it is close. The constant is always a safe start.
+    slope, intercept = _fit_line(_sample(rows)) if n > SPAN_ROWS else (math.nan, math.nan)
+    level = intercept + slope * centre
+    if math.isnan(slope) or not (step := newton_at(level, slope)).size < 0.1:
+        level, slope = math.log(positives) - math.log(negatives), 0.0
+        step = newton_at(level, slope)
     length = 1.0
     for _ in range(_MAX_PASSES):
-        loss, g0, g1, h00, h01, h11 = sums
-        pivot = h01 / h00
-        d1 = (g1 - pivot * g0) / max(h11 - pivot * h01, 1e-15 * h11)
-        d0 = g0 / h00 - pivot * d1
-        if g0 * d0 + g1 * d1 <= 1e-13 * loss:
+        d0, d1 = length * step.level, length * step.slope
+        if step.size < 1e-10:  # this last step leaves an error of about that size
             return slope - d1, level - d0 - (slope - d1) * centre
-        trial = sums_at(level - length * d0, slope - length * d1)
-        if trial[0] <= loss * (1 + 1e-13) and min(trial[3], trial[5]) > 0:
-            level, slope, sums, length = level - length * d0, slope - length * d1, trial, 1.0
+        trial = newton_at(level - d0, slope - d1)
+        # The loss fell if the step stopped short of the lowest point, or moved no log-odds by more than 1.
+        fell = trial.gradient[0] * d0 + trial.gradient[1] * d1 >= 0 or abs(d0) + abs(d1) * reach <= 1
+        if fell and math.isfinite(trial.size):
+            level, slope, step, length = level - d0, slope - d1, trial, 1.0
         else:
-            length /= 4
+            length /= 2
     raise ConvergenceError(
-        "The calibration slope did not settle. Check p for values at the limits of float64."
+        "The calibration slope did not settle. Check p and the weights for extreme values."
     )
+
+
+class _Step(NamedTuple):
+    gradient: tuple[float, float]
+    level: float
+    slope: float
+    size: float  # the mean square of the change in log-odds, weighted by curvature
+
+
+def _newton_step(g0: float, g1: float, h00: float, h01: float, h11: float) -> _Step:
+    if not min(h00, 1e-15 * h11) > 0:
+        return _Step((g0, g1), 0.0, 0.0, math.inf)
+    pivot = h01 / h00
+    slope = (g1 - pivot * g0) / max(h11 - pivot * h01, 1e-15 * h11)
+    level = g0 / h00 - pivot * slope
+    return _Step((g0, g1), level, slope, (g0 * level + g1 * slope) / h00)

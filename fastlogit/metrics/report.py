@@ -10,24 +10,16 @@ import numpy as np
 from fastlogit.data.arrays import Array, as_number
 from fastlogit.metrics import charts
 from fastlogit.metrics.areas import class_shares, for_each_class, pair_area_sum
-from fastlogit.metrics.curves import average_precision_of, gains_of, ks_of
+from fastlogit.metrics.classes import column_classes, mark_positives, named_positive, positive_column
+from fastlogit.metrics.curves import gains_measure, ks_measure, precision_measure
 from fastlogit.metrics.delong import AurocInterval, interval_of
-from fastlogit.metrics.inputs import (
-    Rows,
-    are_probabilities,
-    column_classes,
-    mark_positives,
-    named_positive,
-    over_spans,
-    positive_column,
-    read_rows,
-)
+from fastlogit.metrics.inputs import Rows, are_probabilities, over_spans, read_rows
 from fastlogit.metrics.losses import BRIER, LOG_LOSS, mean_loss
 from fastlogit.metrics.page import Contents, document, fragment
 from fastlogit.metrics.ranking import SortedRows, rank_rows
 from fastlogit.metrics.rates import Confusion, ConfusionMatrix, confusion_of, cross_count, label_array
 from fastlogit.metrics.reliability import Calibration, calibration_of
-from fastlogit.metrics.thresholds import best_by
+from fastlogit.metrics.thresholds import f1_measure, youden_measure
 from fastlogit.output import replacing
 from fastlogit.table import Table
 
@@ -119,8 +111,10 @@ class BinaryReport(Report):
             "Gains": self.gains,
         }
         pictures = [
-            charts.roc_chart({f"AUROC {self.auroc:.3f}": self.outline}),
-            charts.precision_recall_chart({f"Average precision {self.average_precision:.3f}": self.outline}),
+            charts.roc_chart([(f"AUROC {self.auroc:.3f}", self.outline)]),
+            charts.precision_recall_chart(
+                [(f"Average precision {self.average_precision:.3f}", self.outline)]
+            ),
             charts.thresholds_chart(self.outline, self.confusion.threshold),
             charts.gains_chart(self.outline, "Scores"),
         ]
@@ -151,7 +145,7 @@ class MulticlassReport(Report):
             "Averages over the classes": self.confusion.averages(),
             "Each class against the rest, with 95% intervals": self.per_class,
         }
-        curves = dict(zip(self.confusion.names(), self.outlines, strict=True))
+        curves = list(zip(self.confusion.names(), self.outlines, strict=True))
         pictures = [charts.roc_chart(curves), charts.precision_recall_chart(curves)]
         return Contents(lead, self.remarks, tables, pictures)
 
@@ -181,23 +175,29 @@ def evaluate(
 def _binary(rows: Rows, pos_label: Any, threshold: float) -> BinaryReport:
     rows = rows._replace(y=mark_positives(rows.y, pos_label)[0])
     ranking = rank_rows(rows)
-    interval, outline = interval_of(ranking), charts.outline(ranking)
+    interval = interval_of(ranking)
+    measured = ranking.read_together(
+        {
+            "average_precision": precision_measure(ranking),
+            "ks": ks_measure(ranking),
+            "best_youden": youden_measure(ranking),
+            "best_f1": f1_measure(ranking),
+            "gains": gains_measure(ranking, 10),
+            "outline": charts.outline_measure(ranking),
+        }
+    )
+    del ranking  # frees its memory for the calibration
     probabilities = rows.levels is None and are_probabilities(rows.values)
     confusion = confusion_of(rows, None, threshold)
-    hard = len(outline.threshold) == 2 and set(outline.threshold) in ({0, 1}, {-1, 1})
+    hard = measured["outline"].threshold.tolist() in ([1, 0], [1, -1])
     return BinaryReport(
         **_verdict(rows, interval.value, probabilities, hard),
+        **measured,
         positives=confusion.tp + confusion.fn,
         negatives=confusion.tn + confusion.fp,
         auroc_interval=interval,
-        average_precision=average_precision_of(ranking),
-        ks=ks_of(ranking),
         confusion=confusion,
-        best_youden=best_by(ranking, "youden"),
-        best_f1=best_by(ranking, "f1"),
         calibration=calibration_of(rows, None, 10, "uniform") if probabilities else None,
-        gains=gains_of(ranking, 10),
-        outline=outline,
     )
 
 
@@ -207,18 +207,14 @@ def _multiclass(rows: Rows, codes: Array, classes: list[Any]) -> MulticlassRepor
     def measure(column: Rows) -> tuple[Any, ...]:
         ranking = SortedRows(column, None)
         interval = interval_of(ranking)
-        return (
-            interval,
-            average_precision_of(ranking),
-            charts.outline(ranking),
-            pair_area_sum(ranking, shares),
-        )
+        precision, outline = map(ranking.read, (precision_measure(ranking), charts.outline_measure(ranking)))
+        return interval, precision, outline, pair_area_sum(ranking, shares)
 
     intervals, precisions, outlines, pair_areas = zip(
         *for_each_class(rows, codes, classes, measure), strict=True
     )
     called = np.concatenate(over_spans(lambda a, b: rows.values[a:b].argmax(axis=1), len(codes)))
-    confusion = ConfusionMatrix(cross_count(codes, called, rows.weights, size), classes)
+    confusion = ConfusionMatrix(cross_count(codes, called, rows.weights, (size, size)), classes)
     areas, lows, highs = np.array([(interval.value, interval.low, interval.high) for interval in intervals]).T
     per_class = {"class": label_array(classes), "auroc": areas, "ci_low": lows, "ci_high": highs}
     per_class |= {"average_precision": np.array(precisions)}
@@ -242,7 +238,7 @@ def _verdict(rows: Rows, auroc: float, probabilities: bool, hard: bool) -> dict[
         "and which column of probabilities was passed.": auroc < 0.5,
         "The scores look like hard 0/1 predictions, which understates the AUROC. "
         "Pass probabilities, not predicted labels.": hard,
-        "The scores are not probabilities, so log loss, Brier score and calibration are left out.": not probabilities,
+        "The scores are not probabilities, so the losses and calibration are left out.": not probabilities,
         "Log loss is infinite: an outcome that was given probability 0 happened.": log_loss == math.inf,
     }
     return {

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from fastlogit.data.arrays import Array, as_number
 from fastlogit.errors import InputError
 from fastlogit.metrics.inputs import unit_scale
-from fastlogit.metrics.ranking import Counts, Ranking, rank
+from fastlogit.metrics.ranking import Counts, Measure, Ranking, rank
 from fastlogit.metrics.rates import Confusion
 
 Merit = Callable[[Any, Any], Any]  # of the counts fp and tp; more is better
@@ -46,9 +47,11 @@ def best_threshold(
     costs = _costs(cost_fp, cost_fn) if costed else None
     ranking = rank(y, score, sample_weight, pos_label)
     ranking.require("The best threshold")
-    if costs:
-        return _cheapest(ranking, *costs)
-    return _meeting(ranking, *limits[0]) if limits else best_by(ranking, by)
+    if costs or by == "accuracy":
+        return _cheapest(ranking, *(costs or (1.0, 1.0)))
+    if limits:
+        return _meeting(ranking, *limits[0])
+    return ranking.read(f1_measure(ranking) if by == "f1" else youden_measure(ranking))
 
 
 def _costs(cost_fp: float | None, cost_fn: float | None) -> tuple[float, float]:
@@ -60,49 +63,55 @@ def _costs(cost_fp: float | None, cost_fn: float | None) -> tuple[float, float]:
     return costs
 
 
-def best_by(ranking: Ranking, by: str) -> Confusion:
+def f1_measure(ranking: Ranking) -> Measure:
+    return _best(ranking, lambda fp, tp: tp / (0.5 * (tp + fp) + 0.5 * ranking.positives)).then(itemgetter(1))
+
+
+def youden_measure(ranking: Ranking) -> Measure:
     negatives, positives = ranking.negatives, ranking.positives
-    if by == "accuracy":
-        return _cheapest(ranking, 1.0, 1.0)
-    if by == "f1":
-        return _best(ranking, lambda fp, tp: tp / (0.5 * (tp + fp) + 0.5 * positives))[1]
     # tpr - fpr times both totals, which is exact for counts, so that equal values tie.
     fp_scale, tp_scale = unit_scale(negatives), unit_scale(positives)
     n, p = negatives * fp_scale, positives * tp_scale
-    return _best(ranking, lambda fp, tp: tp * (tp_scale * n) - fp * (fp_scale * p))[1]
+    return _best(ranking, lambda fp, tp: tp * (tp_scale * n) - fp * (fp_scale * p)).then(itemgetter(1))
 
 
 def _cheapest(ranking: Ranking, cost_fp: float, cost_fn: float) -> Confusion:
     scale = unit_scale(max(cost_fp, cost_fn))
-    saving, best = _best(ranking, lambda fp, tp: tp * (cost_fn * scale) - fp * (cost_fp * scale))
+    saving, best = _find(ranking, lambda fp, tp: tp * (cost_fn * scale) - fp * (cost_fp * scale))
     if saving >= 0 or _top_score(ranking) == math.inf:
         return best
     return Confusion.of((ranking.negatives, 0.0, ranking.positives, 0.0), ranking.whole, math.inf)
 
 
 def _top_score(ranking: Ranking) -> Any:
-    return _best(ranking, lambda fp, tp: np.zeros_like(tp))[1].threshold
+    return _find(ranking, lambda fp, tp: np.zeros_like(tp))[1].threshold
 
 
 def _meeting(ranking: Ranking, name: str, limit: float) -> Confusion:
     if name == "min_recall":
-        return _best(ranking, lambda fp, tp: tp / ranking.positives >= limit)[1]
+        return _find(ranking, lambda fp, tp: tp / ranking.positives >= limit)[1]
 
     def rate(fp: Array, tp: Array) -> Array:
         return tp / (tp + fp) if name == "min_precision" else -fp / ranking.negatives
 
     floor = limit if name == "min_precision" else -limit
-    found, best = _best(ranking, lambda fp, tp: np.where(rate(fp, tp) >= floor, tp, -1.0))
+    found, best = _find(ranking, lambda fp, tp: np.where(rate(fp, tp) >= floor, tp, -1.0))
     if found < 0:
-        nearest, best = _best(ranking, rate)
+        nearest, best = _find(ranking, rate)
         raise InputError(
-            f"No threshold meets {name}={limit:g}. The best on offer is {abs(nearest):.6g}, at a threshold of "
-            f"{best.threshold}, where recall is {best.recall:.6g}. Ask for less."
+            f"No threshold meets {name}={limit:g}. The best on offer is {abs(nearest):.6g}, "
+            f"at a threshold of {best.threshold}, where recall is {best.recall:.6g}. Ask for less."
         )
     return best
 
 
-def _best(ranking: Ranking, merit: Merit) -> tuple[float, Confusion]:
+def _find(ranking: Ranking, merit: Merit) -> tuple[float, Confusion]:
+    return ranking.read(_best(ranking, merit))
+
+
+def _best(ranking: Ranking, merit: Merit) -> Measure:
+    """The greatest merit, and the confusion at the highest threshold that has it."""
+
     def best_in(counts: Counts) -> tuple[float, Array, float, float]:
         keys, fp, tp = (column[1:] for column in counts)
         if not len(keys):  # every weight in the block is 0
@@ -111,6 +120,9 @@ def _best(ranking: Ranking, merit: Merit) -> tuple[float, Confusion]:
         at = merits.argmax()
         return float(merits[at]), keys[[at]], fp.item(at), tp.item(at)
 
-    value, key, fp, tp = max(ranking.map(best_in), key=lambda found: found[0])
-    cells = ranking.negatives - fp, fp, ranking.positives - tp, tp
-    return value, Confusion.of(cells, ranking.whole, ranking.keys.scores(key).item(0))
+    def combine(parts: list[Any]) -> tuple[float, Confusion]:
+        value, key, fp, tp = max(parts, key=itemgetter(0))
+        cells = ranking.negatives - fp, fp, ranking.positives - tp, tp
+        return value, Confusion.of(cells, ranking.whole, ranking.keys.scores(key).item(0))
+
+    return Measure(best_in, combine)

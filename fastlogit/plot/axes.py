@@ -1,0 +1,68 @@
+"""The look that all the plots share. No Matplotlib setting is changed."""
+
+from typing import TYPE_CHECKING, Any
+
+from fastlogit.errors import require
+from fastlogit.metrics.charts import COLOURS, GREY, Chart
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+GUIDE: dict[str, Any] = {"color": GREY, "linestyle": (0, (4, 3)), "linewidth": 1, "zorder": 1.8}
+_DASHES = ("-", "--", "-.", ":")
+_LONGEST_LABEL = 40
+_LONGEST_LEGEND = 14
+
+
+def literal(label: Any) -> str:
+    """A user's label as text that Matplotlib will not read as a formula, cut to fit a plot."""
+    text = str(label)
+    text = text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL - 1]}…"
+    return text.replace("$", r"\$")
+
+
+def prepare(ax: "Axes | None", title: str, x_label: str, y_label: str, height: float = 4.4) -> "Axes":
+    if ax is None:
+        ax = require("matplotlib.pyplot", "plot").subplots(figsize=(5.8, height), layout="constrained")[1]
+    ax.set(title=title, xlabel=x_label, ylabel=y_label, axisbelow=True)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(True, color="#E4E7EC", linewidth=0.8)
+    return ax
+
+
+def add_line(ax: "Axes", x: Any, y: Any, label: str = "", **options: Any) -> None:
+    """Draw in the next colour that the axes lack, so that several calls can share them."""
+    turn, colour = divmod(sum(line.get_color() in COLOURS for line in ax.lines), len(COLOURS))
+    style: dict[str, Any] = {
+        "color": COLOURS[colour],
+        "linestyle": _DASHES[turn % len(_DASHES)],
+        "linewidth": 1.8,
+    }
+    ax.plot(x, y, label=label, **style | options)
+
+
+def add_legend(ax: "Axes", **options: Any) -> None:
+    """List the labelled lines, guides last, unless they are too many to tell apart."""
+    named = [line for line in ax.lines if (label := str(line.get_label())) and not label.startswith("_child")]
+    named.sort(key=lambda line: line.get_color() == GREY)
+    if 0 < len(named) <= _LONGEST_LEGEND:
+        style: dict[str, Any] = {"fontsize": "small", "edgecolor": "none", "framealpha": 0.85}
+        legend = ax.legend(named, [""] * len(named), **style | options)
+        for text, line in zip(legend.get_texts(), named, strict=True):
+            text.set_text(str(line.get_label()))  # given to `legend`, a leading underscore may hide a label
+
+
+def draw(chart: Chart, ax: "Axes | None", legend_at: str) -> "Axes":
+    ax = prepare(ax, chart.title, chart.x_label, chart.y_label)
+    drawn = {line.get_label() for line in ax.lines}
+    for line in chart.lines:
+        if line.style == "guide":
+            add_line(ax, line.x, line.y, "" if line.label in drawn else line.label, **GUIDE)
+        else:
+            add_line(
+                ax, line.x, line.y, line.label, marker="o" if line.style == "dotted" else "", markersize=5
+            )
+    low, high = chart.x_range
+    ax.set(xlim=(low - (high - low) / 50, high + (high - low) / 50), ylim=(-0.02, 1.02))
+    add_legend(ax, loc=legend_at)
+    return ax
