@@ -5,7 +5,7 @@ import numpy as np
 from fastlogit.data.arrays import Array
 from fastlogit.kernels import algebra, threads
 
-_ROUNDING_FLOOR = 1e-13
+_ROUNDING_FLOOR = 1e-14
 _WORK_PER_CALL = 1 << 28  # multiplications, so that Ctrl-C is heard
 
 

@@ -97,9 +97,7 @@ class DirectSteps:
             target = point.coef - self._solve_with_secants(slope)
         final = not self._goal.exact or (whole and fresh and self._last_was_whole)
         self._last_length, self._last_was_whole = length, whole
-        close = (
-            1e-3 * point.loss / self._goal.unit if self._goal.tolerance > 1e-4 else self._goal.tolerance**2
-        )
+        close = 1e-3 * point.loss / self._goal.unit if self._goal.rough else self._goal.tolerance**2
         self._near = whole and length * length < close and (not self._goal.exact or length < 1e-7)
         return Step(target, self._bound(length), whole and fresh, final)
 

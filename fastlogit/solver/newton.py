@@ -21,6 +21,10 @@ class Goal(NamedTuple):
     max_steps: int
     exact: bool = False  # the end needs the Hessian of all the rows
 
+    @property
+    def rough(self) -> bool:
+        return self.tolerance > 1e-5
+
 
 class Step(NamedTuple):
     target: Array
@@ -55,15 +59,23 @@ def minimise(
     goal: Goal,
     interrupt: Callable[[Point, Step], bool] = lambda point, step: False,
 ) -> Outcome:
-    last_distance = math.inf
+    last_distance = last_reach = math.inf
     for taken in range(goal.max_steps + 1):
         step = steps.propose(point)
         if interrupt(point, step):
             break
-        # Newton steps this short shrink fast; when they stop shrinking, only rounding is left.
-        in_rounding = step.distance < 1e-6 + 1e-10 * math.sqrt(abs(point.loss) / goal.unit)
-        stalled = step.exact and in_rounding and step.distance >= 0.9 * last_distance
-        if (step.distance <= goal.tolerance or stalled) and step.final and point.reach < SMALL_REACH:
+        # Steps this short shrink fast; when they stop shrinking, only rounding is left.
+        in_rounding = point.reach < 1e-10 or step.distance < 1e-6 + 1e-10 * math.sqrt(
+            abs(point.loss) / goal.unit
+        )
+        near = step.distance <= goal.tolerance or (
+            step.exact and in_rounding and step.distance >= 0.9 * last_distance
+        )
+        # A coefficient with a vast standard error is near its optimum while its rows still move.
+        still = point.reach < 1e-3 or (
+            point.reach < SMALL_REACH and (goal.rough or point.reach > 0.9 * last_reach)
+        )
+        if near and still and step.final:
             return Outcome(point, step.target if step.exact else point.coef, True, taken)
         if taken == goal.max_steps:
             break
@@ -71,7 +83,7 @@ def minimise(
         if found is None:
             break
         steps.moved(point, *found)
-        point, last_distance = found[0], step.distance if step.exact else math.inf
+        last_distance, last_reach, point = step.distance if step.exact else math.inf, point.reach, found[0]
     return Outcome(point, point.coef, False, taken)
 
 
@@ -79,7 +91,7 @@ def _search_line(
     objective: Objective, penalty: Penalty, mode: int, start: Point, target: Array, in_rounding: bool
 ) -> tuple[Point, float] | None:
     """A lower point on the way to `target`, and the fraction of the way. Its reach is the whole step's."""
-    coef, fraction = target, 1.0
+    coef, fraction, thrown = target, 1.0, None
     for _ in range(60):
         move = coef - start.coef
         trial = objective.at(coef, move, mode)
@@ -88,7 +100,14 @@ def _search_line(
         if not math.isfinite(trial.loss):
             fraction *= 1e-20
         elif trial.worst > allowed:
-            fraction *= 0.5 * allowed / trial.worst
+            # Go half the way to where that row crosses over. It may have come from far on its right side.
+            speed = (
+                trial.reach / fraction
+                if thrown is None
+                else (thrown[1] - trial.worst) / (thrown[0] - fraction)
+            )
+            crossing = fraction - trial.worst / speed if speed > 0 else 0.0
+            thrown, fraction = (fraction, trial.worst), 0.5 * max(crossing, fraction * allowed / trial.worst)
         elif (in_rounding and trial.reach < SMALL_REACH) or _is_lower(penalty, start, trial, move):
             trial.reach /= fraction
             return trial, fraction

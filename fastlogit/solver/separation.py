@@ -34,18 +34,21 @@ class Proof(NamedTuple):
     live_rows: int
 
 
-def find_separation(source: Source, free: Array, coef: Array, spread: Array) -> Proof | None:
-    """Look for a proof near `coef`, which has a row for each score. `spread` sizes the columns."""
+def find_separation(source: Source, free: Array, coef: Array, start: Array, spread: Array) -> Proof | None:
+    """Look for a proof along the way from `start` to `coef`. `spread` sizes the columns."""
     conditions, zeros = [(coef, _SETTLED_MARGIN)], np.zeros(coef.size)
     spread = np.tile(spread, len(coef))
     for _ in range(30):
-        live = Objective(source.edited(partial(_only_live, coef, conditions)))
-        factor = Cholesky(live.at(zeros, mode=HESSIAN).curvature, free, floor=_NULL_PIVOT, drop=True)
+        live = Objective(source.edited(partial(_only_live, conditions)))
+        gram = live.at(zeros, mode=HESSIAN).curvature
+        factor = Cholesky(gram, free, floor=_NULL_PIVOT, drop=True)
         unfixed = free[factor.pivots <= _NULL_PIVOT]
         if not len(unfixed):
             return None
-        direction = _still_direction(live, factor, unfixed, coef.ravel()[unfixed])
-        noise = 1e-12 * (10 + float((np.abs(direction) * spread).sum()))
+        direction = _still_direction(live, factor, unfixed, (coef - start).ravel()[unfixed])
+        # Rounding is judged on the live rows alone: an outlier among the others would hide their moves.
+        live_spread = np.sqrt(gram.diagonal() / max(gram.diagonal()[:: coef.shape[1]].max(), 1e-300))
+        noise = 1e-12 * float((np.abs(direction) * live_spread).sum())
         latest = (direction.reshape(coef.shape), noise)
         live_moved, let_go, settled, live_rows = source.total(partial(_judge, conditions, latest))
         if live_moved or not settled:
@@ -58,7 +61,7 @@ def find_separation(source: Source, free: Array, coef: Array, spread: Array) -> 
 
 
 def _still_direction(live: Objective, factor: Cholesky, unfixed: Array, values: Array) -> Array:
-    """Complete the `unfixed` entries to a direction that moves no live row, refined on the rows themselves."""
+    """Complete the `unfixed` entries to a direction that moves no live row, refined on the rows."""
     zeros = np.zeros(live.shape.outputs * live.shape.size)
     direction = zeros.copy()
     direction[unfixed] = values
@@ -67,9 +70,9 @@ def _still_direction(live: Objective, factor: Cholesky, unfixed: Array, values: 
     return direction
 
 
-def _margins(block: Block, coef: Array) -> Array:
+def _margins(block: Block, coef: Array, offset: Array | None = None) -> Array:
     """By how much each row's outcome outscores each class. Zero for a row with both outcomes."""
-    scores = block.design.scores(coef)
+    scores = block.design.scores(coef, offset)
     if len(coef) == 1:
         return scores * ((block.y == 1).astype(float) - (block.y == 0))[:, None]
     return np.take_along_axis(scores, block.y.astype(np.intp)[:, None], axis=1) - scores
@@ -77,20 +80,17 @@ def _margins(block: Block, coef: Array) -> Array:
 
 def _settled(block: Block, conditions: Conditions) -> Array:
     (coef, least), *later = conditions
-    margins = _margins(block, coef)
-    if block.offset is not None:
-        # An offset can hide how far the fit has gone, but takes no part in a proof.
-        margins = np.maximum(
-            margins, (margins != 0) * (margins + (block.offset * (2.0 * block.y - 1))[:, None])
-        )
-    return np.logical_and.reduce([margins > least, *(_margins(block, d) > noise for d, noise in later)])
+    settled = _margins(block, coef, block.offset) > least
+    return np.logical_and.reduce(
+        [settled, *(_margins(block, direction) > noise for direction, noise in later)]
+    )
 
 
-def _only_live(coef: Array, conditions: Conditions, block: Block) -> Block:
+def _only_live(conditions: Conditions, block: Block) -> Block:
     """Equal weights, and offsets that take all curvature from what is settled."""
     present = np.ones(len(block.y)) if block.weight is None else (block.weight > 0).astype(float)
     settled = _settled(block, conditions)
-    if len(coef) == 1:
+    if settled.shape[1] == 1:
         return block._replace(weight=present * ~settled[:, 0], offset=None)
     return block._replace(weight=present, offset=-_FAR * settled)
 

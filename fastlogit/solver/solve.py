@@ -85,6 +85,7 @@ class _Inquiry:
         self._restart_from: Array | None = None
         self._rebases_left = 2
         self._steps_to_next_look = 0
+        self._last_look: list[Array] = []
 
     def solve(self) -> Solution:
         working = self._problem
@@ -144,7 +145,15 @@ class _Inquiry:
         if penalty.limits is not None:
             endless &= np.where(coef > 0, penalty.limits[2] == np.inf, penalty.limits[1] == -np.inf)
         free = penalty.free[endless[penalty.free]]
-        if proof := find_separation(working.objective.source, free, working.start, working.spread()):
+        # A coefficient may first have gone the wrong way, so the way since the last look is tried too.
+        starts, self._last_look = [problem.start, *self._last_look], [self._original(point)]
+        proofs = (
+            find_separation(
+                working.objective.source, free, working.start, basis.to_working(start), working.spread()
+            )
+            for start in starts
+        )
+        if proof := next(filter(None, proofs), None):
             reduced = replace(
                 problem, penalty=Basis([], basis.combinations, basis.aliased).penalty(problem.penalty)
             )
