@@ -7,6 +7,7 @@ import numpy as np
 
 from fastlogit.data.arrays import (
     Array,
+    as_array,
     as_numbers,
     as_vector,
     check_aligned,
@@ -14,12 +15,13 @@ from fastlogit.data.arrays import (
     check_lengths,
     check_weights,
     position,
+    summarise,
 )
 from fastlogit.data.batch import read_target
-from fastlogit.data.design import NO_COLUMNS, Design, block_spans, describe_matrix, design_of
+from fastlogit.data.design import NO_COLUMNS, block_spans, describe_matrix, design_of
 from fastlogit.data.encoding import Encoding
 from fastlogit.data.features import Features, read_features
-from fastlogit.data.labels import class_codes, observed_levels, positive_rows
+from fastlogit.data.labels import MAX_CLASSES, class_codes, observed_levels, positive_class, positive_rows
 from fastlogit.data.levels import Coded, factorize
 from fastlogit.data.missing import check_complete
 from fastlogit.data.source import Block, Source
@@ -118,15 +120,16 @@ def softmax(Z: Any) -> Array:
     return out.reshape(array.shape)
 
 
-def _linear_model(X: Any, coef: Any, intercept: Any) -> tuple[Features, Design, Array, bool]:
-    """X, its design, a row of coefficients for each score, and whether `coef` was a single vector."""
+def _linear_model(X: Any, coef: Any, intercept: Any) -> tuple[Features, Encoding, Array, bool]:
+    """X, its encoding, a row of coefficients for each score, and whether `coef` was a single vector."""
     slopes, intercepts = as_numbers(coef, "coef"), as_numbers(intercept, "intercept")
     single = slopes.ndim < 2
     width = slopes.shape[-1] if slopes.ndim else 1
     stacked = np.empty((1 if single else len(slopes), 1 + width))
     if slopes.ndim > 2 or not len(stacked) or intercepts.shape not in ((), (1,), stacked.shape[:1]):
         raise InputError(
-            f"coef must have shape (p,) with one intercept, or (K, p) with K, not {slopes.shape} with {intercepts.shape}."
+            "coef must have shape (p,) with one intercept, or (K, p) with K, "
+            f"not {slopes.shape} with {intercepts.shape}."
         )
     stacked[:, 0], stacked[:, 1:] = intercepts, slopes
     features = read_features(X, detect=False)
@@ -134,7 +137,11 @@ def _linear_model(X: Any, coef: Any, intercept: Any) -> tuple[Features, Design, 
         if features.matrix is None or np.ndim(X) != 1 or features.rows != width:
             raise InputError(f"X has {features.width:,} columns but coef has {width:,}: they must match.")
         features = Features(1, features.matrix.T)
-    return features, Encoding(width, None, np.zeros(0)).design(features), stacked, single
+    if features.columns is not None and hasattr(coef, "iloc"):
+        names = [str(name) for name in coef.axes[-1]]
+        if names != list(features.columns) and set(names) == set(features.columns):
+            raise InputError("coef names the columns of X in another order. Reorder it with coef[X.columns].")
+    return features, Encoding(width, None, np.zeros(0)), stacked, single
 
 
 def _explain_not_finite(features: Features, stacked: Array, offset: Array | None = None) -> InputError:
@@ -146,8 +153,8 @@ def _explain_not_finite(features: Features, stacked: Array, offset: Array | None
 
 def log_odds(X: Any, coef: Any, intercept: Any = 0.0) -> Array:
     """X · coef + intercept, in float64. A `coef` of shape (K, p) gives (n, K)."""
-    features, design, stacked, single = _linear_model(X, coef, intercept)
-    out, finite = design.score_on_pool(stacked, None, probability=False)
+    features, encoding, stacked, single = _linear_model(X, coef, intercept)
+    out, finite = encoding.score(features, stacked, None, probability=False, refuse_unseen=False)
     if not finite:
         raise _explain_not_finite(features, stacked)
     return out[:, 0] if single else out
@@ -155,13 +162,21 @@ def log_odds(X: Any, coef: Any, intercept: Any = 0.0) -> Array:
 
 def _outcome(y: Any, outputs: int, pos_label: Any, classes: Any) -> Array:
     """The share of events for one score, else each row's class number."""
+    classes = None if classes is None else as_array(classes, "classes").ravel().tolist()
+    if outputs > 1 and pos_label is not None:
+        raise InputError("pos_label needs a coef of shape (p,). Order the rows of this one with classes=.")
+    if outputs == 1 and classes is not None:
+        class_codes(factorize(y, "y", most=MAX_CLASSES), classes)
+        pos_label = positive_class(classes, pos_label)
     if outputs == 1:
         shares, summary = read_target(y, labels_only=pos_label is not None)
         if pos_label is None and summary is not None and not isinstance(shares, Coded):
             return shares if np.isfinite(summary.total) else positive_rows(y, pos_label)
         return positive_rows(y, pos_label)
-    coded = factorize(y, "y")
-    if classes is None:
+    coded = factorize(y, "y", most=max(outputs, MAX_CLASSES))
+    if classes is None and coded.declared and len(coded.levels) == outputs:
+        classes = coded.levels
+    elif classes is None:
         classes = range(outputs) if set(coded.levels) <= set(range(outputs)) else observed_levels(coded)
     if len(classes) != outputs:
         raise InputError(
@@ -191,16 +206,18 @@ def gradient(
 ) -> Gradient:
     """The gradient of the mean log loss. For a `coef` of shape (K, p), `classes` orders its rows."""
     check_aligned(X=X, y=y, sample_weight=sample_weight, offset=offset)
-    features, design, stacked, single = _linear_model(X, coef, intercept)
+    features, encoding, stacked, single = _linear_model(X, coef, intercept)
     outcome = _outcome(y, len(stacked), pos_label, classes)
     weight = None if sample_weight is None else as_vector(sample_weight, "sample_weight")
     shift = None if offset is None else as_vector(offset, "offset")
     rows = check_lengths(X=range(features.rows), y=outcome, sample_weight=weight, offset=shift)
     if shift is not None and len(stacked) > 1:
         raise InputError("An offset needs two classes, and so a coef of shape (p,). Leave it out.")
+    if shift is not None and not np.isfinite(summarise(shift).total):
+        check_finite(shift, "offset")
     if not (total := rows if weight is None else check_weights(weight).total):
         raise InputError("The mean loss needs at least one row with a weight above zero.")
-    source = Source.of(Block(design, outcome, weight, shift), len(stacked))
+    source = Source.of(Block(encoding.design(features), outcome, weight, shift), len(stacked))
     point = Objective(source, with_moments=False).at(stacked.ravel())
     if not np.isfinite(point.gradient.sum() + point.loss):
         raise _explain_not_finite(features, stacked, shift)

@@ -3,7 +3,9 @@
 import math
 import sys
 from collections.abc import Sequence
-from numbers import Real
+from functools import lru_cache
+from itertools import combinations
+from numbers import Number, Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,11 +18,17 @@ from fastlogit.kernels.columns import KINDS, describe
 Array: TypeAlias = NDArray[Any]
 
 SCAN_ROWS = 1 << 18
+_NUMPY_TIMES = (np.datetime64, np.timedelta64)
 
 
 def comes_from(value: Any, *packages: str) -> bool:
     """Whether one of the packages defines the value's class or a base of it; none is imported."""
-    return any(kind.__module__.partition(".")[0] in packages for kind in type(value).__mro__)
+    return not _packages_behind(value.__class__).isdisjoint(packages)
+
+
+@lru_cache(256)
+def _packages_behind(kind: Any) -> frozenset[str]:
+    return frozenset(base.__module__.partition(".")[0] for base in kind.__mro__)
 
 
 def as_series(values: Any) -> Any:
@@ -31,7 +39,7 @@ def as_series(values: Any) -> Any:
 
     if comes_from(values, "pyarrow") and isinstance(values, sys.modules["pyarrow"].Array):
         values = sys.modules["pyarrow"].chunked_array([values])
-    elif comes_from(values, "pandas") and values.ndim == 1 and not hasattr(values, "index"):
+    elif comes_from(values, "pandas") and getattr(values, "ndim", 0) == 1 and not hasattr(values, "iloc"):
         values = sys.modules["pandas"].Series(values)  # an Index or an extension array
     wrapped = nw.from_native(values, allow_series=True, pass_through=True)
     if isinstance(wrapped, nw.DataFrame) and wrapped.shape[1] == 1:
@@ -42,6 +50,8 @@ def as_series(values: Any) -> Any:
 def position(index: Any) -> str:
     """An index into a vector or a matrix, in words."""
     row, *rest = np.atleast_1d(index).tolist() or [0]
+    if len(rest) > 1:
+        return f"position {(row, *rest)}"
     return f"row {row}, column {rest[0]}" if rest else f"row {row}"
 
 
@@ -59,6 +69,8 @@ def as_array(values: Any, name: str) -> Array:
         return values
     if isinstance(values, np.ndarray) and np.any(getattr(values, "mask", False)):
         raise missing_error(f"{name} is masked: it", np.ma.getmaskarray(values))
+    if values is None:
+        raise InputError(f"{name} is None. Pass its values.")
     if comes_from(values, "scipy"):
         raise InputError(f"{name} is a sparse matrix, but must be dense: pass its .toarray().")
     try:
@@ -69,21 +81,31 @@ def as_array(values: Any, name: str) -> Array:
 
 def as_numbers(values: Any, name: str) -> Array:
     """A real array of any shape, copied only if the kernels cannot read its dtype. Nulls become NaN."""
-    series = as_series(values)
-    if series is not None and np.ndim(values) < 2:
-        numeric = series.dtype.is_numeric() or series.dtype.is_boolean()
-        values = series.to_numpy()
-        if numeric and values.dtype == object:
-            values = series.cast(sys.modules["narwhals"].Float64).to_numpy()
-    array = as_array(values, name)
+    array = values if type(values) is np.ndarray else as_array(_unwrapped(values), name)
     if array.dtype in KINDS:
         return array
     if array.dtype.kind in "iuf":
         native = array.dtype.newbyteorder("=")
+        if native == np.uint64 and array.max(initial=0) < 2**63:
+            return array.astype(native, copy=False).view(np.int64)
         return array.astype(native if native in KINDS else np.float32 if native == np.float16 else np.float64)
     if array.dtype == object:
         return _objects_as_numbers(array, name)
     raise InputError(f"{name} must hold real numbers, not {_KIND_NAMES.get(array.dtype.kind, array.dtype)}.")
+
+
+def _unwrapped(values: Any) -> Any:
+    """A data frame's column as an array, with NaN for the nulls among numbers. Anything else as it is."""
+    if isinstance(getattr(values, "dtype", None), np.dtype):
+        return values.to_numpy() if comes_from(values, "pandas") and hasattr(values, "to_numpy") else values
+    if len(getattr(values, "shape", ())) > 1 or (series := as_series(values)) is None:
+        return values
+    dtype = series.dtype
+    if str(dtype).startswith(("Decimal", "Int128", "UInt128")) or (
+        dtype.is_boolean() and series.null_count()
+    ):
+        series = series.cast(sys.modules["narwhals"].Float64)
+    return series.to_numpy() if dtype.is_numeric() or dtype.is_boolean() else values
 
 
 _KIND_NAMES = {"U": "text", "S": "text", "T": "text", "M": "dates", "m": "durations", "c": "complex numbers"}
@@ -92,7 +114,24 @@ _KIND_NAMES = {"U": "text", "S": "text", "T": "text", "M": "dates", "m": "durati
 def is_missing(value: Any) -> bool:
     """Whether a Python object is None, a NaN, or pandas' NA or NaT."""
     same = value == value
-    return value is None or not (isinstance(same, bool | np.bool_) and same)
+    return value is None or (not same if isinstance(same, bool | np.bool_) else same is value)
+
+
+def kind_of(values: Any) -> str:
+    """What a column holds: "number", "time" or "text", which includes categorical types."""
+    dtype = getattr(values, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return "time" if dtype.kind in "mM" else "text" if dtype.kind in "UST" else "number"
+    if not isinstance(dtype, np.dtype) and (series := as_series(values)) is not None:
+        if series.dtype.is_temporal():
+            return "time"
+        if str(series.dtype).startswith(("String", "Categorical", "Enum")):
+            return "text"
+        values = () if series.dtype.is_numeric() or series.dtype.is_boolean() else series
+    first = next((value for value in values if not is_missing(value)), 0.0)
+    if any(hasattr(first, sign) for sign in ("strftime", "total_seconds")) or isinstance(first, _NUMPY_TIMES):
+        return "time"
+    return "number" if isinstance(first, Number | np.bool_) else "text"
 
 
 def _objects_as_numbers(array: Array, name: str) -> Array:
@@ -106,7 +145,12 @@ def _objects_as_numbers(array: Array, name: str) -> Array:
                 array[index] = math.nan
             elif not isinstance(value, numbers):
                 raise InputError(f"{name} must hold real numbers, but {position(index)} is {value!r}.")
-    return array.astype(np.float64)
+    try:
+        return array.astype(np.float64)
+    except OverflowError:
+        raise InputError(
+            f"{name} has a number beyond 1e308, which float64 cannot hold. Rescale it."
+        ) from None
 
 
 def flatten_column(array: Array, name: str) -> Array:
@@ -143,15 +187,13 @@ def check_aligned(**arguments: Any) -> None:
     An index that merely counts the rows, as on a fresh Series of predictions, says nothing about
     their order, so it conflicts only with a shuffle of itself.
     """
-    indexes = [(name, value.index) for name, value in arguments.items() if hasattr(value, "iloc")]
-    for name, index in indexes[1:]:
-        first_name, first = indexes[0]
+    indexes = [(n, v.index) for n, v in arguments.items() if comes_from(v, "pandas") and hasattr(v, "iloc")]
+    for (first_name, first), (name, index) in combinations(indexes, 2):
         if len(index) != len(first) or index.equals(first):
             continue
         counting = sys.modules["pandas"].RangeIndex(len(index))
-        if (index.equals(counting) or first.equals(counting)) and not (
-            index.isin(first).all() and first.isin(index).all()
-        ):
+        other = first if index.equals(counting) else index if first.equals(counting) else None
+        if other is not None and not (other.dtype.kind in "iuf" and other.sort_values().equals(counting)):
             continue
         raise InputError(
             f"{first_name} and {name} have different pandas indexes, so their rows may not match. "

@@ -1,7 +1,9 @@
 """One part of the training data, read and checked, before the parts have agreed on levels and classes."""
 
 import math
+import sys
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,19 +11,24 @@ import numpy as np
 from fastlogit.data.arrays import (
     Array,
     Summary,
+    as_array,
     as_series,
     as_vector,
     check_aligned,
     check_lengths,
+    flatten_column,
+    kind_of,
     summarise,
 )
 from fastlogit.data.features import Features, as_frame, read_features, take
-from fastlogit.data.levels import Coded, factorize
+from fastlogit.data.labels import MAX_CLASSES
+from fastlogit.data.levels import Coded, TooManyLevels, factorize
 from fastlogit.data.missing import Faults, drop_mask, find_faults, has_missing_level
 from fastlogit.data.partitions import Raw
 from fastlogit.errors import InputError, listing
 
 ROLES = ("y", "sample_weight", "offset", "cluster")
+LEVELS_REMEDY = "Leave it out with features=, or pool its rare levels with min_count=."
 
 
 class Batch(NamedTuple):
@@ -48,6 +55,7 @@ class Reading(NamedTuple):
     categorical: Collection[str]
     drop_missing: bool
     labels_only: bool  # y is not to be taken for proportions
+    most_levels: int = sys.maxsize
 
 
 def read_batch(reading: Reading, raw: Raw) -> Batch:
@@ -65,7 +73,10 @@ def read_batch(reading: Reading, raw: Raw) -> Batch:
         names = [name for name in frame.names if name not in named.values()] if names is None else names
         if named.get("y") in names:
             raise InputError(f"The target {named['y']!r} is also in features={listing(names)}. Take it out.")
-    features = read_features(frame or raw.X, names, reading.categorical)
+    try:
+        features = read_features(frame or raw.X, names, reading.categorical, most_levels=reading.most_levels)
+    except TooManyLevels as error:
+        raise InputError(f"{error} {LEVELS_REMEDY}") from None
     y, y_summary = read_target(given["y"], reading.labels_only)
     weight, offset = (None if given[role] is None else as_vector(given[role], role) for role in ROLES[1:3])
     cluster = None if given["cluster"] is None else factorize(given["cluster"], "cluster", allow_missing=True)
@@ -74,9 +85,10 @@ def read_batch(reading: Reading, raw: Raw) -> Batch:
     check_lengths(X=range(features.rows), **lengths)
     if reading.drop_missing and (dropped := drop_mask(features, batch.named_columns())).any():
         kept = np.flatnonzero(~dropped)
-        y, y_summary = read_target(take(y, kept), reading.labels_only)
-        others = (take(values, kept) for values in batch[2:5])
-        batch = Batch(features.take(kept), y, *others, y_summary, raw.first_row, len(dropped) - len(kept))  # type: ignore[call-arg]
+        y, weight, offset, cluster = (take(values, kept) for values in batch[1:5])
+        y, y_summary = (y, None) if isinstance(y, Coded) else read_target(y, reading.labels_only)
+        features, count = features.take(kept), len(dropped) - len(kept)
+        batch = Batch(features, y, weight, offset, cluster, y_summary, raw.first_row, count)
     return batch
 
 
@@ -84,36 +96,25 @@ def read_target(y: Any, labels_only: bool) -> tuple[Array | Coded, Summary | Non
     """Numbers from 0 to 1 stay as they are; anything else is coded."""
     if y is None:
         raise InputError("y is missing. Pass the outcome's values, or the name of its column in X.")
-    if isinstance(y, Coded):
-        return y, None
-    series = as_series(y)
-    if series is not None:
-        numeric = series.dtype.is_float() or (series.dtype.is_numeric() and not series.null_count())
+    if type(y) is np.ndarray and y.dtype.kind != "O":
+        plain = y.dtype.kind in "biuf"
+    elif (series := as_series(y)) is not None:
+        y, dtype = series.to_native(), series.dtype
+        plain = dtype.is_float() or ((dtype.is_integer() or dtype.is_boolean()) and not series.null_count())
     else:
-        y = (
-            y
-            if not isinstance(y, list | tuple) or any(isinstance(v, str) for v in y[:1])
-            else _numbers_or_same(y)
-        )
-        numeric = isinstance(y, np.ndarray) and y.dtype.kind in "biuf"
-    if numeric:
-        shares = as_vector(y, "y")
-        summary = summarise(shares)
-        if summary.low >= 0 and summary.high <= 1 and not (labels_only and summary.fractions):
-            return shares, summary
-    coded = factorize(y, "y", allow_missing=True)
-    shares_only = all(isinstance(level, int | float) and 0 <= level <= 1 for level in coded.levels)
-    if shares_only and not labels_only and any(level % 1 for level in coded.levels):
-        return read_target(np.array(coded.levels, float)[coded.codes], labels_only)
-    return coded, None
-
-
-def _numbers_or_same(values: Any) -> Any:
+        array = flatten_column(as_array(y, "y"), "y")
+        y, plain = y if array.dtype.kind in "US" else array, array.dtype.kind in "biuf"
+    if plain or kind_of(y) == "number":
+        with suppress(InputError):  # words among the numbers make them all labels
+            shares = as_vector(y, "y")
+            summary = summarise(shares)
+            # Python's numbers and nullable ones keep their own type as labels, unless they are proportions.
+            if summary.low >= 0 and summary.high <= 1 and (not labels_only if summary.fractions else plain):
+                return shares, summary
     try:
-        array = np.asarray(values)
-    except ValueError:
-        return values
-    return array if array.dtype.kind in "biuf" else values
+        return factorize(y, "y", allow_missing=True, most=MAX_CLASSES), None
+    except TooManyLevels as error:
+        raise InputError(f"{error} It must hold class labels, or proportions from 0 to 1.") from None
 
 
 def has_faults(batch: Batch) -> bool:

@@ -1,13 +1,16 @@
 """Which levels a category has in a model, and whether it is a category at all."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
+from fastlogit.data.batch import LEVELS_REMEDY
 from fastlogit.data.encoding import POOLED
 from fastlogit.data.survey import Tally
 from fastlogit.errors import InputError, listing
 
 MAX_LEVELS = 100_000
+_DECORATION = str.maketrans("", "", "$€£%,")
 
 
 def choose_levels(
@@ -17,9 +20,10 @@ def choose_levels(
     levels = tally.present()
     amounts = tally.weights if counts else tally.rows
     if order is not None:
-        if len(set(order)) < len(order):
+        listed = set(order)
+        if len(listed) < len(order):
             raise InputError(f"The levels given for column {name!r} repeat one: {listing(order)}.")
-        if unlisted := [level for level in levels if level not in set(order)]:
+        if unlisted := [level for level in levels if level not in listed]:
             raise InputError(
                 f"Column {name!r} has {listing(unlisted)}, not among its levels {listing(order)}."
             )
@@ -29,16 +33,16 @@ def choose_levels(
         _check_not_numbers(name, levels)
         if len(levels) >= 20 and len(levels) > 0.9 * sum(amounts.values()):
             raise InputError(
-                f"Column {name!r} looks like an identifier: nearly every row has its own text ({len(levels):,} "
-                "values). Leave it out with features=, or list it in categorical= if it is a category."
+                f"Column {name!r} looks like an identifier: nearly every row has its own text "
+                f"({len(levels):,} values). Leave it out with features=, or list it in categorical= "
+                "if it is a category."
             )
     rare = [level for level in levels if amounts[level] < min_count] if min_count > 1 else []
     if rare:
         levels = [level for level in levels if amounts[level] >= min_count and level != POOLED] + [POOLED]
     if len(levels) > MAX_LEVELS:
         raise InputError(
-            f"Column {name!r} has {len(levels):,} levels, and the limit is {MAX_LEVELS:,}. "
-            "Pool the rare ones with min_count=, or leave the column out."
+            f"Column {name!r} has {len(levels):,} levels, and the limit is {MAX_LEVELS:,}. {LEVELS_REMEDY}"
         )
     if len(set(map(str, levels))) < len(levels):
         raise InputError(f"Column {name!r} has the same level as text and as a number. Give it one type.")
@@ -46,18 +50,23 @@ def choose_levels(
 
 
 def _check_not_numbers(name: str, levels: list[Any]) -> None:
-    numbers, words = [], []
+    numbers: list[str] = []
+    words: list[Any] = []
     for level in levels:
-        try:
-            numbers.append(float(level))
-        except (ValueError, TypeError):
-            words.append(level)
-            if len(words) > 3:
-                return
-    decimals = any(number % 1 > 0 for number in numbers)
+        (numbers if _is_number(str(level)) else words).append(level)
+        if len(words) > max(3, len(levels) // 20):
+            return
+    decimals = any(mark in str(number).removesuffix(".0") for number in numbers for mark in ".,")
     if (words and len(numbers) >= (2 if decimals else 5)) or (decimals and len(numbers) > 10):
         cause = f"apart from {listing(words)}" if words else "stored as text"
         raise InputError(
             f"Column {name!r} holds numbers, {cause}. Convert it to numbers, "
             "or list it in categorical= if it is a category."
         )
+
+
+def _is_number(text: str) -> bool:
+    try:
+        return math.isfinite(float(text.translate(_DECORATION)))
+    except ValueError:
+        return False

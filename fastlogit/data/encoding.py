@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
-from fastlogit.data.design import Design, design_of
+from fastlogit.data.arrays import Array, as_numbers, comes_from
+from fastlogit.data.chunks import LEAST_CHUNK_ROWS, common_spans
+from fastlogit.data.design import Design, design_of, part_of
 from fastlogit.data.features import Features, as_frame, read_features
 from fastlogit.data.levels import Coded
 from fastlogit.errors import InputError, listing
+from fastlogit.kernels import threads
 
 POOLED = "(other)"
 
@@ -29,6 +31,7 @@ class Encoding:
     intercept: bool = True
     levels: Mapping[str, list[Any]] = field(default_factory=dict)  # each category's, baseline first
     pooled: Mapping[str, list[Any]] = field(default_factory=dict)  # the rare levels behind POOLED
+    array_width: int | None = None  # of the array that the named columns were picked from
 
     @cached_property
     def features(self) -> list[str]:
@@ -92,14 +95,21 @@ class Encoding:
 
     def read(self, X: Any) -> Features:
         """New rows: a frame by its column names, an array by position."""
+        if type(X) is np.ndarray and self.names is None and X.shape[1:] == (self.width,):
+            return Features(len(X), as_numbers(X, "X"))
+        if comes_from(X, "pandas") and hasattr(X, "iloc") and X.ndim == 1 and self._is_row(X):
+            X = X.to_dict()
         frame = as_frame(X)
         if frame is not None and (self.names is not None or set(self.features) <= set(frame.names)):
             return read_features(frame, self.features, self.levels, detect=False)
-        by_number = self.names is not None and all(
-            name[:1] == "x" and name[1:].isdecimal() for name in self.names
-        )
-        if frame is None and by_number:
-            return read_features(X, self.names, self.levels, detect=False)
+        if frame is None and self.array_width is not None:
+            features = read_features(X, self.names, self.levels, detect=False)
+            if features.array_width != self.array_width:
+                raise InputError(
+                    f"X has {features.array_width:,} columns, but the model's {listing(self.features)} "
+                    f"were picked from {self.array_width:,}. Pass the same columns as to fit."
+                )
+            return features
         if self.levels:
             raise InputError(
                 f"This model has categories, so X must be a frame with {listing(self.features)}."
@@ -109,26 +119,70 @@ class Encoding:
             if features.matrix is not None and np.ndim(X) == 1 and features.rows == self.width:
                 return Features(1, features.matrix.T)
             raise InputError(
-                f"X has {features.width:,} columns, but the model was fitted on {self.width:,}: {listing(self.features)}."
+                f"X has {features.width:,} columns, but the model was fitted on {self.width:,}: "
+                f"{listing(self.features)}."
             )
         return features
 
+    def _is_row(self, series: Any) -> bool:
+        """Whether a pandas Series is a row of a frame, whose index holds the column names."""
+        if self.names is None or (self.width == 1 and series.index.dtype.kind != "O"):
+            return False
+        return self.width > 1 or self.names[0] in series.index
+
     def design(self, features: Features, refuse_unseen: bool = False) -> Design:
         """Unless refused, an unseen level counts as the baseline."""
-        if features.sparse is not None:
+        if features.sparse is not None and not self.centre.any():
             return design_of(features.rows, self.centre[:0], sparse=features.sparse)
-        centre = self.centre if len(self.centre) else np.zeros(self.width - len(self.levels))
-        if features.columns is None:
-            return design_of(features.rows, centre, features.matrix)
-        numbers, categories = [], []
-        for name, column in zip(self.features, features.columns.values(), strict=True):
+        if features.columns is not None:
+            return self.designs(features, [slice(0, features.rows)], refuse_unseen)[0]
+        # Only dense columns can be centred.
+        matrix = features.matrix if features.sparse is None else features.sparse.to_scipy().toarray()
+        return design_of(features.rows, self._numeric_centre, matrix)
+
+    @cached_property
+    def _numeric_centre(self) -> Array:
+        return self.centre if len(self.centre) else np.zeros(self.width - len(self.levels))
+
+    def designs(self, features: Features, spans: list[slice], refuse_unseen: bool) -> list[Design]:
+        """The design of each run of a frame's rows."""
+        numbers, categories, centre = [], [], self._numeric_centre
+        for name, column in zip(self.features, features.by_name().values(), strict=True):
             if name in self.levels:
-                assert isinstance(column, Coded)
                 categories.append((column.codes, self._lookup(name, column, refuse_unseen)))
             else:
-                assert not isinstance(column, Coded)
                 numbers.append(column)
-        return design_of(features.rows, centre, None, numbers, categories, self.size - len(centre) - 1)
+        return [
+            design_of(
+                span.stop - span.start,
+                centre,
+                numbers=[column[span] for column in numbers],
+                categories=[(codes[span], table) for codes, table in categories],
+                levels=self.size - len(centre) - 1,
+            )
+            for span in spans
+        ]
+
+    def chunk_spans(self, features: Features) -> list[slice]:
+        """Runs of rows that can be read in place; none if the frame is to be read as one."""
+        if features.columns is None:
+            return []
+        # Each run has a Hessian or a table of levels of its own, which its rows must outweigh.
+        return common_spans(features.columns.values(), max(LEAST_CHUNK_ROWS, min(self.size, 4096) ** 2 // 64))
+
+    def score(
+        self, features: Features, coef: Array, offset: Array | None, probability: bool, refuse_unseen: bool
+    ) -> tuple[Array, bool]:
+        """The scores or probabilities for each row of `coef`, as columns, and whether all are finite."""
+        if not (spans := self.chunk_spans(features)):
+            return self.design(features, refuse_unseen).score_on_pool(coef, offset, probability)
+        out, designs = np.empty((features.rows, len(coef))), self.designs(features, spans, refuse_unseen)
+
+        def fill(i: int) -> bool:
+            out[spans[i]], finite = designs[i].score_on_pool(coef, part_of(offset, spans[i]), probability)
+            return finite
+
+        return out, all(threads.run(fill, range(len(spans))))
 
     def _lookup(self, name: str, coded: Coded, refuse_unseen: bool) -> Array:
         known = self._numbers[name]

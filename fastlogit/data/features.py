@@ -1,5 +1,6 @@
 """X as users pass it (an array, a sparse matrix or a frame), in one form and where possible in place."""
 
+import sys
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from numbers import Number
@@ -11,13 +12,13 @@ from fastlogit.data.arrays import (
     Array,
     as_array,
     as_numbers,
-    as_series,
-    as_vector,
+    check_aligned,
     comes_from,
-    is_missing,
+    kind_of,
     read_only,
     summarise,
 )
+from fastlogit.data.chunks import Chunks, read_numbers
 from fastlogit.data.design import SparseRows
 from fastlogit.data.levels import Coded, factorize
 from fastlogit.errors import InputError, listing
@@ -31,7 +32,8 @@ class Features(NamedTuple):
     rows: int
     matrix: Array | None = None
     sparse: SparseRows | None = None
-    columns: Mapping[str, Array | Coded] | None = None
+    columns: Mapping[str, Array | Chunks | Coded] | None = None
+    array_width: int | None = None  # of the array that `columns` were picked from
 
     @property
     def width(self) -> int:
@@ -39,7 +41,7 @@ class Features(NamedTuple):
             return int(self.matrix.shape[1])
         return self.sparse.width if self.sparse is not None else len(self.columns or ())
 
-    def by_name(self) -> Mapping[str, Array | Coded]:
+    def by_name(self) -> Mapping[str, Any]:
         """The columns of a frame or a dense matrix."""
         if self.matrix is not None:
             return {f"x{j}": column for j, column in enumerate(self.matrix.T)}
@@ -50,9 +52,8 @@ class Features(NamedTuple):
             return Features(len(rows), self.matrix[rows])
         if self.sparse is not None:
             return Features(len(rows), sparse=_sparse_rows(self.sparse.to_scipy()[rows]))
-        return Features(
-            len(rows), columns={name: take(column, rows) for name, column in self.by_name().items()}
-        )
+        columns = {name: take(column, rows) for name, column in self.by_name().items()}
+        return self._replace(rows=len(rows), columns=columns)
 
 
 def take(values: Any, rows: Array) -> Any:
@@ -67,17 +68,21 @@ class Frame:
     """A pandas, polars, Arrow or other frame that narwhals reads, or a dict of columns."""
 
     def __init__(self, native: Any) -> None:
-        if comes_from(native, "polars") and hasattr(native, "collect"):
+        if comes_from(native, "narwhals"):
+            native = native.to_native()
+        if comes_from(native, "polars") and hasattr(type(native), "collect"):
             native = native.collect()
-        if comes_from(native, "pyarrow") and not hasattr(native, "to_batches"):
-            native = type(native.schema.empty_table()).from_batches([native])
-        labels = list(native) if isinstance(native, Mapping) else getattr(native, "column_names", None)
-        labels = list(native.columns) if labels is None else labels
+        if isinstance(native, Mapping):
+            native, labels = _as_columns(native), list(native)
+        else:
+            labels = native.column_names if comes_from(native, "pyarrow") else list(native.columns)
         self.names = [str(label) for label in labels]
         if len(set(self.names)) < len(labels):
             repeated = [name for name, count in Counter(self.names).items() if count > 1]
             raise InputError(f"X has more than one column named {listing(repeated)}. Rename or drop them.")
         self._labels, self._native = dict(zip(self.names, labels, strict=True)), native
+        # Arrow stores the row numbers of a pandas frame as a column, which is no feature.
+        self.names = [name for name in self.names if not name.startswith("__index_level_")]
         self.rows = len(next(iter(native.values()), ())) if isinstance(native, Mapping) else len(native)
 
     def check_has(self, names: Collection[str]) -> None:
@@ -87,6 +92,23 @@ class Frame:
     def __getitem__(self, name: str) -> Any:
         self.check_has([name])
         return self._native[self._labels[name]]
+
+
+def _as_columns(record: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """A dict of single values is one row."""
+    single = [
+        name
+        for name, v in record.items()
+        if isinstance(v, str | bytes) or not hasattr(v, "__len__") or getattr(v, "ndim", 1) == 0
+    ]
+    if len(single) == len(record):
+        return {name: [value] for name, value in record.items()}
+    if single:
+        raise InputError(
+            f"X has a single value for {listing(single)}. Give each column a value for every row."
+        )
+    check_aligned(**{f"column {name!r}": values for name, values in record.items()})
+    return record
 
 
 def as_frame(X: Any) -> Frame | None:
@@ -99,10 +121,15 @@ def as_frame(X: Any) -> Frame | None:
 
 
 def read_features(
-    X: Any, names: Sequence[str] | None = None, categorical: Collection[str] = (), detect: bool = True
+    X: Any,
+    names: Sequence[str] | None = None,
+    categorical: Collection[str] = (),
+    detect: bool = True,
+    most_levels: int = sys.maxsize,
 ) -> Features:
     """The columns in `names`, or all. With `detect`, a frame's text columns are categories unasked."""
     frame = X if isinstance(X, Frame) else as_frame(X)
+    array_width = None
     if frame is None:
         if comes_from(X, "scipy"):
             if names is not None or categorical:
@@ -115,14 +142,16 @@ def read_features(
             matrix = _as_matrix(as_numbers(X, "X"))
             return Features(len(matrix), matrix)
         matrix = _as_matrix(as_array(X, "X") if hasattr(X, "dtype") else np.asarray(X, dtype=object))
-        frame = Frame({f"x{j}": column for j, column in enumerate(matrix.T)})
+        frame, array_width = Frame({f"x{j}": column for j, column in enumerate(matrix.T)}), matrix.shape[1]
     names = frame.names if names is None else names
     frame.check_has([*names, *categorical])
-    columns = {name: _read_column(frame[name], name, name in categorical, detect) for name in names}
+    columns = {
+        name: _read_column(frame[name], name, name in categorical, detect, most_levels) for name in names
+    }
     for name, column in columns.items():
         if (length := len(column.codes if isinstance(column, Coded) else column)) != frame.rows:
             raise InputError(f"Column {name!r} has {length:,} rows, but the first has {frame.rows:,}.")
-    return Features(frame.rows, columns=columns)
+    return Features(frame.rows, columns=columns, array_width=array_width)
 
 
 def _as_matrix(array: Array) -> Array:
@@ -131,36 +160,42 @@ def _as_matrix(array: Array) -> Array:
     return array[:, None] if array.ndim == 1 else array
 
 
-def _read_column(values: Any, name: str, categorical: bool, detect: bool) -> Array | Coded:
-    kind = _kind_of(values)
+def _read_column(
+    values: Any, name: str, categorical: bool, detect: bool, most_levels: int
+) -> Array | Chunks | Coded:
+    kind = "text" if categorical else kind_of(values)
     if categorical or (detect and kind == "text"):
-        coded = factorize(values, f"Column {name!r}", allow_missing=True)
-        if kind == "time":
-            return coded._replace(levels=[level and str(level) for level in coded.levels])
-        return coded
+        coded = factorize(values, f"Column {name!r}", allow_missing=True, most=most_levels)
+        if set(map(type, coded.levels)) <= set(_STORABLE):
+            return coded
+        return coded.renamed([as_level(level) for level in coded.levels], name)
     if kind == "time":
         raise InputError(
             f"Column {name!r} holds dates or times. Turn it into a number (such as days since a start) "
             "or a category (such as the month), or leave it out with features=."
         )
-    return as_vector(values, f"Column {name!r}")
+    return read_numbers(values, f"Column {name!r}")
 
 
-def _kind_of(values: Any) -> str:
-    """One of number, text (categorical types included) and time."""
-    dtype = getattr(values, "dtype", None)
-    if isinstance(dtype, np.dtype) and dtype.kind != "O":
-        return "time" if dtype.kind in "mM" else "text" if dtype.kind in "UST" else "number"
-    if not isinstance(dtype, np.dtype) and (series := as_series(values)) is not None:
-        if series.dtype.is_temporal():
-            return "time"
-        if str(series.dtype).startswith(("String", "Categorical", "Enum")):
-            return "text"
-        values = () if series.dtype.is_numeric() or series.dtype.is_boolean() else series
-    first = next((value for value in values if not is_missing(value)), 0.0)
-    if isinstance(first, Number | np.bool_):
-        return "number"
-    return "time" if hasattr(first, "isoformat") or hasattr(first, "strftime") else "text"
+_STORABLE = (str, int, float, bool, type(None))
+
+
+def as_level(value: Any) -> Any:
+    """A level in a type that a model file holds, and the same whichever library read it."""
+    if type(value) in _STORABLE:
+        return value
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return as_level(factorize(np.array([value]), "A level").levels[0])
+    if isinstance(value, np.generic) and not isinstance(value, np.floating):
+        return as_level(value.item())
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, Number) and not isinstance(value, complex):
+        number: Any = value
+        return int(number) if float(number).is_integer() else float(number)
+    if hasattr(value, "to_pytimedelta"):
+        value = value.to_pytimedelta()
+    return str(value).removesuffix(" 00:00:00")
 
 
 def _sparse_rows(X: Any) -> SparseRows:
@@ -180,7 +215,7 @@ def _sparse_rows(X: Any) -> SparseRows:
     if disorder == sparse_kernels.BROKEN or len(starts) != X.shape[0] + 1 or len(X.data) != len(columns):
         raise InputError("The sparse X is damaged: its indices point outside it. Build it again.")
     if disorder == sparse_kernels.UNSORTED:
-        X = X.astype(np.result_type(X.dtype, np.float32), copy=True)
+        X = X.copy()
         X.sum_duplicates()
         return _sparse_rows(X)
     summary = summarise(as_numbers(X.data, "X"))

@@ -9,6 +9,8 @@ from fastlogit.data.arrays import Array
 from fastlogit.data.levels import Coded, code_dtype, factorize, sort_levels, translate
 from fastlogit.errors import InputError, listing
 
+MAX_CLASSES = 1_000
+
 
 def observed_levels(coded: Coded) -> list[Any]:
     """The levels that have rows: in their declared order, or else sorted."""
@@ -39,7 +41,7 @@ def positive_class(labels: Sequence[Any], pos_label: Any) -> Any:
 
 def positive_rows(y: Any, pos_label: Any) -> Array:
     """The mask of the positive class in a column of two labels."""
-    coded = factorize(y, "y")
+    coded = factorize(y, "y", most=MAX_CLASSES)
     positive = positive_class(observed_levels(coded), pos_label)
     return coded.rows_with([level == positive for level in coded.levels])
 

@@ -1,5 +1,6 @@
 """Columns of labels, levels or groups, as integer codes."""
 
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from fastlogit.data.arrays import (
     is_missing,
     missing_error,
 )
-from fastlogit.errors import InputError
+from fastlogit.errors import InputError, listing
 from fastlogit.kernels import hashing, scans, threads
 from fastlogit.kernels.columns import describe
 
@@ -41,6 +42,16 @@ class Coded(NamedTuple):
         levels = [level for level, kept in zip(self.levels, used, strict=True) if kept]
         return Coded(
             translate(self.codes, (np.cumsum(used) - 1).astype(self.codes.dtype)), levels, self.declared
+        )
+
+    def renamed(self, levels: list[Any], name: str) -> "Coded":
+        """The same rows with a new value for each level. Levels that are then equal become one."""
+        known: dict[Any, int] = {}
+        table = _number_by_value(levels, known, name)
+        if len(known) == len(levels):
+            return self._replace(levels=list(known))
+        return Coded(
+            translate(self.codes, np.array(table, code_dtype(len(known)))), list(known), self.declared
         )
 
     def counts(self) -> Array:
@@ -77,47 +88,83 @@ def sort_levels(levels: Any) -> list[Any]:
         return sorted(levels, key=lambda level: (type(level).__name__, str(level)))
 
 
-def factorize(values: Any, name: str, *, allow_missing: bool = False) -> Coded:
-    """Code any column of hashable values."""
+def factorize(values: Any, name: str, *, allow_missing: bool = False, most: int = sys.maxsize) -> Coded:
+    """Code any column of hashable values. Over `most` different ones are refused before they fill memory."""
     series = as_series(values)
     if series is None:
         array = as_array(values, name)
         if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
-            array = np.asarray(
-                values, dtype=object
-            )  # NumPy would turn a NaN or a number among words into text
-        coded = _factorize_array(flatten_column(array, name), name)
-    elif series.dtype.is_numeric() and not series.null_count():
-        coded = _factorize_array(series.to_numpy(), name)
+            # NumPy turns a NaN or a number among words into text.
+            array = np.asarray(values, dtype=object)
+        coded = _factorize_array(flatten_column(array, name), name, most)
+    elif str(series.dtype).startswith(_NUMPY_TYPES) and not series.null_count():
+        coded = _factorize_array(series.to_numpy(), name, most)
     else:
-        coded = _factorize_series(series, name)
+        coded = _factorize_series(series, name, most)
     if not allow_missing and (missing := coded.missing()) is not None:
         raise missing_error(name, missing)
     return coded
 
 
-def _factorize_array(array: Array, name: str) -> Coded:
+_NUMPY_TYPES = ("Float", "Boolean", *(f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)))
+
+
+class TooManyLevels(InputError):
+    """Callers that know a remedy add it."""
+
+
+def _check_count(count: int, most: int, name: str, examples: Any) -> None:
+    if count > most:
+        raise TooManyLevels(
+            f"{name} has over {most:,} different values, such as {listing(examples[:3])}. "
+            "It looks continuous, or like an identifier."
+        )
+
+
+def _factorize_array(array: Array, name: str, most: int) -> Coded:
     if array.dtype.kind in "cV":
-        raise InputError(f"{name} must hold labels (numbers, text or booleans), not {array.dtype}.")
+        raise _not_labels(name, array.dtype)
     if array.dtype.kind == "T":
         array = array.astype(object)
     parts = threads.spans(len(array), SCAN_ROWS)
     numbered = threads.run(lambda rows: _number_by_bytes(array[rows]), parts)
-    # Equal values may differ in their bytes (0.0 and -0.0, two copies of a string), so Python decides.
     known: dict[Any, int] = {}
-    try:
-        tables = [[known.setdefault(item, len(known)) for item in items] for _, items in numbered]
-    except TypeError as error:
-        raise InputError(f"{name} must hold labels (numbers, text or booleans): {error}.") from error
-    merged: dict[Any, int] = {}
-    final = np.array([merged.setdefault(_plain(item), len(merged)) for item in known], code_dtype(len(known)))
-    if len(parts) == 1 and len(merged) == len(tables[0]):
-        return Coded(numbered[0][0], list(merged))
-    codes = np.empty(len(array), final.dtype)
+    tables = []
+    for _, distinct in numbered:
+        tables.append(_number_by_value(_as_list(distinct), known, name))
+        _check_count(len(known) - (None in known), most, name, _as_list(distinct[:3]))
+    if len(parts) == 1 and len(known) == len(tables[0]):
+        return Coded(numbered[0][0], list(known))
+    codes = np.empty(len(array), code_dtype(len(known)))
     threads.run(
-        lambda i: scans.translate(numbered[i][0], final[tables[i]], codes[parts[i]]), range(len(parts))
+        lambda i: scans.translate(numbered[i][0], np.array(tables[i], codes.dtype), codes[parts[i]]),
+        range(len(parts)),
     )
-    return Coded(codes, list(merged))
+    return Coded(codes, list(known))
+
+
+def _not_labels(name: str, found: Any) -> InputError:
+    return InputError(f"{name} must hold labels (numbers, text or booleans), one in each row: {found}.")
+
+
+def _as_list(array: Array) -> list[Any]:
+    if array.dtype.kind not in "mM":
+        return array.tolist()
+    # Python has no type for nanoseconds, and NumPy would give bare integers.
+    coarse = array.astype(f"{array.dtype.kind}8[us]") if "ns" in array.dtype.name else array
+    return [
+        item.item() if item == fine or np.isnat(fine) else str(fine)
+        for item, fine in zip(coarse, array, strict=True)
+    ]
+
+
+def _number_by_value(items: list[Any], known: dict[Any, int], name: str) -> list[int]:
+    """Equal values may differ in their bytes (0.0 and -0.0, two copies of a string), so Python decides."""
+    try:
+        numbers = {item: known.setdefault(_plain(item), len(known)) for item in dict.fromkeys(items)}
+    except TypeError as error:
+        raise _not_labels(name, error) from error
+    return list(map(numbers.__getitem__, items))
 
 
 def _plain(item: Any) -> Any:
@@ -126,7 +173,7 @@ def _plain(item: Any) -> Any:
     return None if is_missing(item) else item.item() if isinstance(item, np.generic) else item
 
 
-def _number_by_bytes(array: Array) -> tuple[Array, list[Any]]:
+def _number_by_bytes(array: Array) -> tuple[Array, Array]:
     """Codes and distinct items. Objects are told apart by their addresses."""
     for room in (256, 1 << len(array).bit_length()):
         firsts, codes = np.empty(room, np.int64), np.empty(len(array), code_dtype(room))
@@ -136,34 +183,60 @@ def _number_by_bytes(array: Array) -> tuple[Array, list[Any]]:
         )
         if found >= 0:
             break
-    return codes, array[firsts[:found]].tolist()
+    return codes, array[firsts[:found]]
 
 
-def _factorize_series(series: Any, name: str) -> Coded:
+def _factorize_series(series: Any, name: str, most: int) -> Coded:
     """Each library codes its own columns fastest. Their code for a null is -1."""
-    native, declared = series.to_native(), False
-    if series.implementation.is_pandas_like():
-        if native.dtype == object:
-            return _factorize_array(native.to_numpy(), name)
-        declared = native.dtype == "category"
-        codes, levels = (native.array.codes, native.cat.categories) if declared else native.factorize()
-        levels = levels.tolist()
-    elif series.implementation.is_polars():
-        import polars
-
-        declared = native.dtype == polars.Enum
-        if native.dtype not in (polars.Enum, polars.String, polars.Categorical):
-            return _factorize_array(np.asarray(native.to_list(), dtype=object), name)
-        levels = (native.dtype.categories if declared else native.unique().drop_nulls().cast(str)).to_list()
-        codes = native.cast(polars.Enum(levels)).to_physical()
-        codes = (codes.cast(polars.Int32).fill_null(-1) if codes.null_count() else codes).to_numpy()
+    native = series.to_native()
+    if series.dtype.is_nested():
+        raise _not_labels(name, series.dtype)
+    if not series.implementation.is_pandas_like():
+        coder = _code_polars if series.implementation.is_polars() else _code_arrow
+    elif native.dtype == object:
+        return _factorize_array(native.to_numpy(), name, most)
+    elif hasattr(native.dtype, "pyarrow_dtype"):
+        coder, native = _code_arrow, native.array.__arrow_array__()
     else:
-        encoded = native.dictionary_encode().unify_dictionaries().combine_chunks()
-        declared = encoded.type == native.type
-        levels, codes = encoded.dictionary.to_pylist(), encoded.indices
-        codes = (codes.cast("int32").fill_null(-1) if codes.null_count else codes).to_numpy()
-    levels = [_plain(level) for level in levels]
+        coder = _code_pandas
+    codes, distinct, declared = coder(native)
+    to_list = type(distinct).to_pylist if coder is _code_arrow else type(distinct).to_list
+    if not declared and len(distinct) > most + 1:  # one may be NaN
+        _check_count(len(distinct), most, name, to_list(distinct[:3]))
+    levels = to_list(distinct)
     if len(codes) and codes.min() < 0:
         codes = np.where(codes < 0, len(levels), codes.astype(np.int32))
         levels.append(None)
-    return Coded(codes.astype(code_dtype(len(levels))), levels, declared)
+    coded = Coded(codes.astype(code_dtype(len(levels))), levels, declared).renamed(levels, name)
+    return coded.without_unused() if None in coded.levels and not coded.missing().any() else coded  # type: ignore[union-attr]
+
+
+def _code_pandas(column: Any) -> tuple[Array, Any, bool]:
+    if column.dtype == "category":
+        return column.array.codes, column.cat.categories, True
+    return *column.factorize(), False
+
+
+def _code_polars(column: Any) -> tuple[Array, Any, bool]:
+    import polars
+
+    declared = column.dtype == polars.Enum
+    if column.dtype in (polars.Enum, polars.String, polars.Categorical):
+        distinct = column.dtype.categories if declared else column.unique().drop_nulls().cast(str)
+        codes = column.cast(polars.Enum(distinct)).to_physical()
+    elif column.dtype in (polars.Object, polars.Null):
+        coded = _factorize_array(np.fromiter(column, object), f"Column {column.name!r}", sys.maxsize)
+        return coded.codes, polars.Series(coded.levels, dtype=polars.Object), False
+    else:
+        distinct, codes = column.unique().drop_nulls().sort(), column.rank("dense") - 1
+    return (
+        (codes.cast(polars.Int32).fill_null(-1) if codes.null_count() else codes).to_numpy(),
+        distinct,
+        declared,
+    )
+
+
+def _code_arrow(column: Any) -> tuple[Array, Any, bool]:
+    encoded = column.dictionary_encode().combine_chunks()
+    codes = encoded.indices.cast("int32").fill_null(-1) if encoded.indices.null_count else encoded.indices
+    return codes.to_numpy(), encoded.dictionary, encoded.type == column.type

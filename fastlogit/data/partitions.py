@@ -6,6 +6,8 @@ from contextlib import ExitStack
 from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
+from fastlogit.kernels import threads
+
 Result = TypeVar("Result")
 
 
@@ -42,6 +44,9 @@ class InMemory(Partitions):
 
     def gather(self, function: Callable[[Any], Result]) -> Iterable[Result]:
         return map(function, self.parts)
+
+    def total(self, function: Callable[[Any], Result], add: Callable[[Result, Result], Result]) -> Result:
+        return threads.fold(function, self.parts, add)
 
     def keep(self, function: Callable[[Any], Any], cleanup: ExitStack) -> Partitions:
         return InMemory(*self.gather(function))

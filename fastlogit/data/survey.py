@@ -51,6 +51,7 @@ class Survey:
     proportions: bool = False
     names: list[str] | None = None
     width: int = 0
+    array_width: int | None = None
     sparse_entries: int | None = None
     one_signed: bool = True
     centre: Array | None = None
@@ -110,9 +111,9 @@ def survey_batch(batch: Batch) -> Survey:
     survey.classes = _tally(batch.y, weight) if isinstance(batch.y, Coded) else _tally_shares(batch)
     survey.proportions = batch.y_summary is not None and batch.y_summary.fractions > 0
     survey.clusters = batch.cluster and _tally(batch.cluster, weight)
-    numbers = [] if features.matrix is None else [features.matrix]
+    numbers: list[Any] = [] if features.matrix is None else [features.matrix]
     if features.columns is not None:
-        survey.names = list(features.columns)
+        survey.names, survey.array_width = list(features.columns), features.array_width
         survey.levels = {
             name: _tally(c, weight) for name, c in features.columns.items() if isinstance(c, Coded)
         }
@@ -158,13 +159,17 @@ def share_labels(y: Array) -> list[Any]:
     return np.array([0, 1], y.dtype).tolist()
 
 
-def _rough_median(numbers: list[Array], weight: Array | None) -> Array:
-    """Any central value serves as a centre. A median ignores outliers and leaves a rare column's zeros zero."""
+def _rough_median(numbers: list[Any], weight: Array | None) -> Array:
+    """Any central value will do. A median ignores outliers and leaves a rare column's zeros zero."""
     if not numbers:
         return np.zeros(0)
     rows: Any = slice(None, None, -(-len(numbers[0]) // _CENTRE_ROWS))
     if weight is not None:
         used = np.flatnonzero(weight > 0)
         rows = used[:: -(-len(used) // _CENTRE_ROWS)]
-    sample = numbers[0][rows] if numbers[0].ndim == 2 else np.array([column[rows] for column in numbers]).T
+    sample = (
+        numbers[0][rows]
+        if getattr(numbers[0], "ndim", 1) == 2
+        else np.array([column[rows] for column in numbers]).T
+    )
     return np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)

@@ -1,7 +1,9 @@
 """From the data arguments of a fit to a source of blocks, with its encoding and classes."""
 
 import os
-from collections.abc import Mapping, Sequence
+import sys
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -11,18 +13,17 @@ import numpy as np
 
 from fastlogit.data.arrays import Array, as_count, as_number, choice, comes_from
 from fastlogit.data.batch import Batch, Reading, read_batch
-from fastlogit.data.categories import choose_levels
-from fastlogit.data.design import design_of
+from fastlogit.data.categories import MAX_LEVELS, choose_levels
+from fastlogit.data.design import design_of, part_of
 from fastlogit.data.encoding import Encoding
-from fastlogit.data.labels import positive_class
-from fastlogit.data.levels import Coded, code_dtype, translate
+from fastlogit.data.features import as_level
+from fastlogit.data.labels import MAX_CLASSES, positive_class
+from fastlogit.data.levels import Coded, code_dtype, sort_levels, translate
 from fastlogit.data.missing import fault_error, merge_faults
 from fastlogit.data.partitions import InMemory, Partitions, Raw
 from fastlogit.data.source import Block, Shape, Source
 from fastlogit.data.survey import Survey, share_labels, survey_batch
 from fastlogit.errors import InputError, listing
-
-MAX_CLASSES = 1_000
 
 
 class DataOptions(TypedDict, total=False):
@@ -47,7 +48,7 @@ class Training:
     batches: Partitions
     survey: Survey
     encoding: Encoding
-    unweighted_classes: Source  # before the class weights
+    blocks: Source  # before the class weights; of a chunked frame, one for each chunk
     classes: list[Any]
     positive: int | None  # its place in `classes`, of two
     baseline: int | None  # its place in `classes`, of three or more
@@ -60,10 +61,15 @@ class Training:
     @cached_property
     def source(self) -> Source:
         if self.class_weights is None:
-            return self.unweighted_classes
-        return self.unweighted_classes.edited(
-            partial(_weigh_classes, self.class_weights, self.survey.proportions)
-        )
+            return self.blocks
+        return self.blocks.edited(partial(_weigh_classes, self.class_weights, self.survey.proportions))
+
+    @cached_property
+    def unweighted_classes(self) -> Source:
+        """For picking rows, which must not depend on how a frame is chunked."""
+        if len(_parts_of(self.batches)) == 1 < len(_parts_of(self.blocks.parts)):
+            return replace(self.blocks, parts=InMemory(self.whole_block()))
+        return self.blocks
 
     @property
     def class_totals(self) -> Array:
@@ -75,10 +81,23 @@ class Training:
     def with_rows(self, source: Source, totals: Array, rows: int) -> "Training":
         """The same data with some rows' weights set to zero."""
         survey = replace(self.survey, used_rows=rows)
-        return replace(self, unweighted_classes=source, sample_totals=totals, survey=survey)
+        return replace(self, blocks=source, sample_totals=totals, survey=survey)
+
+    def whole_block(self) -> Block:
+        """Data in memory as one block, before any edit. Chunked columns are joined."""
+        (batch,), blocks = _parts_of(self.batches), _parts_of(self.blocks.parts)
+        if len(blocks) == 1:
+            return blocks[0]
+        columns: Any = zip(*(block[1:] for block in blocks), strict=True)
+        joined: Any = (None if parts[0] is None else np.concatenate(parts) for parts in columns)
+        return Block(self.encoding.design(batch.features), *joined)
 
     def not_finite_error(self) -> InputError:
         return fault_error(self.batches.total(Batch.faults, merge_faults), can_drop=True)
+
+
+def _parts_of(partitions: Partitions) -> tuple[Any, ...]:
+    return partitions.parts if isinstance(partitions, InMemory) else ()
 
 
 def is_stream(X: Any) -> bool:
@@ -106,7 +125,10 @@ def prepare(
         raise InputError(f"features names a column twice: {listing(features, 30)}.")
     pos_label = options.get("pos_label")
     drop = choice(options.get("missing", "error"), "missing", ("error", "drop")) == "drop"
-    reading = Reading(features, list(orders), drop, np.ndim(pos_label) > 0 or pos_label not in (None, 1))
+    labels_only = pos_label is not None and (np.ndim(pos_label) > 0 or pos_label != 1)
+    min_count = as_count(options.get("min_count", 1), "min_count")
+    most_levels = MAX_LEVELS if min_count == 1 and like is None else sys.maxsize
+    reading = Reading(features, list(orders), drop, labels_only, most_levels)
     raw = Raw(X, y, options.get("sample_weight"), options.get("offset"), options.get("cluster"))
     parts: Partitions = InMemory(raw)
     if is_stream(X):
@@ -131,7 +153,9 @@ def prepare(
 
     kind = choice(options.get("weight_kind", "auto"), "weight_kind", ("auto", "counts", "sampling"))
     counts = not survey.fractional_weights if kind == "auto" else kind == "counts" or not survey.weighted
-    encoding = like or _choose_encoding(survey, orders, options, counts)
+    encoding = like or _choose_encoding(
+        survey, orders, bool(options.get("fit_intercept", True)), min_count, counts
+    )
     classes, positive, baseline = _choose_classes(survey, pos_label, options.get("baseline"))
     coded_classes = classes if positive is None else [classes[1 - positive], classes[positive]]
     totals = np.array([survey.classes.weights[label] for label in coded_classes])
@@ -140,8 +164,14 @@ def prepare(
     scattered = len(encoding.levels) if survey.sparse_entries is None else survey.sparse_entries / survey.rows
     numeric = encoding.width - len(encoding.levels) if survey.sparse_entries is None else 0
     shape = Shape(survey.rows, encoding.size, numeric, scattered, len(classes) if positive is None else 1)
-    numbers = ({label: i for i, label in enumerate(labels or ())} for labels in (coded_classes, clusters))
-    source = Source(batches, shape).viewed(partial(_encode, encoding, like is not None, *numbers))
+    class_numbers, cluster_numbers = (
+        {v: i for i, v in enumerate(vs or ())} for vs in (coded_classes, clusters)
+    )
+    row_values = partial(_row_values, class_numbers, cluster_numbers)
+    if len(whole := _parts_of(batches)) == 1:
+        source = Source(InMemory(*_blocks_in_place(encoding, like is not None, row_values, *whole)), shape)
+    else:
+        source = Source(batches, shape).viewed(partial(_encode, encoding, like is not None, row_values))
     return Training(
         batches,
         survey,
@@ -163,7 +193,9 @@ def _column_names(names: Any, X: Any) -> list[str] | None:
     if names is None:
         return None
     by_number = isinstance(X, np.ndarray | list | tuple)
-    names = [names] if isinstance(names, str | int) else names
+    names = [names] if isinstance(names, str) or not isinstance(names, Iterable) else names
+    if isinstance(names, set | frozenset):
+        names = sort_levels(names)
     return [f"x{name}" if by_number and isinstance(name, int | np.integer) else str(name) for name in names]
 
 
@@ -171,28 +203,29 @@ def _category_orders(categorical: Any, X: Any) -> dict[str, Any]:
     names = _column_names(categorical, X) or []
     if not isinstance(categorical, Mapping):
         return dict.fromkeys(names)
-    return {
-        name: None if order is None else list(order)
-        for name, order in zip(names, categorical.values(), strict=True)
-    }
+    orders = dict(zip(names, categorical.values(), strict=True))
+    for name, order in orders.items():
+        if isinstance(order, str | set) or not isinstance(order, Iterable | None):
+            raise InputError(
+                f"categorical must map {name!r} to a list of its levels in order, not {order!r}."
+            )
+    return {name: None if order is None else list(map(as_level, order)) for name, order in orders.items()}
 
 
-def _choose_encoding(survey: Survey, orders: dict[str, Any], options: DataOptions, counts: bool) -> Encoding:
-    intercept, min_count = (
-        bool(options.get("fit_intercept", True)),
-        as_count(options.get("min_count", 1), "min_count"),
-    )
+def _choose_encoding(
+    survey: Survey, orders: dict[str, Any], intercept: bool, min_count: int, counts: bool
+) -> Encoding:
     levels, pooled = {}, {}
     for name, tally in survey.levels.items():
         levels[name], rare = choose_levels(name, tally, name in orders, orders.get(name), min_count, counts)
         pooled |= {name: rare} if rare else {}
     assert survey.centre is not None
     centre = survey.centre if intercept else np.zeros(len(survey.centre))
-    encoding = Encoding(survey.width, survey.names, centre, intercept, levels, pooled)
+    encoding = Encoding(survey.width, survey.names, centre, intercept, levels, pooled, survey.array_width)
     if survey.names is not None:
         terms = [encoding.labels[place] for place in encoding.term_places]
         if len(set(terms)) < len(terms):
-            clash = next(term for term in reversed(survey.names) if terms.count(term) > 1)
+            clash = Counter(terms).most_common(1)[0][0]
             raise InputError(
                 f"Column {clash!r} has the name of another term of the model. Rename or drop it."
             )
@@ -251,20 +284,31 @@ def _class_weights(class_weight: Any, classes: list[Any], totals: Array) -> Arra
     )
 
 
-def _encode(
-    encoding: Encoding, refuse_unseen: bool, classes: dict[Any, int], clusters: dict[Any, int], batch: Batch
-) -> Block:
+def _encode(encoding: Encoding, refuse_unseen: bool, row_values: Any, batch: Batch) -> Block:
     if not batch.features.rows:  # its columns may be of any type
         return Block(design_of(0, np.zeros(encoding.size - 1), np.zeros((0, encoding.size - 1))), np.zeros(0))
+    return Block(encoding.design(batch.features, refuse_unseen), *row_values(batch))
+
+
+def _blocks_in_place(encoding: Encoding, refuse_unseen: bool, row_values: Any, batch: Batch) -> list[Block]:
+    """One block, or one for each chunk of a frame."""
+    if not (spans := encoding.chunk_spans(batch.features)):
+        return [_encode(encoding, refuse_unseen, row_values, batch)]
+    designs, (y, *others) = encoding.designs(batch.features, spans, refuse_unseen), row_values(batch)
+    return [
+        Block(design, y[span], *(part_of(values, span) for values in others))
+        for design, span in zip(designs, spans, strict=True)
+    ]
+
+
+def _row_values(classes: dict[Any, int], clusters: dict[Any, int], batch: Batch) -> tuple[Any, ...]:
+    """What a block holds beside its design."""
     y = batch.y
     if not isinstance(y, Coded) and [classes.get(label) for label in (0, 1)] != [0, 1]:
         proportions = batch.y_summary is not None and batch.y_summary.fractions
-        y = 1.0 - y if proportions else Coded(y.astype(np.uint8), share_labels(y))
+        y = np.subtract(1, y, dtype=np.float64) if proportions else Coded(y.astype(np.uint8), share_labels(y))
     group = batch.cluster and _renumber(batch.cluster, clusters)
-    design = encoding.design(batch.features, refuse_unseen)
-    return Block(
-        design, _renumber(y, classes) if isinstance(y, Coded) else y, batch.weight, batch.offset, group
-    )
+    return _renumber(y, classes) if isinstance(y, Coded) else y, batch.weight, batch.offset, group
 
 
 def _renumber(coded: Coded, numbers: dict[Any, int]) -> Array:
@@ -278,6 +322,7 @@ def _renumber(coded: Coded, numbers: dict[Any, int]) -> Array:
 def _weigh_classes(class_weights: Array, proportions: bool, block: Block) -> Block:
     if not proportions:
         return block.reweighted(class_weights[block.y.astype(np.intp)])
-    events = class_weights[1] * block.y
-    factor = events + class_weights[0] * (1.0 - block.y)
+    shares = block.y.astype(np.float64)
+    events = class_weights[1] * shares
+    factor = events + class_weights[0] * (1.0 - shares)
     return block._replace(y=events / factor).reweighted(factor)

@@ -7,8 +7,9 @@ allocate, and no reference count is touched inside a loop.
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from numba import njit
+from numba import config, njit
 
+from fastlogit.errors import FastlogitError
 from fastlogit.kernels.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -17,6 +18,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _FLAGS = {"error_model": "numpy", "fastmath": False, "_nrt": False, "no_cfunc_wrapper": True}
 
 KERNELS: list[Any] = []
+
+if config.DISABLE_JIT:
+    raise FastlogitError("fastlogit's kernels exist only as machine code. Unset NUMBA_DISABLE_JIT.")
 
 
 def kernel(function: Function) -> Function:

@@ -6,12 +6,14 @@ thread count gives the same bits.
 
 import operator
 import os
+import sys
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
+from contextvars import copy_context
+from functools import partial
 from numbers import Integral
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from fastlogit.errors import InputError
@@ -43,13 +45,29 @@ def get_threads() -> int:
     return cpus
 
 
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="fastlogit")
+class _Pool:
+    """Threads that all callers share. An offer may be taken up late or never, so no caller relies on one."""
+
+    def __init__(self) -> None:
+        self._offers: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._size = 0
+
+    def _serve(self) -> None:
+        while True:
+            self._offers.get()()
+
+    def offer(self, jobs: Sequence[Callable[[], None]]) -> None:
+        with suppress(RuntimeError):  # the interpreter is exiting, or may start no more threads
+            while self._size < len(jobs) and not sys.is_finalizing():
+                threading.Thread(target=self._serve, name="fastlogit", daemon=True).start()
+                self._size += 1
+        for job in jobs[: self._size]:
+            self._offers.put(job)
 
 
+_pool = _Pool()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_pool.__init__)  # type: ignore[misc]
 
 
 def spans(length: int, size: int) -> list[slice]:
@@ -59,6 +77,8 @@ def spans(length: int, size: int) -> list[slice]:
 
 def run(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
     """`[function(task) for task in tasks]`, on the pool."""
+    if len(tasks) == 1:
+        return [function(tasks[0])]
     results: list[Any] = [None] * len(tasks)
 
     def store(index: int) -> None:
@@ -102,21 +122,26 @@ def _share(work: Callable[[int], None], count: int) -> None:
         for index in waiting:
             try:
                 work(index)
-            except Exception as error:
-                failures[index] = error
+            except BaseException as error:  # Ctrl-C too, which then comes before any other failure
+                failures[index if isinstance(error, Exception) else -1] = error
             if failures:
                 return
 
-    helpers: list[Future[None]] = []
+    def assist(busy: Any) -> None:
+        if busy.acquire(blocking=False):
+            try:
+                drain()
+            finally:
+                busy.release()
+
+    seats = [threading.Lock() for _ in range(min(get_threads(), count) - 1)]
     try:
-        with suppress(RuntimeError):  # the interpreter is exiting, or may start no more threads
-            for _ in range(min(get_threads(), count) - 1 if count > 1 else 0):
-                helpers.append(_pool().submit(drain))
+        # The context carries NumPy's error state.
+        _pool.offer([partial(copy_context().run, assist, busy) for busy in seats])
         drain()
     except BaseException as interrupt:
         failures[-1] = interrupt
-    for future in helpers:
-        if not future.cancel():
-            future.result()
+    for busy in seats:
+        busy.acquire()  # waits for a thread that is at work, and turns away one that comes late
     if failures:
         raise failures[min(failures)]
