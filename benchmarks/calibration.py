@@ -20,13 +20,14 @@ HOPELESS = max(measure.CPUS, 2)
 AFFORDABLE = 1.0
 NEGLIGIBLE = 0.001
 PATIENCE = 600
+FEWEST_ROWS = 20_000
 
 
 def load():
     return json.loads(FILE.read_text()) if FILE.exists() else {}
 
 
-def _save(key, entry):
+def save(key, entry):
     entries = sorted((load() | {key: entry}).items())
     FILE.write_text("{\n" + ",\n".join(f"{json.dumps(k)}: {json.dumps(v)}" for k, v in entries) + "\n}\n")
 
@@ -59,16 +60,19 @@ def loosest(attempt, agrees, start=1e-4):
     return _rounded(10.0**-digits, 0), outcomes[digits]
 
 
-def _usual_tolerance(case, peer):
-    """What this solver needed in other cases of about this size: a start that shortens the search."""
+def _usual_tolerance(peer):
+    """What this solver needed in other cases: a start that shortens the search."""
     found = [
         settings["tol"]
-        for key, entry in load().items()
+        for entry in load().values()
         for name, settings in entry["peers"].items()
         if name.endswith(peer.name.rpartition("+ ")[2]) and "tol" in settings
-        if 0.05 < int(key.rpartition("/")[2]) / case.workload.rows < 20
     ]
     return statistics.median_low(found or [1e-4])
+
+
+def tighter(tol):
+    return _rounded(tol / 10**0.5, 0)
 
 
 def _limit(case, peer, seconds):
@@ -82,11 +86,13 @@ def _limit(case, peer, seconds):
     return max(limit, min(AFFORDABLE, of_library) if case.group == "headline" else 0, NEGLIGIBLE)
 
 
-def calibrate(case, intelex):
-    """Search for the settings of the peers of `case`, and store them."""
+def calibrate(whole, intelex, share=1.0):
+    """Search for the settings of the peers of a case, on a `share` of its rows, and store them."""
+    rows = max(round(share * whole.workload.rows), min(whole.workload.rows, FEWEST_ROWS))
+    case, scale = whole.at(rows), whole.workload.rows / rows
 
     def attempt(peer, limit, tol):
-        cpu_limit = min(limit + 0.2, PATIENCE)
+        cpu_limit = min(limit / scale + 0.05, PATIENCE)
         return trial.run(case, peer, tol=tol, threads=1, budget=0.03, intelex=intelex, cpu_limit=cpu_limit)
 
     first = attempt(case.peers[0], np.inf, TIGHT)
@@ -96,7 +102,7 @@ def calibrate(case, intelex):
     for peer in case.peers:
         run = partial(attempt, peer, _limit(case, peer, seconds))
         if peer.tunable:
-            start = _usual_tolerance(case, peer)
+            start = _usual_tolerance(peer)
             tol, outcome = loosest(run, partial(case.agrees, expected=expected), start)
         else:
             tol, outcome = None, run(None)
@@ -106,10 +112,12 @@ def calibrate(case, intelex):
         elif not case.agrees(outcome["answer"], expected):
             settings[peer.name] = {"dropped": "gives another answer"}
         else:
-            seconds[peer] = outcome["cpu_seconds"]
+            seconds[peer] = outcome["cpu_seconds"] * scale
             settings[peer.name] = ({"tol": tol} if tol else {}) | {"cpu_seconds": _rounded(seconds[peer], 2)}
-    entry = {"peers": settings} | ({"optimum": expected} if case.minimised else {})
-    _save(case.key, entry)
+    entry = {"rows": rows, "peers": settings} | (
+        {"optimum": expected} if case.minimised and scale == 1 else {}
+    )
+    save(whole.key, entry)
     return entry
 
 

@@ -32,6 +32,7 @@ def fit_sklearn(X, labels, alpha, l1_ratio, sample_weight, solver, tol):
 
 def fit_intelex(X, labels, alpha, sample_weight, solver, tol, threads):
     estimator = lib.intelex.LogisticRegression
+    tol *= len(labels) if solver == "lbfgs" else 1  # this solver alone tests the sum, not the mean
     model = estimator(**_penalty(estimator, alpha, 0.0), solver=solver, tol=tol, max_iter=MAX_ITER)
     return model.set_params(n_jobs=threads).fit(X, labels, sample_weight=sample_weight)
 

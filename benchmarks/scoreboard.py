@@ -56,6 +56,11 @@ def measure_ours(case):
     return record
 
 
+def _lowest(calibrated, *answers):
+    """The best objective known: calibration has the optimum only if it used all the rows."""
+    return np.min([calibrated.get("optimum") or answers[0], *answers], axis=0)
+
+
 def _one_thread_may_win(outcome, calibrated, to_beat):
     seconds = outcome["seconds"]
     if outcome["threads"] == 1 or SLOW < seconds < calibrated or min(seconds, calibrated) > 1.5 * to_beat:
@@ -63,12 +68,15 @@ def _one_thread_may_win(outcome, calibrated, to_beat):
     return outcome["cpu_seconds"] > 1.1 * seconds or seconds > 1.25 * calibrated
 
 
-def measure_peers(case, intelex):
+def measure_peers(case, ours, intelex):
     """Each peer that calibration kept, on all threads and, if it uses them and may win, on one."""
     if not case.peers:
         return {"peers": {}, "left_out": {}}
     stored = calibration.load().get(case.key) or calibration.calibrate(case, intelex)
     timed, left_out = {}, calibration.left_out(case, stored)
+
+    def falls_short(outcome):
+        return "answer" in outcome and not case.agrees(outcome["answer"], _lowest(stored, ours))
 
     def run(peer, threads):
         tol = stored["peers"][peer.name].get("tol")
@@ -76,7 +84,11 @@ def measure_peers(case, intelex):
         return outcome | {"library": peer.library, "rival": peer.rival, "tol": tol, "threads": threads}
 
     for peer in [peer for peer in case.peers if peer.name not in left_out]:
-        outcome = run(peer, case.threads or measure.CPUS)
+        outcome, settings = run(peer, case.threads or measure.CPUS), stored["peers"][peer.name]
+        while peer.tunable and falls_short(outcome) and settings["tol"] > calibration.TIGHT:
+            settings["tol"] = calibration.tighter(settings["tol"])
+            outcome = run(peer, case.threads or measure.CPUS)
+            calibration.save(case.key, stored)
         if "failure" in outcome:
             left_out[peer.name] = outcome["failure"]
         else:
@@ -99,7 +111,7 @@ def judge(case, record):
     peers, seconds = record["peers"], record["seconds"]
     answers = [peer["answer"] for peer in peers.values()]
     if case.minimised:
-        expected = np.min([record["answer"], record["optimum"], *answers], axis=0)
+        expected = _lowest(record, record["answer"], *answers)
     else:
         expected = answers[0] if answers else record["answer"]
     misses = [] if case.agrees(record["answer"], expected) else [results.DISAGREES]
@@ -137,7 +149,12 @@ def _arguments():
     add("--results", type=Path, default=results.FOLDER, metavar="FOLDER", help="default: bench_results")
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--list", action="store_true", help="name the cases and stop")
-    mode("--calibrate", action="store_true", help="search for the peers' best settings and stop")
+    mode(
+        "--calibrate",
+        type=float,
+        metavar="SHARE",
+        help="find the peers' best settings on this share of the rows",
+    )
     mode("--ours-only", action="store_true", help="for tuning: use the stored peer times, and save nothing")
     return parser.parse_args()
 
@@ -151,7 +168,11 @@ def select(pattern, groups):
 
 def _run(case, board, options):
     if options.calibrate:
-        return calibration.calibrate(case, options.intelex)["peers"] if case.peers else "no peers"
+        return (
+            calibration.calibrate(case, options.intelex, options.calibrate)["peers"]
+            if case.peers
+            else "no peers"
+        )
     if options.ours_only:
         stored = board["cases"].get(case.key, {})
         others = {
@@ -161,7 +182,8 @@ def _run(case, board, options):
         return results.line(judge(case, measure_ours(case) | others))
     board["cases"].pop(case.key, None)  # a case that now fails must not keep its old figures
     try:
-        board["cases"][case.key] = judge(case, measure_ours(case) | measure_peers(case, options.intelex))
+        ours = measure_ours(case)
+        board["cases"][case.key] = judge(case, ours | measure_peers(case, ours["answer"], options.intelex))
     finally:
         results.save(board, options.results)
     return results.line(board["cases"][case.key])

@@ -22,6 +22,9 @@ ATTEMPTS = 4
 def _asv(*arguments, config=CONFIG):
     # The compile cache is keyed by the kernels' source, so commits can share one that outlives reinstalls.
     environment = {"FASTLOGIT_CACHE_DIR": str(ROOT / ".asv" / "kernels")} | dict(os.environ)
+    environment["PATH"] = os.pathsep.join(
+        [os.path.dirname(sys.executable), *os.get_exec_path()]
+    )  # asv's Python
     command = [sys.executable, "-m", "asv", "--config", config, *arguments]
     return subprocess.call(command, cwd=ROOT, env=environment)
 
@@ -38,7 +41,7 @@ def _scratch_config(folder):
     config = json.loads(CONFIG.read_text())
     config |= {key: str(ROOT / config[key]) for key in ("repo", "benchmark_dir", "env_dir")}
     (path := Path(folder, CONFIG.name)).write_text(
-        json.dumps(config | {"results_dir": folder, "branches": ["HEAD"]})
+        json.dumps(config | {"results_dir": f"{folder}/results", "branches": ["HEAD"]})
     )
     return path
 
@@ -60,7 +63,7 @@ def _lowest(folder, commit):
     Noise only ever adds time, so on a busy machine the minimum is far steadier than asv's median.
     """
     lowest = {}
-    for run in lib.asv_results.iter_results(folder):
+    for run in lib.asv_results.iter_results(f"{folder}/results"):
         for name in run.get_all_result_keys() if run.commit_hash == commit else ():
             params = run.get_result_params(name)
             samples = run.get_result_samples(name, params) or [None] * len(params[0])

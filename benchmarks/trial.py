@@ -12,7 +12,7 @@ import warnings
 from functools import cache, partial
 
 from benchmarks import measure
-from benchmarks.cases import CASES
+from benchmarks.cases import MAIN
 from benchmarks.libraries import threadpoolctl
 from benchmarks.processes import ROOT
 from benchmarks.workloads import Files
@@ -77,7 +77,7 @@ def _worker(python):
 def _run_in(python, case, peer, *settings):
     measure.settle()
     worker = _worker(python)
-    print(json.dumps([case.key, peer.name, *settings]), file=worker.stdin, flush=True)
+    print(json.dumps([case.name, case.workload.rows, peer.name, *settings]), file=worker.stdin, flush=True)
     if not (reply := worker.stdout.readline()):
         raise ChildProcessError(f"{python} stopped while running {case.key}; its message is above.")
     return json.loads(reply)
@@ -100,9 +100,9 @@ def _serve():
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever a peer prints must not pass for a reply
     for line in sys.stdin:
-        key, name, *settings = json.loads(line)
-        peer = next(peer for peer in CASES[key].peers if peer.name == name)
-        reply = _run_here(CASES[key], peer, *settings)
+        name, rows, peer_name, *settings = json.loads(line)
+        case = MAIN[name].at(rows)
+        reply = _run_here(case, next(peer for peer in case.peers if peer.name == peer_name), *settings)
         measure.settle()
         print(json.dumps(reply), file=replies, flush=True)
 
