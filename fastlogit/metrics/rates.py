@@ -120,15 +120,12 @@ class Confusion:
         return max(low, 0.0) if part else 0.0, min(high, 1.0) if rest else 1.0
 
     def rates(self, *, level: float = 0.95) -> Table:
-        """Every rate, with Wilson's interval for the proportions: rate, value, ci_low, ci_high."""
-        names = [*_PROPORTIONS, "balanced_accuracy", "f1", "mcc"]
-        ends = [
-            self.interval(name, level=level) if name in _PROPORTIONS else [math.nan] * 2 for name in names
-        ]
-        low, high = zip(*ends, strict=True)
-        return Table(
-            {"rate": names, "value": [getattr(self, n) for n in names], "ci_low": low, "ci_high": high}
-        )
+        """The proportions: rate, value and, if the cells are counts, Wilson's ci_low and ci_high."""
+        columns = {"rate": list(_PROPORTIONS), "value": [getattr(self, name) for name in _PROPORTIONS]}
+        if isinstance(self.tp, int):
+            low, high = np.transpose([self.interval(name, level=level) for name in _PROPORTIONS])
+            columns |= {"ci_low": low, "ci_high": high}
+        return Table(columns)
 
     def matrix(self) -> "ConfusionMatrix":
         """The counts as [[tn, fp], [fn, tp]]."""
@@ -139,7 +136,8 @@ class Confusion:
         return {name: getattr(self, name) for name in names}
 
     def __repr__(self) -> str:
-        return f"Threshold {self.threshold}\n\n{self.matrix().table()}\n\n{self.rates()}"
+        overall = f"F1 {self.f1:.5g}, MCC {self.mcc:.5g}, balanced accuracy {self.balanced_accuracy:.5g}"
+        return f"Threshold {self.threshold}\n\n{self.matrix().table()}\n\n{self.rates()}\n\n{overall}"
 
 
 def confusion(

@@ -24,7 +24,7 @@ from fastlogit.output import replacing
 from fastlogit.table import Table
 
 _TITLE = "Classifier evaluation"
-_READINGS = ((0.9, "excellent"), (0.8, "good"), (0.7, "fair"), (0.55, "weak"), (0.5, "no better than chance"))
+_READINGS = ((0.9, "excellent"), (0.8, "good"), (0.7, "fair"), (0.55, "weak"), (0.5, "close to chance"))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -62,6 +62,7 @@ class Report:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class BinaryReport(Report):
+    pos_label: Any
     positives: float
     negatives: float
     auroc_interval: AurocInterval
@@ -77,35 +78,24 @@ class BinaryReport(Report):
     def contents(self) -> Contents:
         total, calibration = self.positives + self.negatives, self.calibration
         weighted = "" if total == self.rows else f" of total weight {total:,.10g}"
+        named = "" if self.pos_label == 1 else f" ({self.pos_label!r})"
         lead = [
-            f"{self.rows:,} rows{weighted}, {100 * (self.positives / total):.4g}% positive.",
+            f"{self.rows:,} rows{weighted}, {100 * (self.positives / total):.4g}% positive{named}.",
             f"AUROC {self.auroc_interval}: {self.reading}.",
         ]
         measures = {"AUROC": self.auroc, "Average precision": self.average_precision, "KS": self.ks}
         measures |= _losses(self)
         if calibration:
             measures["Calibration slope"] = calibration.slope
-            measures["Calibration intercept"] = calibration.intercept
+            measures["Calibration intercept"] = round(calibration.intercept, 9) + 0.0  # hides rounding noise
             measures["Expected calibration error"] = calibration.ece
         choices = {"given": self.confusion, "Youden": self.best_youden, "best F1": self.best_f1}
-        shown = (
-            "threshold",
-            "tn",
-            "fp",
-            "fn",
-            "tp",
-            "accuracy",
-            "precision",
-            "recall",
-            "specificity",
-            "f1",
-            "mcc",
-        )
+        shown = ("threshold", "tn", "fp", "fn", "tp", "accuracy", "precision", "recall", "fpr", "f1", "mcc")
         compared = {name: [getattr(choice, name) for choice in choices.values()] for name in shown}
         at = f"at threshold {self.confusion.threshold:.6g}"
         tables = {
             "Measures": _listed(measures),
-            f"Rates {at}, with 95% intervals": self.confusion.rates(),
+            f"Rates {at}": self.confusion.rates(),
             f"Confusion {at}": self.confusion.matrix().table(),
             "Thresholds": Table({"choice": list(choices), **compared}),
             "Gains": self.gains,
@@ -141,9 +131,9 @@ class MulticlassReport(Report):
         measures = {"AUROC, against the rest": self.auroc, "AUROC, Hand and Till": self.auroc_hand_till}
         tables = {
             "Measures": _listed(measures | {"Accuracy": self.confusion.accuracy} | _losses(self)),
-            "Confusion": self.confusion.table(),
             "Averages over the classes": self.confusion.averages(),
             "Each class against the rest, with 95% intervals": self.per_class,
+            "Confusion": self.confusion.table(),
         }
         curves = list(zip(self.confusion.names(), self.outlines, strict=True))
         pictures = [charts.roc_chart(curves), charts.precision_recall_chart(curves)]
@@ -193,6 +183,7 @@ def _binary(rows: Rows, pos_label: Any, threshold: float) -> BinaryReport:
     return BinaryReport(
         **_verdict(rows, interval.value, probabilities, hard),
         **measured,
+        pos_label=1 if pos_label is None else np.asarray(pos_label).item(),
         positives=confusion.tp + confusion.fn,
         negatives=confusion.tn + confusion.fp,
         auroc_interval=interval,

@@ -21,9 +21,11 @@ def literal(label: Any) -> str:
     return text.replace("$", r"\$")
 
 
-def prepare(ax: "Axes | None", title: str, x_label: str, y_label: str, height: float = 4.4) -> "Axes":
+def prepare(
+    ax: "Axes | None", title: str, x_label: str, y_label: str, size: tuple[float, float] = (5.8, 4.4)
+) -> "Axes":
     if ax is None:
-        ax = require("matplotlib.pyplot", "plot").subplots(figsize=(5.8, height), layout="constrained")[1]
+        ax = require("matplotlib.pyplot", "plot").subplots(figsize=size, layout="constrained")[1]
     ax.set(title=title, xlabel=x_label, ylabel=y_label, axisbelow=True)
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(True, color="#E4E7EC", linewidth=0.8)
@@ -52,7 +54,7 @@ def add_legend(ax: "Axes", **options: Any) -> None:
             text.set_text(str(line.get_label()))  # given to `legend`, a leading underscore may hide a label
 
 
-def draw(chart: Chart, ax: "Axes | None", legend_at: str) -> "Axes":
+def draw(chart: Chart, ax: "Axes | None", **legend: Any) -> "Axes":
     ax = prepare(ax, chart.title, chart.x_label, chart.y_label)
     drawn = {line.get_label() for line in ax.lines}
     for line in chart.lines:
@@ -64,5 +66,5 @@ def draw(chart: Chart, ax: "Axes | None", legend_at: str) -> "Axes":
             )
     low, high = chart.x_range
     ax.set(xlim=(low - (high - low) / 50, high + (high - low) / 50), ylim=(-0.02, 1.02))
-    add_legend(ax, loc=legend_at)
+    add_legend(ax, **legend)
     return ax

@@ -1,11 +1,20 @@
 """Plots of a fitted model."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fastlogit import functions
-from fastlogit.data.arrays import Array, as_array, as_count, as_vector, check_aligned, check_lengths
+from fastlogit.data.arrays import (
+    Array,
+    as_array,
+    as_count,
+    as_vector,
+    check_aligned,
+    check_lengths,
+    comes_from,
+)
 from fastlogit.data.labels import class_codes
 from fastlogit.data.levels import factorize
 from fastlogit.errors import InputError, listing, require
@@ -38,7 +47,7 @@ def odds_ratios(
     title = "Odds ratios" + (f", strongest {len(shown)} of {len(rows):,}" if len(shown) < len(rows) else "")
     ratio, low, high = (table[f"odds_ratio{end}"][shown].clip(1e-100, 1e100) for end in ("", "_low", "_high"))
     x_label = "Odds ratio" + ("" if np.isnan(low).all() else f" with {100 * level:g}% interval")
-    ax = prepare(ax, title, x_label, "Term", height=1.6 + 0.28 * len(shown))
+    ax = prepare(ax, title, x_label, "Term", size=(7.2, 1.6 + 0.28 * len(shown)))
     places = np.arange(len(shown))
     ax.axvline(1, **GUIDE)
     ax.hlines(places, low, high, color=COLOURS[0], linewidth=1.8)
@@ -108,9 +117,12 @@ def _axis(model: Any, X: Any, feature: str | int | None, log_odds: Array) -> tup
         return "Log-odds", log_odds, 1.0
     if feature not in numeric:
         raise InputError(f"feature must name one of the model's numeric columns: {listing(numeric)}.")
-    if hasattr(X, "columns"):
-        names = list(getattr(X, "column_names", X.columns))
-        column = X[next((name for name in names if str(name) == feature), names[features.index(feature)])]
+    if isinstance(X, Mapping) or hasattr(X, "columns"):
+        names = list(X if isinstance(X, Mapping) else getattr(X, "column_names", X.columns))
+        matches = [name for name in names if str(name) == feature]
+        column = X[matches[0] if matches else names[features.index(feature)]]
+    elif comes_from(X, "scipy"):
+        column = X.tocsc()[:, [features.index(feature)]].toarray()
     else:
         column = as_array(X, "X").reshape(len(log_odds), -1)[:, features.index(feature)]
     return str(feature), as_vector(column, "X").astype(np.float64), model.coef[..., terms.index(feature)]
@@ -168,7 +180,8 @@ def path(path: Any, *, ax: "Axes | None" = None) -> "Axes":
     )
     sizes = abs(coefs).max(axis=0)
     named, rest = np.split(np.argsort(-sizes, kind="stable"), [len(COLOURS)])
-    ax = prepare(ax, "Penalty path", "alpha", "Coefficient")
+    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if ax is None else {"loc": "best"}
+    ax = prepare(ax, "Penalty path", "alpha", "Coefficient", size=(7.2, 4.4))
     rest = rest[sizes[rest] > 0]
     lines = np.stack(np.broadcast_arrays(alphas, coefs.T[rest]), axis=-1)
     collection = require("matplotlib.collections", "plot").LineCollection
@@ -179,5 +192,5 @@ def path(path: Any, *, ax: "Axes | None" = None) -> "Axes":
         ax.set_xscale("log")
     elif alphas.max() > 0:  # a log scale has no place for an alpha of 0
         ax.set_xscale("symlog", linthresh=alphas[alphas > 0].min())
-    add_legend(ax, loc="best")
+    add_legend(ax, **beside)
     return ax

@@ -36,7 +36,7 @@ def roc(
     """The ROC curve, or one for each class against the rest. `label` names a model among several."""
     rows = read_rows(y, score, sample_weight, "score", ranked=True)
     curves = _curves(rows, pos_label, classes, label, lambda ranking: f"AUROC {area(ranking):.3f}")
-    return draw(charts.roc_chart(curves), ax, "lower right")
+    return draw(charts.roc_chart(curves), ax, loc="lower right")
 
 
 def precision_recall(
@@ -52,7 +52,7 @@ def precision_recall(
     """Precision against recall, as the steps whose area is the average precision (AP)."""
     rows = read_rows(y, score, sample_weight, "score", ranked=True)
     curves = _curves(rows, pos_label, classes, label, lambda r: f"AP {r.read(precision_measure(r)):.3f}")
-    return draw(charts.precision_recall_chart(curves), ax, "best")
+    return draw(charts.precision_recall_chart(curves), ax, loc="best")
 
 
 def _curves(
@@ -92,7 +92,9 @@ def thresholds(
     """Recall, precision, F1 and specificity at every threshold, with a mark at `threshold`."""
     chosen = None if threshold is None else as_number(threshold, "threshold")
     outline = _outline(rank(y, score, sample_weight, pos_label), "The plot of thresholds")
-    return draw(charts.thresholds_chart(outline, chosen), ax, "best")
+    ax = draw(charts.thresholds_chart(outline, chosen), ax, loc="upper center", ncols=3, columnspacing=1)
+    ax.set(ylim=(-0.02, 1.2), yticks=np.linspace(0, 1, 6))  # the curves leave no other room for the legend
+    return ax
 
 
 def gains(
@@ -106,7 +108,7 @@ def gains(
 ) -> "Axes":
     """The share of the positives that is found among the highest scores."""
     outline = _outline(rank(y, score, sample_weight, pos_label), "The plot of gains")
-    return draw(charts.gains_chart(outline, literal(label)), ax, "lower right")
+    return draw(charts.gains_chart(outline, literal(label)), ax, loc="lower right")
 
 
 def calibration(
@@ -122,7 +124,7 @@ def calibration(
 ) -> "Axes":
     """The observed rate against the mean probability, in the bins of `fastlogit.calibration`."""
     table = bin_rows(*binary_rows(y, p, sample_weight, pos_label, "p"), bins, strategy)[2]
-    return draw(charts.calibration_chart(table, literal(label)), ax, "upper left")
+    return draw(charts.calibration_chart(table, literal(label)), ax, loc="upper left")
 
 
 def confusion(
@@ -162,7 +164,7 @@ def _draw_matrix(matrix: metrics.ConfusionMatrix, title: str, ax: "Axes | None")
     ax.tick_params(length=0)
     if size <= _MOST_CELL_LABELS:
         for (row, column), count in np.ndenumerate(matrix.counts):
-            text = f"{count:,}" if matrix.counts.dtype.kind == "i" else f"{count:,.6g}"
+            text = f"{count:,.0f}" if 1000 <= count < 1e12 else f"{count:.4g}"
             text += f"\n{shares[row, column]:.1%}" if size <= 5 else ""
             colour = "white" if shares[row, column] > 0.55 else "black"
             ax.text(

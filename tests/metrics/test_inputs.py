@@ -36,13 +36,13 @@ def metric(request):
 
 
 def numbers(result):
-    """Every number in a result, bar a report's count of rows."""
+    """Every number in a result, bar a report's count of rows and its label."""
     if hasattr(result, "to_dict"):
         result = result.to_dict()
     elif dataclasses.is_dataclass(result):
         result = dataclasses.asdict(result)
     if isinstance(result, dict):
-        result = [value for name, value in result.items() if name != "rows"]
+        result = [value for name, value in result.items() if name not in ("rows", "pos_label")]
     if isinstance(result, list):
         return [number for item in result for number in numbers(item)]
     return [] if isinstance(result, str) else [np.nan if result is None else result]

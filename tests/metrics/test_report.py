@@ -86,3 +86,5 @@ def test_text_stays_text_in_a_self_contained_page(tmp_path):
     assert page.tags.count("svg") == 2
     assert not {"b", "script", "link"} & set(page.tags)
     assert not {"src", "href"} & page.attributes
+    binary = Page(fl.evaluate([HOSTILE, "a"], [0.6, 0.3], pos_label=HOSTILE)._repr_html_())
+    assert any(HOSTILE in text for text in binary.texts)
