@@ -17,6 +17,7 @@ _MOST_PRODUCTS = 1000
 # What conjugate gradients leave unsolved counts as lying along a direction with this share of a
 # column's curvature, or with the ridge's if that is more.
 _FLATTEST = 1e-4
+_DAMPING = 1.0
 
 
 class Curvature:
@@ -34,6 +35,11 @@ class Curvature:
         self._flattest = np.maximum(_FLATTEST * self._diagonal, ridge)
         self._flattest[:, 0] = self._diagonal[:, 0]
         self.products = 0
+
+    def damp(self, slope: Array, loss: float) -> None:
+        """Add curvature that fades with the slope. The columns that a lasso frees are often collinear."""
+        share = min(0.1, _DAMPING * math.sqrt(dot(slope, slope / self._diagonal.ravel()) / loss))
+        self._ridge = self._ridge + share * self._diagonal.ravel()
 
     def times(self, vector: Array) -> Array:
         self.products += 1
@@ -108,7 +114,9 @@ class ConjugateSteps:
         if penalty.limits is None:
             target = point.coef - solve_on(penalty.free, slope)
         else:
-            target = point.coef.copy()
+            target, steepest = point.coef.copy(), np.zeros(len(slope))
+            steepest[penalty.free] = penalty.steepest(target, slope)[penalty.free]
+            curvature.damp(steepest, point.loss)
             move_on_face(penalty, target, slope, solve_on, curvature.times)
         self.products += curvature.products
         return Step(target, math.sqrt(energies[0] / goal.unit), exact=True)

@@ -65,9 +65,7 @@ def minimise(
         if interrupt(point, step):
             break
         # Steps this short shrink fast; when they stop shrinking, only rounding is left.
-        in_rounding = point.reach < 1e-10 or step.distance < 1e-6 + 1e-10 * math.sqrt(
-            abs(point.loss) / goal.unit
-        )
+        in_rounding = step.distance < _rounding_level(point, goal)
         near = step.distance <= goal.tolerance or (
             step.exact and in_rounding and step.distance >= 0.9 * last_distance
         )
@@ -85,6 +83,11 @@ def minimise(
         steps.moved(point, *found)
         last_distance, last_reach, point = step.distance if step.exact else math.inf, point.reach, found[0]
     return Outcome(point, point.coef, False, taken)
+
+
+def _rounding_level(point: Point, goal: Goal) -> float:
+    """The longest step that may be rounding alone. It is longer along directions that change no score."""
+    return 1e-6 + (1e-7 if point.reach < 1e-10 else 1e-10) * math.sqrt(abs(point.loss) / goal.unit)
 
 
 def _search_line(
@@ -108,7 +111,7 @@ def _search_line(
             )
             crossing = fraction - trial.worst / speed if speed > 0 else 0.0
             thrown, fraction = (fraction, trial.worst), 0.5 * max(crossing, fraction * allowed / trial.worst)
-        elif (in_rounding and trial.reach < SMALL_REACH) or _is_lower(penalty, start, trial, move):
+        elif (in_rounding and trial.reach < 2) or _is_lower(penalty, start, trial, move):
             trial.reach /= fraction
             return trial, fraction
         else:

@@ -32,6 +32,7 @@ class Separated(Exception):
 class Proof(NamedTuple):
     undetermined: Array  # a random combination of all the directions that move no live row
     live_rows: int
+    settled: int  # rows; for more classes, pairs of a row and a class that it cannot be
 
 
 def find_separation(source: Source, free: Array, coef: Array, start: Array, spread: Array) -> Proof | None:
@@ -55,7 +56,11 @@ def find_separation(source: Source, free: Array, coef: Array, start: Array, spre
             return None
         if not let_go:
             random = np.random.default_rng(0).uniform(1, 2, len(unfixed)) / spread[unfixed]
-            return Proof(_still_direction(live, factor, unfixed, random).reshape(coef.shape), int(live_rows))
+            return Proof(
+                _still_direction(live, factor, unfixed, random).reshape(coef.shape),
+                int(live_rows),
+                int(settled),
+            )
         conditions = [*conditions, latest]
     return None
 

@@ -157,8 +157,8 @@ class _Inquiry:
             reduced = replace(
                 problem, penalty=Basis([], basis.combinations, basis.aliased).penalty(problem.penalty)
             )
-            undetermined = basis.to_original(proof.undetermined)
-            raise Separated(blame(reduced, undetermined, proof.live_rows, self._original(point), point.loss))
+            proof = proof._replace(undetermined=basis.to_original(proof.undetermined))
+            raise Separated(blame(reduced, proof, self._original(point)))
 
 
 def _solve_unpenalised_by_products(problem: Problem) -> Solution:

@@ -141,5 +141,7 @@ def judge(problem):
     assert (error := (np.abs(found - best) / unit).max()) <= allowed, f"{error:.1e} standard errors off"
     if not problem.alpha:
         reported = model.coefficients()["se"].reshape(len(found), -1)[:, np.r_[True, kept]]
+        # Past 1e50, a term's rows have probabilities that float64 rounds to 0 and 1.
+        reported, se = np.minimum(reported, 1e50), np.minimum(se, 1e50)
         assert (error := np.abs(reported / se - 1).max()) <= 1e-5, f"standard errors are {error:.1e} off"
     return "aliased" if model.aliased else "fitted"

@@ -1,0 +1,107 @@
+"""The paths that only large problems take, judged by the exact Newton step from their answer."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+from scipy.special import expit, softmax
+
+import fastlogit as fl
+
+
+def errors_in_se(X, y, model, alpha=0.0):
+    design = np.c_[np.ones(len(X)), X - X.mean(axis=0)]
+    p, ridge = expit(X @ model.coef + model.intercept), np.r_[0, np.full(X.shape[1], alpha)]
+    covariance = np.linalg.inv((design.T * (p * (1 - p))) @ design + np.diag(ridge))
+    step = covariance @ (design.T @ (p - y) + ridge * np.r_[0, model.coef])
+    return np.abs(step / np.sqrt(covariance.diagonal())).max()
+
+
+def problem(kind, n, width):
+    random = np.random.default_rng(len(kind))
+    X = random.standard_t(1.5, (n, width)) if kind == "heavy tails" else random.normal(size=(n, width))
+    X[:, 1:] += 0.7 * X[:, :1]
+    scores = X @ random.normal(size=width) / np.sqrt(width) - (9.5 if kind == "rare events" else 1)
+    y = (scores + random.logistic(size=n) > 0).astype(float)
+    if kind == "rare column":
+        X[:, 1] = 0
+        X[1:13, 1], y[1:13] = 5000, np.arange(12) > 2
+    if kind == "periodic":
+        X[:, 1] = np.arange(n) % 210 == 0
+    if kind == "outlier in every sample":
+        X[0] *= 1e4
+    order = np.argsort(scores + 100 * y) if kind == "sorted" else slice(None)
+    return X[order], y[order]
+
+
+KINDS = [
+    "plain",
+    "sorted",
+    "rare column",
+    "heavy tails",
+    "rare events",
+    "periodic",
+    "outlier in every sample",
+]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("n", "width"), [(400_000, 6), (110_000, 120)])
+def test_a_sample_never_decides_the_answer(kind, n, width):
+    X, y = problem(kind, n, width)
+    assert errors_in_se(X, y, fl.fit(X, y, alpha=1), alpha=1) < 0.01
+    if kind != "rare events" or width < 10:  # a dozen events can be told apart by 120 columns
+        assert errors_in_se(X, y, fl.fit(X, y)) < 1e-6
+
+
+@pytest.mark.parametrize("scale", [1, 1e4])
+def test_conjugate_gradients_on_wide_columns(scale):
+    X, y = problem("plain", 400, 1500)
+    X *= scale ** np.linspace(0, 1, X.shape[1])
+    assert errors_in_se(X, y, fl.fit(X, y, alpha=1), alpha=1) < 1e-6
+
+
+def violation(X, y, model, alpha, l1_ratio):
+    """How far the optimality conditions are from holding, as a share of alpha."""
+    coef = np.atleast_2d(model.coef)
+    scores = X @ coef.T + model.intercept
+    residuals = (
+        expit(scores) - y[:, None] if len(coef) == 1 else softmax(scores, axis=1) - np.eye(len(coef))[y]
+    )
+    slope = (X.T @ residuals).T + alpha * (1 - l1_ratio) * coef
+    excess = np.where(
+        coef, np.abs(slope + alpha * l1_ratio * np.sign(coef)), np.abs(slope) - alpha * l1_ratio
+    )
+    return max(excess.max(), np.abs(residuals.sum(axis=0)).max()) / alpha
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("sparse", [False, True])
+def test_too_many_columns_for_a_hessian(sparse, classes, l1_ratio):
+    random = np.random.default_rng(4)
+    if sparse:
+        columns = (8000 * random.random(60_000) ** 3).astype(int)
+        X = scipy.sparse.csr_array(
+            (random.normal(1, 1, 60_000), (np.arange(60_000) // 12, columns)), (5000, 8000)
+        )
+    else:
+        X = random.normal(size=(150, 6000)) + random.normal(size=(150, 1))
+    scores = X[:, :40] @ random.normal(size=(40, classes))
+    y = (scores + random.gumbel(size=scores.shape)).argmax(axis=1)
+    model = fl.fit(X, y, alpha=0.7, l1_ratio=l1_ratio)
+    assert violation(X, y, model, 0.7, l1_ratio) < 1e-5
+    assert l1_ratio == 0 or np.mean(model.coef == 0) > 0.5
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_many_rows_and_classes(l1_ratio):
+    random = np.random.default_rng(5)
+    X = random.normal(size=(150_000, 30))
+    y = (X[:, :5] @ random.normal(size=(5, 6)) + random.gumbel(size=(len(X), 6))).argmax(axis=1)
+    assert violation(X, y, fl.fit(X, y, alpha=200, l1_ratio=l1_ratio), 200, l1_ratio) < 0.01
+
+
+def test_too_few_steps_is_an_error():
+    X, y = problem("plain", 500, 3)
+    with pytest.raises(fl.ConvergenceError, match="max_iter"):
+        fl.fit(X, y, max_iter=1)

@@ -1,0 +1,63 @@
+"""Each kind of matrix under each family, against the same sums written out in NumPy."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+from scipy.special import log_softmax
+
+from fastlogit.data.design import design_of
+from fastlogit.data.features import read_features
+from fastlogit.data.source import Block, Source
+from fastlogit.kernels.passes import DIAGONAL, HESSIAN
+from fastlogit.solver.objective import Objective
+
+
+def design_and_twin(kind, n, width, random):
+    X, centre = random.normal(size=(n, width)), random.normal(size=width)
+    if kind == "sparse":
+        X *= random.random(X.shape) < 0.3
+        return design_of(n, np.zeros(0), sparse=read_features(scipy.sparse.csr_array(X)).sparse), X
+    if kind == "categories":
+        a, b = random.integers(0, 3, n).astype(np.uint8), random.integers(0, 4, n).astype(np.int32)
+        categories = [(a, np.arange(1, 4)), (b, np.arange(4, 8))]
+        design = design_of(n, centre, None, [column.copy() for column in X.T], categories, 7)
+        return design, np.c_[np.eye(3)[a], np.eye(4)[b], X - centre]
+    X = X.astype(np.float32) if kind == "float32" else np.asarray(X, order=kind)
+    return design_of(n, centre, X), X - centre
+
+
+@pytest.mark.parametrize("kind", ["C", "F", "float32", "categories", "sparse"])
+@pytest.mark.parametrize("outputs", [1, 4])
+@pytest.mark.parametrize(("n", "width"), [(1, 1), (77, 3), (513, 9), (300, 203), (9001, 16)])
+@pytest.mark.parametrize("step", [1, 3])
+def test_sums_match_numpy(kind, outputs, n, width, step):
+    random = np.random.default_rng(n)
+    design, X = design_and_twin(kind, n, width, random)
+    y, weight = random.integers(0, max(2, outputs), n), random.random(n)
+    objective = Objective(Source.of(Block(design, y, weight), outputs).every(step))
+    X, y, weight = np.c_[np.ones(n), X][::step], y[::step], weight[::step]
+    coef, direction = random.normal(size=(2, outputs * X.shape[1])) / np.sqrt(width)
+
+    scores = X @ coef.reshape(outputs, -1).T
+    log_p = log_softmax(np.c_[0 * scores, scores] if outputs == 1 else scores, axis=1)
+    p = np.exp(log_p)[:, -outputs:]
+    residuals = p - np.eye(log_p.shape[1])[y][:, -outputs:]
+    bends = weight[:, None, None] * p[:, :, None] * (np.eye(outputs) - p[:, None])
+    hessian = np.block([[(X.T * bends[:, a, b]) @ X for b in range(outputs)] for a in range(outputs)])
+
+    point = objective.at(coef, direction, HESSIAN)
+    changes = X @ direction.reshape(outputs, -1).T
+    pairs = [
+        (point.loss, -weight @ log_p[np.arange(len(y)), y]),
+        (point.gradient, ((residuals.T * weight) @ X).ravel()),
+        (point.curvature, hessian),
+        (point.reach, np.abs(changes).max() if outputs == 1 else np.ptp(changes, axis=1).max()),
+        (objective.hessian_times(coef, direction), hessian @ direction),
+        (
+            objective.at(coef, mode=DIAGONAL).curvature.reshape(outputs, 2, -1)[:, 1].ravel(),
+            hessian.diagonal(),
+        ),
+        (objective.moments(), [weight @ X, weight @ X**2]),
+    ]
+    for found, expected in pairs:
+        np.testing.assert_allclose(found, expected, rtol=1e-11, atol=1e-10)
