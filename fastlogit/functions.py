@@ -1,5 +1,6 @@
 """The pieces of a logistic regression as plain functions."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -102,7 +103,7 @@ def _can_fill(out: Any, array: Array, order: str) -> bool:
 
 
 def softmax(Z: Any) -> Array:
-    """Probabilities from scores, along the last axis."""
+    """Probabilities from scores, along the last axis. A row with NaN or +∞ gives NaN."""
     array = as_numbers(Z, "Z")
     if not array.ndim or not array.shape[-1]:
         raise InputError(
@@ -219,7 +220,7 @@ def gradient(
         raise InputError("The mean loss needs at least one row with a weight above zero.")
     source = Source.of(Block(encoding.design(features), outcome, weight, shift), len(stacked))
     point = Objective(source, with_moments=False).at(stacked.ravel())
-    if not np.isfinite(point.gradient.sum() + point.loss):
+    if not (math.isfinite(point.loss) and np.isfinite(point.gradient).all()):
         raise _explain_not_finite(features, stacked, shift)
     mean = point.gradient.reshape(stacked.shape) / total
     return (

@@ -4,7 +4,6 @@ import math
 import sys
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import combinations
 from numbers import Number, Real
 from typing import Any, NamedTuple, TypeAlias
 
@@ -56,7 +55,7 @@ def position(index: Any) -> str:
 
 
 def missing_error(name: str, missing: Array) -> InputError:
-    count = np.count_nonzero(missing)
+    count = int(np.count_nonzero(missing))
     return InputError(
         f"{name} has {count:,} missing value{'s' * (count != 1)}, the first in "
         f"{position(np.argwhere(missing)[0])}. Drop or fill those rows."
@@ -187,18 +186,30 @@ def check_aligned(**arguments: Any) -> None:
     An index that merely counts the rows, as on a fresh Series of predictions, says nothing about
     their order, so it conflicts only with a shuffle of itself.
     """
-    indexes = [(n, v.index) for n, v in arguments.items() if comes_from(v, "pandas") and hasattr(v, "iloc")]
-    for (first_name, first), (name, index) in combinations(indexes, 2):
-        if len(index) != len(first) or index.equals(first):
+    indexes: dict[str, Any] = {}
+    for name, value in arguments.items():
+        if type(value) is dict:  # its columns are checked against each other when it is read
+            value = next((column for column in value.values() if hasattr(column, "iloc")), None)
+        if not (hasattr(value, "iloc") and comes_from(value, "pandas")):
             continue
-        counting = sys.modules["pandas"].RangeIndex(len(index))
-        other = first if index.equals(counting) else index if first.equals(counting) else None
-        if other is not None and not (other.dtype.kind in "iuf" and other.sort_values().equals(counting)):
+        if any(value.index.equals(index) for index in indexes.values()):
             continue
-        raise InputError(
-            f"{first_name} and {name} have different pandas indexes, so their rows may not match. "
-            "Align them with .loc, or pass .to_numpy() to pair rows by position."
-        )
+        for other, index in indexes.items():
+            if _disagree(index, value.index):
+                raise InputError(
+                    f"{other} and {name} have different pandas indexes, so their rows may not match. "
+                    "Align them with .loc, or pass .to_numpy() to pair rows by position."
+                )
+        indexes[name] = value.index
+
+
+def _disagree(first: Any, second: Any) -> bool:
+    """For two unequal indexes. Unequal lengths get an error of their own."""
+    if len(first) != len(second):
+        return False
+    counting = sys.modules["pandas"].RangeIndex(len(first))
+    other = first if second.equals(counting) else second if first.equals(counting) else None
+    return other is None or (other.dtype.kind in "iuf" and other.sort_values().equals(counting))
 
 
 def check_lengths(**arrays: Any) -> int:

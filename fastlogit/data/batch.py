@@ -86,7 +86,7 @@ def read_batch(reading: Reading, raw: Raw) -> Batch:
     if reading.drop_missing and (dropped := drop_mask(features, batch.named_columns())).any():
         kept = np.flatnonzero(~dropped)
         y, weight, offset, cluster = (take(values, kept) for values in batch[1:5])
-        y, y_summary = (y, None) if isinstance(y, Coded) else read_target(y, reading.labels_only)
+        y, y_summary = read_target(y, reading.labels_only)
         features, count = features.take(kept), len(dropped) - len(kept)
         batch = Batch(features, y, weight, offset, cluster, y_summary, raw.first_row, count)
     return batch
@@ -96,6 +96,8 @@ def read_target(y: Any, labels_only: bool) -> tuple[Array | Coded, Summary | Non
     """Numbers from 0 to 1 stay as they are; anything else is coded."""
     if y is None:
         raise InputError("y is missing. Pass the outcome's values, or the name of its column in X.")
+    if isinstance(y, Coded):
+        return y, None
     if type(y) is np.ndarray and y.dtype.kind != "O":
         plain = y.dtype.kind in "biuf"
     elif (series := as_series(y)) is not None:

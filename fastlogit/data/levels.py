@@ -1,6 +1,7 @@
 """Columns of labels, levels or groups, as integer codes."""
 
 import sys
+from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -170,7 +171,15 @@ def _number_by_value(items: list[Any], known: dict[Any, int], name: str) -> list
 def _plain(item: Any) -> Any:
     if type(item) in (str, int):
         return item
-    return None if is_missing(item) else item.item() if isinstance(item, np.generic) else item
+    if is_missing(item):
+        return None
+    item = item.item() if isinstance(item, np.generic) else item
+    # Decimals, fractions and long doubles that a built-in number equals.
+    if isinstance(item, Number) and not isinstance(item, int | float | complex):
+        number: Any = item
+        if number == (close := float(number)):
+            return int(close) if close.is_integer() else close
+    return item
 
 
 def _number_by_bytes(array: Array) -> tuple[Array, Array]:
