@@ -15,7 +15,7 @@ from fastlogit.fitting.fitter import open_fitter
 from fastlogit.model import Model
 from fastlogit.progress import progress_bar
 from fastlogit.solver.collinearity import Basis
-from fastlogit.solver.objective import Objective
+from fastlogit.solver.objective import Objective, Point
 from fastlogit.solver.problem import Problem, Solution
 from fastlogit.solver.strategy import is_near_optimum
 
@@ -35,8 +35,8 @@ def gradient_descent(
 ) -> Model:
     """Step against the gradient of the mean log loss, on columns scaled to a standard deviation of 1.
 
-    `history` has the mean loss at the start and after each step; with `batch_size`, that of each
-    step's batch and last of all the rows. `converged` says whether the end is within 0.01 of a
+    `history` has the mean loss, with any penalty, at the start and after each step; with `batch_size`,
+    that of each step's batch and last of all the rows. `converged` says whether the end is within 0.01 of a
     standard error of the optimum. `alpha` is a ridge penalty, and `data` takes the arguments of `fit`
     that describe the rows, such as `sample_weight` and `pos_label`.
     """
@@ -54,7 +54,7 @@ def gradient_descent(
             coef = scaling.step(
                 coef, random.standard_normal(coef.shape) * scaling.sd, 1 / np.sqrt(coef.shape[1]), 0
             )
-        first = problem.objective.at(coef.ravel()).loss / scaling.weight
+        first = scaling.mean_loss(problem.objective.at(coef.ravel()))
         batches = (
             None
             if batch_size is None
@@ -63,26 +63,28 @@ def gradient_descent(
         history = np.empty(steps + 1)
         for step in range(steps):
             point = (problem.objective if batches is None else next(batches)).at(coef.ravel())
-            history[step] = point.loss / scaling.weight
+            history[step] = scaling.mean_loss(point)
             coef = scaling.step(
                 coef, point.gradient.reshape(coef.shape) / scaling.weight, rate, problem.penalty.ridge
             )
             advance(1)
         point = problem.objective.at(coef.ravel())
-        history[-1] = point.loss / scaling.weight
-        if _diverged(history, first, steady=batches is None and not alpha):
+        history[-1] = scaling.mean_loss(point)
+        if _diverged(history, first, steady=batches is None):
             raise ConvergenceError(
                 f"Gradient descent diverges at learning_rate={rate:g}: the loss does not settle. "
                 f"Try a lower rate, such as {rate / 10:g}, or use fit."
             )
+        # With every row on its right side there is no optimum, though the gradient may underflow to zero.
+        separated = point.worst < 0 and not alpha
         solution = Solution(coef, point, Basis.plain(coef.shape[1]), problem.penalty.free, None)
         return fitter.model(
             alpha,
             solution,
             method="gradient descent",
             history=history,
-            converged=is_near_optimum(problem, point.coef, 0.01),
-            covariance_note="gradient descent gives none; use fit",
+            converged=not separated and bool(is_near_optimum(problem, point.coef, 0.01)),
+            covariance_note="gradient descent does not estimate them",
         )
 
 
@@ -94,10 +96,16 @@ class _Scaling:
         self.weight, self._means = sums[0], sums / sums[0] * intercept
         self._means[0] = 0
         variance = squares / self.weight - self._means**2
-        self.sd = np.sqrt(np.where(variance > 0, variance, 1.0))
+        # What is left of a constant column is rounding, which scaling must not blow up.
+        self.sd = np.sqrt(np.where(variance > 1e-12 * squares / self.weight, variance, 1.0))
+        self._ridge = np.tile(problem.penalty.ridge, len(problem.start))
         self._free = np.zeros(problem.start.size)
         self._free[problem.penalty.for_scores(len(problem.start), problem.baseline, pinned=False).free] = 1
         self._free = self._free.reshape(problem.start.shape) / self.sd**2
+
+    def mean_loss(self, point: Point) -> float:
+        """With the penalty, so that it falls at every step of a stable rate."""
+        return float(point.loss + np.sum(self._ridge * point.coef**2) / 2) / self.weight
 
     def step(self, coef: Array, gradient: Array, rate: float, ridge: Array | float) -> Array:
         """The ridge is applied after the step, by division, which is stable at any rate."""
@@ -112,9 +120,9 @@ class _Scaling:
 def _batches(training: Training, size: int, random: np.random.Generator) -> Iterator[Objective]:
     """Estimates of the loss from batches of the rows, which are shuffled anew for each round."""
     source = training.source
-    if not isinstance(source.parts, InMemory) or not isinstance(training.batches, InMemory):
+    if not isinstance(training.batches, InMemory):
         raise InputError("batch_size needs X in memory. Leave it out, or load the data first.")
-    (whole,), (batch,) = source.parts.parts, training.batches.parts
+    whole, (batch,) = training.whole_block(), training.batches.parts
     used = np.arange(len(whole.y)) if whole.weight is None else np.flatnonzero(whole.weight > 0)
     size = min(size, len(used))
     while True:
@@ -127,7 +135,7 @@ def _batches(training: Training, size: int, random: np.random.Generator) -> Iter
 
 
 def _diverged(history: Array, first: float, steady: bool) -> bool:
-    """The loss of a logistic model grows only linearly, so too high a rate shows as swings, not as overflow."""
+    """A logistic loss grows only linearly, so too high a rate shows as swings, not as overflow."""
     if not steady:
         return not history[-1] <= 1.5 * first
     late = history[-max(2, len(history) // 10) :]

@@ -70,8 +70,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LogisticRegression":
         alpha, l1_ratio = self._penalty()
-        labels = _read_labels(y)
-        X = self._validated(X, reset=True)
+        X, labels = self._validated(X, reset=True), _read_labels(y)
         if sample_weight is not None:
             sample_weight = (
                 np.full(len(labels.codes), sample_weight) if np.isscalar(sample_weight) else sample_weight
@@ -111,9 +110,13 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
 
     def _validated(self, X: Any, reset: bool) -> Any:
         """Frames stay as they are, and `fit` finds missing values in its first pass: neither costs a copy."""
-        if as_frame(X) is not None and hasattr(X, "columns"):
-            return validate_data(self, X, reset=reset, skip_check_array=True)
-        return validate_data(self, X, reset=reset, accept_sparse=True, ensure_all_finite=False)
+        if (frame := as_frame(X)) is None or not hasattr(X, "columns"):
+            return validate_data(self, X, reset=reset, accept_sparse=True, ensure_all_finite=False)
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        if reset or frame.names == self.model_.features:
+            return X
+        # scikit-learn has refused other names where it keeps any; elsewhere columns go by position.
+        return {name: frame[given] for name, given in zip(self.model_.features, frame.names, strict=True)}
 
     @property
     def coef_(self) -> Array:

@@ -9,13 +9,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastlogit.errors import listing
 
-_SHOWN_ROWS = 60
+_SHOWN_ROWS, _SHOWN_ENDS = 60, 5
 
 
 class Table:
-    """Named columns of equal length. `table["se"]` is an array and `len(table)` counts rows."""
+    """Named columns of equal length. `table["se"]` is an array and `len(table)` counts rows.
 
-    def __init__(self, columns: Mapping[str, ArrayLike]) -> None:
+    `formats` gives format specifications by column, which change only how it prints.
+    """
+
+    def __init__(self, columns: Mapping[str, ArrayLike], formats: Mapping[str, str] | None = None) -> None:
+        self._formats = dict(formats or {})
         self._columns = {name: np.asarray(values) for name, values in columns.items()}
 
     @property
@@ -53,7 +57,7 @@ class Table:
         """Aligned columns; a table longer than `max_rows` shows its two ends."""
         padded = []
         for name, values in self._columns.items():
-            cells = [printable(cell) for cell in (name, *_cells(values, max_rows))]
+            cells = [printable(cell) for cell in (name, *self._cells(name, max_rows))]
             align = str.rjust if values.dtype.kind in "iuf" else str.ljust
             width = max(map(len, cells))
             padded.append([align(cell, width) for cell in cells])
@@ -68,22 +72,26 @@ class Table:
         for name, values in self._columns.items():
             style = f' style="text-align:{"right" if values.dtype.kind in "iuf" else "left"}"'
             head.append(f"<th{style}>{escape(name)}</th>")
-            body.append([f"<td{style}>{escape(cell)}</td>" for cell in _cells(values, max_rows)])
+            body.append([f"<td{style}>{escape(cell)}</td>" for cell in self._cells(name, max_rows)])
         rows = "".join(f"<tr>{''.join(row)}</tr>" for row in zip(*body, strict=True))
+        if len(self) > max_rows:
+            rows += f'<tr><td colspan="{len(head)}">{len(self):,} rows</td></tr>'
         return f"<table><thead><tr>{''.join(head)}</tr></thead><tbody>{rows}</tbody></table>"
+
+    def _cells(self, name: str, max_rows: int) -> list[str]:
+        values = self._columns[name]
+        style = self._formats.get(name, ".5g" if values.dtype.kind == "f" else "")
+        if len(values) <= max_rows:
+            return [format(value, style) for value in values.tolist()]
+        shown = min(_SHOWN_ENDS, max(1, max_rows // 2))
+        cells = [format(value, style) for value in (*values[:shown].tolist(), *values[-shown:].tolist())]
+        return [*cells[:shown], "...", *cells[shown:]]
 
     def __repr__(self) -> str:
         return self.to_text()
 
     def _repr_html_(self) -> str:
         return self.to_html()
-
-
-def _cells(values: NDArray[Any], max_rows: int) -> list[str]:
-    if len(values) > max_rows:
-        return [*_cells(values[:5], 5), "...", *_cells(values[-5:], 5)]
-    style = {"f": ".5g", "i": "d", "u": "d"}.get(values.dtype.kind, "")
-    return [format(value, style) for value in values.tolist()]
 
 
 def printable(text: str) -> str:

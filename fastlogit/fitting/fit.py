@@ -29,7 +29,7 @@ def fit(
     missing: str = "error",
     min_count: int = 1,
     tol: float | None = None,
-    max_iter: int = 200,
+    max_iter: int = 1000,
     progress: bool = False,
 ) -> Model:
     """Fit a logistic regression: the optimum on raw columns, or an error that says why there is none.

@@ -47,7 +47,9 @@ def open_fitter(
 
 
 def split_options(options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """Keyword arguments of `fit`, as those about the data and the rest."""
+    """The arguments of `fit` that a series of fits takes, as those about the data and the rest."""
+    if "alpha" in options:
+        raise InputError("There is a fit for each of alphas=. Pass a list there, or use fit for one alpha.")
     data = {name: value for name, value in options.items() if name in DataOptions.__optional_keys__}
     return data, {name: value for name, value in options.items() if name not in data}
 
@@ -64,7 +66,7 @@ class Fitter:
         firth: bool = False,
         covariance: str | None = "auto",
         tol: float | None = None,
-        max_iter: int = 200,
+        max_iter: int = 1000,
     ) -> None:
         self.training, self.counter, self.firth = training, counter, bool(firth)
         self.objective = Objective(training.source, counter)
@@ -72,6 +74,7 @@ class Fitter:
         self.covariance = choice(covariance, "covariance", ("auto", "classical", "robust", None))
         self._tol = None if tol is None else as_number(tol, "tol", 0, 1)
         self._max_iter = as_count(max_iter, "max_iter")
+        self._passes_reported = 0
         self._last_problem: tuple[float, Problem] | None = None
         if training.positive is None and training.survey.has_offset:
             raise InputError(
@@ -81,7 +84,8 @@ class Fitter:
             training.positive is None or bounds is not None or training.encoding.size > MAX_HESSIAN_SIZE
         ):
             raise InputError(
-                f"firth=True needs two classes, no bounds and at most {MAX_HESSIAN_SIZE:,} terms. Use alpha instead."
+                f"firth=True needs two classes, no bounds and at most {MAX_HESSIAN_SIZE:,} terms. "
+                "Use alpha instead."
             )
 
     def errors(self, alpha: float) -> ErrorKind:
@@ -139,10 +143,7 @@ class Fitter:
         training, survey, problem = self.training, self.training.survey, self.problem(alpha)
         coef, errors = solution.coef, self.errors(alpha)
         if len(coef) > 1 and problem.baseline is None:
-            # What all classes share changes no probability, and only adds to a ridge penalty.
-            limits = problem.penalty.limits
-            shiftable = True if limits is None else (limits[0] == 0) & np.isinf(limits[1:]).all(axis=0)
-            coef = coef - coef.mean(axis=0) * shiftable
+            coef = _symmetric(coef, problem)
         labels = training.encoding.labels if solution.basis.aliased else []
         aliased = tuple(labels[place] for place in sorted(solution.basis.aliased))
         if aliased:
@@ -155,6 +156,7 @@ class Fitter:
             "covariance_kind": errors.name,
             "covariance_note": errors.why_none,
         } | facts
+        passes, self._passes_reported = self.counter.count - self._passes_reported, self.counter.count
         return Model(
             training.encoding,
             coef,
@@ -167,7 +169,7 @@ class Fitter:
             n_rows=survey.used_rows,
             n_observations=training.observations(),
             n_dropped=self._dropped,
-            n_passes=self.counter.count,
+            n_passes=passes,
             weight_kind=("counts" if training.counts else "sampling") if survey.weighted else None,
             class_weighted=training.class_weights is not None,
             has_offset=survey.has_offset,
@@ -212,6 +214,19 @@ class Fitter:
         return -solve(null).point.loss
 
 
+def _symmetric(coef: Array, problem: Problem) -> Array:
+    """What all classes share changes no probability. Where the penalty leaves it open, fix it by a rule."""
+    shared, (_, ridge, limits) = coef.mean(axis=0), problem.penalty
+    if limits is not None:
+        # Of an even number of classes, a lasso is content with either of the middle two at zero.
+        low, high = np.sort(coef, axis=0)[[(len(coef) - 1) // 2, len(coef) // 2]]
+        middle = np.where(shared - low <= high - shared, low, high) * (ridge == 0)
+        shared = np.where(limits[0] == 0, shared, middle) * np.isinf(limits[1:]).all(axis=0)
+    coef = coef - shared
+    coef[:, 0] += np.einsum("kj,j->", coef, problem.centre) / len(coef)  # intercepts sum to zero
+    return coef
+
+
 def _only_intercept(block: Block) -> Block:
     return block._replace(design=block.design.only_intercept())
 
@@ -231,7 +246,8 @@ def _separation_error(training: Training, columns: list[int]) -> SeparationError
     if any(column in levels for levels in encoding.categories.values() for column in columns):
         remedies.insert(0, "min_count= to pool rare levels")
     return SeparationError(
-        f"The data is separated: some rows are predicted perfectly by {listing(terms, 30)}, so there is no unique "
-        f"finite estimate. Drop a column that leaks the outcome, or use {', or '.join(remedies)}.",
+        f"The data is separated: some rows are predicted perfectly by {listing(terms, 30)}, "
+        "so there is no unique finite estimate. "
+        f"Drop a column that leaks the outcome, or use {', or '.join(remedies)}.",
         terms,
     )

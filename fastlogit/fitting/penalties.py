@@ -64,7 +64,7 @@ def _by_number(encoding: Encoding, given: Any, name: str, default: float) -> Arr
             values[places[keys[key]]] = default if value is None else as_number(value, f"{name}[{key!r}]")
         return values
     numbers = as_numbers(
-        [default if v is None else v for v in given] if isinstance(given, list) else given, name
+        [default if v is None else v for v in given] if isinstance(given, list | tuple) else given, name
     )
     if numbers.shape == (encoding.width,) and encoding.levels:
         numbers = np.repeat(numbers, [len(place) for place in encoding.places.values()])
@@ -78,9 +78,11 @@ def _by_number(encoding: Encoding, given: Any, name: str, default: float) -> Arr
 
 def _read_bounds(encoding: Encoding, bounds: Any) -> Array | None:
     pairs = list(bounds.values()) if isinstance(bounds, Mapping) else [bounds]
-    if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
+    # SciPy's form, a list with a pair for each column, would be misread if there were two columns.
+    by_column = isinstance(bounds, list) and any(isinstance(item, tuple | list) for item in bounds)
+    if by_column or not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
         raise InputError(
-            "bounds must be (lower, upper), or a dict of such pairs by column. None means no bound."
+            "bounds must be the tuple (lower, upper), or a dict of such pairs by column. None means no bound."
         )
     if isinstance(bounds, Mapping):
         bounds = [{key: pair[side] for key, pair in bounds.items()} for side in (0, 1)]

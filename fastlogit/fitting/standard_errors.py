@@ -37,7 +37,8 @@ def choose_errors(training: Training, asked: str | None, penalised: bool, has_li
     if training.clusters is not None:
         if not 2 <= len(training.clusters) <= MAX_CLUSTER_SUMS // size:
             raise InputError(
-                f"cluster has {len(training.clusters):,} groups; this model allows 2 to {MAX_CLUSTER_SUMS // size:,}. "
+                f"cluster has {len(training.clusters):,} groups; "
+                f"this model allows 2 to {MAX_CLUSTER_SUMS // size:,}. "
                 'For independent rows, use covariance="robust" instead.'
             )
         return ErrorKind("clustered")

@@ -1,6 +1,6 @@
 """Average marginal effects, with errors by the delta method.
 
-An effect is held with its Jacobian: for each class's probability, the derivative by every coefficient.
+A Jacobian here holds, for each class's probability, its derivative by every coefficient of every score.
 """
 
 from functools import partial
@@ -21,37 +21,27 @@ from fastlogit.solver.cholesky import times_transposed
 from fastlogit.solver.objective import Objective, block_transposed
 from fastlogit.table import Table
 
-Effect = tuple[Array, Array]
-
 
 def marginal_effects(model: Record, X: Any, sample_weight: Any, offset: Any, level: float) -> Table:
-    objective, encoding, coef = (
-        _mean_over(model, X, sample_weight, offset),
-        model.encoding,
-        model.centred_coef,
-    )
-    slopes = _mean_probability(objective, coef)[1][:, :, 0]
-    bends = objective.source.total(partial(_third_derivatives, coef)) * objective.scale
-    effects: list[Effect] = []
-    for name, place in encoding.places.items():
-        if name in encoding.levels:
-            levels = encoding.categories[name]
-            baseline, base_jacobian = _at_level(objective, coef, levels, levels[0])
-            at_levels = (_at_level(objective, coef, levels, number) for number in place)
-            effects += [(mean - baseline, jacobian - base_jacobian) for mean, jacobian in at_levels]
-        else:
-            jacobian = np.einsum("klmj,l->kmj", bends, coef[:, place[0]])
-            jacobian[:, :, place[0]] += slopes
-            effects.append((np.einsum("kl,l->k", slopes, coef[:, place[0]]), jacobian))
-    effect = np.array([mean for mean, _ in effects]).T.ravel()
-    se = _delta_errors(model, effects) if effects else effect
+    objective = _mean_over(model, X, sample_weight, offset)
+    encoding, coef = model.encoding, model.centred_coef
+    places = encoding.term_places[int(encoding.intercept) :]
+    slopes = _jacobian(objective, coef)[:, :, 0]
+    effects = np.einsum("kl,lj->kj", slopes, coef)
+    for levels in encoding.categories.values():
+        means = np.array([_mean_probability(objective, _at_level(coef, levels, number)) for number in levels])
+        effects[:, levels] = (means - means[0]).T
+    effect = effects[:, places].ravel()
+    se = np.full(len(effect), np.nan)
+    if model.covariance is not None and len(effect):
+        se = _delta_errors(model, model.covariance, _effect_jacobians(model, objective, slopes)[:, places])
     names = row_names(model, model.terms[encoding.intercept :], list(range(len(coef))))
     return Table(names | {"effect": effect} | wald_columns(effect, se, level))
 
 
 def _mean_over(model: Record, X: Any, sample_weight: Any, offset: Any) -> Objective:
-    """The mean loss of the rows if all were of the first class: its derivatives are those of the probabilities."""
-    features, design, offset = read_rows(model, X, offset, "error")
+    """The mean loss if all rows were of the first class: its gradient holds the mean probabilities."""
+    features, offset = read_rows(model, X, offset)
     check_complete(features, offset=offset)
     if isinstance(sample_weight, str) and (frame := as_frame(X)) is not None:
         sample_weight = frame[sample_weight]
@@ -60,28 +50,47 @@ def _mean_over(model: Record, X: Any, sample_weight: Any, offset: Any) -> Object
     rows = check_lengths(X=range(features.rows), sample_weight=weight)
     if not (total := rows if weight is None else check_weights(weight).total):
         raise InputError("Marginal effects are a mean over rows, and X has none with weight.")
-    block = Block(design, np.zeros(rows, np.uint8), weight, offset)
+    block = Block(
+        model.encoding.design(features, refuse_unseen=True), np.zeros(rows, np.uint8), weight, offset
+    )
     return Objective(Source.of(block, len(model.centred_coef)), scale=1 / total, with_moments=False)
 
 
-def _mean_probability(objective: Objective, coef: Array) -> Effect:
+def _mean_probability(objective: Objective, coef: Array) -> Array:
     """Up to a constant."""
+    return objective.at(coef.ravel()).gradient.reshape(coef.shape)[:, 0]
+
+
+def _jacobian(objective: Objective, coef: Array) -> Array:
+    """Of the mean probability."""
     intercepts = np.eye(len(coef))[:, :, None] * np.eye(1, coef.shape[1])
-    jacobian = [
-        objective.hessian_times(coef.ravel(), unit.ravel()).reshape(coef.shape) for unit in intercepts
-    ]
-    return objective.at(coef.ravel()).gradient.reshape(coef.shape)[:, 0], np.array(jacobian)
+    products = [objective.hessian_times(coef.ravel(), unit.ravel()) for unit in intercepts]
+    return np.reshape(products, intercepts.shape)
 
 
-def _at_level(objective: Objective, coef: Array, levels: range, number: int) -> Effect:
-    """The mean probability if every row had one level: its coefficient then acts as an intercept."""
+def _at_level(coef: Array, levels: range, number: int) -> Array:
+    """The coefficients that give every row one level: its coefficient acts as an intercept."""
     moved = coef.copy()
     moved[:, levels] = 0
     moved[:, 0] += coef[:, number]
-    mean, jacobian = _mean_probability(objective, moved)
-    jacobian[:, :, levels] = 0
-    jacobian[:, :, number] = jacobian[:, :, 0]
-    return mean, jacobian
+    return moved
+
+
+def _effect_jacobians(model: Record, objective: Objective, slopes: Array) -> Array:
+    """By class and coefficient number of the effect, then by those of the coefficient."""
+    coef = model.centred_coef
+    bends = objective.source.total(partial(_third_derivatives, coef)) * objective.scale
+    jacobians = np.einsum("klmj,li->kimj", bends, coef)
+    numbers = np.arange(coef.shape[1])
+    jacobians[:, numbers, :, numbers] += slopes
+    for levels in model.encoding.categories.values():
+        for number in levels:
+            jacobian = _jacobian(objective, _at_level(coef, levels, number))
+            jacobian[:, :, levels] = 0
+            jacobian[:, :, number] = jacobian[:, :, 0]
+            jacobians[:, number] = jacobian
+        jacobians[:, levels] -= jacobians[:, levels[:1]]
+    return jacobians
 
 
 def _third_derivatives(coef: Array, block: Block) -> Array:
@@ -96,12 +105,10 @@ def _third_derivatives(coef: Array, block: Block) -> Array:
     return out
 
 
-def _delta_errors(model: Record, effects: list[Effect]) -> Array:
-    if model.covariance is None:
-        return np.full(len(effects) * len(model.centred_coef), np.nan)
-    jacobian = np.array([jacobian for _, jacobian in effects]).swapaxes(0, 1)[:, :, model.estimated_scores]
+def _delta_errors(model: Record, covariance: Array, jacobian: Array) -> Array:
+    jacobian = jacobian[:, :, model.estimated_scores]
     jacobian = (jacobian + jacobian[..., :1] * model.encoding.full_centre)[..., model.encoding.term_places]
-    jacobian = jacobian.reshape(-1, len(model.covariance))
-    se = np.sqrt(np.einsum("ij,ij->i", times_transposed(jacobian, np.nan_to_num(model.covariance)), jacobian))
+    jacobian = jacobian.reshape(-1, len(covariance))
+    variance = np.einsum("ij,ij->i", times_transposed(jacobian, np.nan_to_num(covariance)), jacobian)
     aliased = np.isin(model.terms[model.encoding.intercept :], model.aliased)
-    return np.where(np.tile(aliased, len(model.centred_coef)), np.nan, se)
+    return np.where(np.tile(aliased, len(model.centred_coef)), np.nan, np.sqrt(np.abs(variance)))

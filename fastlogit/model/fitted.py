@@ -51,16 +51,14 @@ class Model(Record):
 
     def with_threshold(self, threshold: float) -> "Model":
         """A copy whose `predict` uses this threshold."""
-        if len(self.centred_coef) > 1:
-            raise InputError("A threshold needs two classes. With more, predict gives the most probable one.")
-        return replace(self, threshold=scoring.as_threshold(threshold))
+        return replace(self, threshold=scoring.as_threshold(self, threshold))
 
     def coefficients(self, level: float = 0.95, *, per: Mapping[str, float] | None = None) -> Table:
         """Estimates, standard errors, Wald tests and intervals, and odds ratios.
 
         `per={"balance": 1000}` gives that term's odds ratio for 1,000 units.
         """
-        return inference.coefficients(self, level, per or {})
+        return inference.coefficients(self, level, {} if per is None else per)
 
     def importance(self) -> Table:
         """Coefficients per standard deviation of their term, largest first."""
@@ -77,13 +75,13 @@ class Model(Record):
     def marginal_effects(
         self, X: Any, *, sample_weight: Any = None, offset: Any = None, level: float = 0.95
     ) -> Table:
-        """The mean change in probability over the rows of X: per unit of a number, or from baseline to a level."""
+        """The mean change in probability over X's rows: per unit of a number, or from a baseline level."""
         from fastlogit.model.effects import marginal_effects
 
         return marginal_effects(self, X, sample_weight, offset, level)
 
     def profile_intervals(self, X: Any, y: Any, *, level: float = 0.95, **data: Any) -> Table:
-        """Profile-likelihood intervals. Pass the training data again, with its weights, offset and `missing`."""
+        """Profile-likelihood intervals. Pass the training data again, with `sample_weight` and `offset`."""
         from fastlogit.model.profile import profile_intervals
 
         return profile_intervals(self, X, y, level, data)
@@ -101,7 +99,8 @@ class Model(Record):
         write(self, path)
 
     def __repr__(self) -> str:
-        return f"<fastlogit.Model: {len(self.labels)} classes, {self.by_term.shape[1]:,} terms, {self.n_rows:,} rows>"
+        terms = self.by_term.shape[1]
+        return f"<fastlogit.Model: {len(self.labels)} classes, {terms:,} terms, {self.n_rows:,} rows>"
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()

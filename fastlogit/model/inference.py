@@ -13,6 +13,8 @@ from fastlogit.model.record import Record
 from fastlogit.solver.cholesky import Cholesky
 from fastlogit.table import Table
 
+_LEAST_PIVOT = 1e-10
+
 
 class ChiSquareTest(NamedTuple):
     statistic: float
@@ -47,6 +49,8 @@ def row_names(model: Record, terms: list[str], scores: list[int]) -> dict[str, A
 
 
 def coefficients(model: Record, level: float, per: Mapping[str, float]) -> Table:
+    if not isinstance(per, Mapping):
+        raise InputError(f'per must be a dict by column, such as {{"balance": 1000}}, not {per!r}.')
     terms, scores = model.terms, model.estimated_scores
     numeric = [name for name in model.features if name not in model.encoding.levels] if per else []
     if unknown := [name for name in per if name not in numeric]:
@@ -90,8 +94,8 @@ def term_tests(model: Record) -> Table:
         entries = entries[~np.isnan(covariance.diagonal()[entries])]
         start += len(place)
         # Few clusters, or a symmetric fit, leave a covariance of lower rank.
-        factor = Cholesky(covariance, entries, floor=1e-13, drop=True)
-        rank = int(np.count_nonzero(factor.pivots > 1e-13))
+        factor = Cholesky(covariance, entries, floor=_LEAST_PIVOT, drop=True)
+        rank = int(np.count_nonzero(factor.pivots > _LEAST_PIVOT))
         tests.append(_chi_square(dot(factor.solve(coef.ravel()), coef.ravel()) if rank else math.nan, rank))
     columns = {name: [getattr(test, name) for test in tests] for name in ChiSquareTest._fields}
     return Table({"term": np.array(model.features, dtype=object), **columns})

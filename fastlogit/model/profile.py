@@ -27,8 +27,9 @@ def profile_intervals(model: Record, X: Any, y: Any, level: float, data: dict[st
     quantile, encoding, scores = normal_quantile(level), model.encoding, model.estimated_scores
     if not has_likelihood(model) or model.n_parameters > MAX_HESSIAN_SIZE:
         raise InputError(
-            f"Profile intervals need an unpenalised fit of at most {MAX_HESSIAN_SIZE:,} coefficients, without "
-            "bounds, clusters, sampling weights or class weights. Use the intervals of coefficients()."
+            f"Profile intervals need an unpenalised fit of at most {MAX_HESSIAN_SIZE:,} coefficients, "
+            "without bounds, clusters, sampling weights or class weights. "
+            "Use the intervals of coefficients()."
         )
     entries = (np.array(scores)[:, None] * encoding.size + encoding.term_places).ravel()
     fitted = np.tile(~np.isin(model.terms, model.aliased), len(scores))
@@ -74,7 +75,7 @@ class _Profile:
         self._factor = Cholesky(self._best.curvature, free)
 
     def end(self, entry: int, z: float) -> float:
-        """Where the root of the rise in deviance is |z|, on the side of its sign. That root is nearly linear."""
+        """Where the root of the rise in deviance, which is nearly linear, is |z|; on the side of z."""
         path = self._factor.solve(np.eye(1, len(self._best.coef), entry)[0])
         se, point = math.sqrt(path[entry]), self._best
         inside, outside, distance, reached = 0.0, math.inf, abs(z), 0.0

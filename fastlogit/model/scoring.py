@@ -14,7 +14,6 @@ from fastlogit.data.arrays import (
     choice,
     flatten_column,
 )
-from fastlogit.data.design import Design
 from fastlogit.data.features import Features, as_frame
 from fastlogit.data.missing import check_complete, has_missing_level
 from fastlogit.errors import InputError
@@ -22,14 +21,13 @@ from fastlogit.kernels import threads
 from fastlogit.model.record import Record
 
 
-def read_rows(model: Record, X: Any, offset: Any, unseen: str) -> tuple[Features, Design, Array | None]:
-    refuse_unseen = unseen == "error" or choice(unseen, "unseen", ("error", "baseline")) == "error"
+def read_rows(model: Record, X: Any, offset: Any) -> tuple[Features, Array | None]:
     features = model.encoding.read(X)
     if offset is not None or model.has_offset:
         offset = _read_offset(model, X, offset, features.rows)
     if model.encoding.levels and has_missing_level(features):
         check_complete(features)
-    return features, model.encoding.design(features, refuse_unseen), offset
+    return features, offset
 
 
 def _read_offset(model: Record, X: Any, offset: Any, rows: int) -> Array:
@@ -59,8 +57,9 @@ def probability_by_class(model: Record, X: Any) -> Array:
 
 
 def _score(model: Record, coef: Array, probability: bool, unseen: str, X: Any, offset: Any) -> Array:
-    features, design, offset = read_rows(model, X, offset, unseen)
-    out, finite = design.score_on_pool(coef, offset, probability)
+    refuse_unseen = unseen == "error" or choice(unseen, "unseen", ("error", "baseline")) == "error"
+    features, offset = read_rows(model, X, offset)
+    out, finite = model.encoding.score(features, coef, offset, probability, refuse_unseen)
     if not finite:
         check_complete(features, offset=offset)
         raise InputError("X has values so large that the log-odds overflow. Check its units.")
@@ -69,9 +68,7 @@ def _score(model: Record, coef: Array, probability: bool, unseen: str, X: Any, o
 
 def predictions(model: Record, threshold: float | None, unseen: str, X: Any, offset: Any = None) -> Array:
     binary = len(model.centred_coef) == 1
-    if threshold is not None and not binary:
-        raise InputError("A threshold needs two classes. With more, predict gives the most probable one.")
-    cut = model.threshold if threshold is None else as_threshold(threshold)
+    cut = model.threshold if threshold is None else as_threshold(model, threshold)
     values, classes = scores(model, binary, unseen, X, offset), model.classes
     classes = classes[::-1] if binary and model.labels[0] == model.pos_label else classes
     out = np.empty(len(values), classes.dtype)
@@ -84,8 +81,10 @@ def predictions(model: Record, threshold: float | None, unseen: str, X: Any, off
     return out
 
 
-def as_threshold(threshold: Any) -> float:
+def as_threshold(model: Record, threshold: Any) -> float:
     """A probability; or infinity, the end of a curve, at which nothing is positive."""
-    return (
-        np.inf if np.ndim(threshold) == 0 and threshold == np.inf else as_number(threshold, "threshold", 0, 1)
-    )
+    if len(model.centred_coef) > 1:
+        raise InputError("A threshold needs two classes. With more, predict gives the most probable one.")
+    if isinstance(threshold, float | np.floating) and threshold == np.inf:
+        return np.inf
+    return as_number(threshold, "threshold", 0, 1)

@@ -58,6 +58,7 @@ def write(model: Record, path: str | os.PathLike[str]) -> None:
         "classes": list(model.labels),
         "threshold": None if model.threshold == math.inf else model.threshold,
         "columns": encoding.width if encoding.names is None else encoding.names,
+        "array_width": encoding.array_width,
         "intercept": encoding.intercept,
         "levels": encoding.levels,
         "pooled": encoding.pooled,
@@ -96,12 +97,11 @@ def _digest(text: str) -> str:
 def read(path: str | os.PathLike[str]) -> dict[str, Any]:
     """The arguments of a `Record`."""
     name, remedy = os.fspath(path), "Restore it from a copy, or fit and save the model again."
+    if Path(path).stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{name} is larger than a model file may be (1 GiB). Check the path.")
     try:
-        with Path(path).open("rb") as file:
-            if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
-                raise InputError(f"{name} is larger than a model file may be (1 GiB). Check the path.")
-            document = json.load(file)
-    except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
+        document = json.loads(Path(path).read_bytes())
+    except (ValueError, RecursionError) as error:
         raise InputError(
             f"{name} is not a fastlogit model file, or is damaged: it is not JSON. {remedy}"
         ) from error
@@ -116,7 +116,7 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
         _expect(version == VERSION, "version")
         _expect(document["sha256"] == _digest(_canonical(document["model"])), "checksum")
         return _fields(document["model"])
-    except (KeyError, TypeError, ValueError, OverflowError) as error:
+    except (LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
         raise InputError(f"{name} is damaged ({error}). {remedy}") from error
 
 
@@ -150,9 +150,12 @@ def _encoding(body: dict[str, Any]) -> Encoding:
         all(POOLED in levels[name] and _distinct(rare, _LABEL, "pooled") for name, rare in pooled.items()),
         "pooled",
     )
+    pooled = {name: pooled[name] for name in levels if name in pooled}
     sparse = names is None and body["centre"] == []
     centre = _floats(body["centre"], "centre", 0 if sparse else width - len(levels))
-    return Encoding(width, names, centre, body["intercept"], levels, pooled)
+    array_width = body["array_width"]
+    _expect(array_width is None or (type(array_width) is int and names is not None), "array_width")
+    return Encoding(width, names, centre, body["intercept"], levels, pooled, array_width)
 
 
 def _fields(body: dict[str, Any]) -> dict[str, Any]:

@@ -26,7 +26,8 @@ class Path:
         return np.array([model.coef for model in self.models])
 
     def __repr__(self) -> str:
-        return f"<fastlogit path: {len(self.alphas)} models, alpha {self.alphas[0]:.4g} to {self.alphas[-1]:.4g}>"
+        first, last = self.alphas[[0, -1]]
+        return f"<fastlogit path: {len(self.alphas)} models, alpha {first:.4g} to {last:.4g}>"
 
 
 def fit_path(
@@ -78,19 +79,18 @@ def _useful_range(fitter: Fitter) -> tuple[float, float]:
     if not len(penalised):
         raise InputError("No column is penalised, so there is no alpha to choose. Use fit.")
     sums, squares = problem.objective.moments()
-    variation = np.maximum(squares - sums**2 / sums[0] * (0 in free), 0)[penalised]
-    curvature = (problem.rarest_share * (1 - problem.rarest_share) * variation / factors[penalised])[
-        variation > 0
-    ]
+    variation = (squares - sums**2 / sums[0] * (0 in free))[penalised]
+    varies = variation > 1e-12 * squares[penalised]
+    curvature = (problem.rarest_share * (1 - problem.rarest_share) * variation / factors[penalised])[varies]
     if not len(curvature):
         return 1.0, 1e-4
     if not l1_ratio:
-        return 10 * curvature.max(), 1e-5 * float(np.median(curvature))
+        return 10 * curvature.max(), min(1e-5 * np.median(curvature), 1e-2 * curvature.min())
     null = replace(problem, penalty=problem.penalty._replace(free=free[factors[free] == 0]))
     gradient = problem.objective.at(solve(null).coef.ravel()).gradient.reshape(problem.start.shape)
-    pulls = (np.abs(gradient).max(axis=0)[penalised] / factors[penalised] / l1_ratio)[variation > 0]
+    pulls = (np.abs(gradient).max(axis=0)[penalised] / factors[penalised] / l1_ratio)[varies]
     top = max(pulls.max(), 1e-6 * np.sqrt(curvature.max())) * (1 + 1e-6)
     if len(penalised) >= problem.objective.shape.rows:
         return top, top * 1e-2
     # On raw columns, those in small units come in only far below the first.
-    return top, min(top * 1e-4, max(0.1 * float(np.sqrt(np.median(curvature))), top * 1e-12))
+    return top, min(top * 1e-4, max(0.1 * np.sqrt(curvature.min()), top * 1e-12))

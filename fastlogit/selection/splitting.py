@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlogit.data.arrays import Array, as_count, as_number
-from fastlogit.data.levels import factorize
+from fastlogit.data.levels import code_dtype, factorize, sort_levels, translate
 from fastlogit.errors import InputError
 
 
@@ -27,13 +27,23 @@ def split(y: Any, *, validation: float = 0.2, test: float = 0.2, seed: int | Non
         raise InputError(
             "y is continuous, so it has no classes to keep the shares of. Split by y > 0.5, say."
         )
-    parts = deal(coded.codes, [1 - sum(shares), *shares], seed)
+    # Libraries number the labels in orders of their own, which must not change the split.
+    ranks = {level: rank for rank, level in enumerate(sort_levels(coded.levels))}
+    classes = translate(
+        coded.codes, np.array([ranks[level] for level in coded.levels], code_dtype(len(ranks)))
+    )
+    parts = deal(classes, [1 - sum(shares), *shares], as_seed(seed))
     return Split(*(np.flatnonzero(parts == part) for part in range(3)))
 
 
-def deal(classes: Array, shares: list[float], seed: int | None) -> Array:
+def as_seed(seed: int | None) -> int:
+    """None draws a seed now, so that rows which are dealt anew in each pass fall the same way."""
+    return int(np.random.default_rng().integers(1 << 62)) if seed is None else as_count(seed, "seed", 0)
+
+
+def deal(classes: Array, shares: list[float], seed: int) -> Array:
     """Give each row a part number at random, so that each class falls into the parts by `shares`."""
-    random = np.random.default_rng(None if seed is None else as_count(seed, "seed", 0))
+    random = np.random.default_rng(seed)
     counts, edges = np.bincount(classes), np.cumsum(shares)[:-1]
     parts = np.empty(len(classes), np.min_scalar_type(len(shares)))
     dealt, owed = [parts[:0]], np.zeros(len(edges))

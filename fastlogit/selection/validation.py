@@ -17,8 +17,8 @@ from fastlogit.metrics import auroc
 from fastlogit.model import Model
 from fastlogit.progress import progress_bar
 from fastlogit.selection.path import choose_alphas, follow_path
-from fastlogit.selection.splitting import Split, deal
-from fastlogit.solver.objective import NotFinite, Objective
+from fastlogit.selection.splitting import Split, as_seed, deal
+from fastlogit.solver.objective import NotFinite, Objective, Passes
 from fastlogit.table import Table
 
 
@@ -49,29 +49,32 @@ def select(
     """Choose alpha by "log_loss" or "auroc" on rows that the fit has not seen. `options` are those of `fit`.
 
     By default this is stratified cross-validation in `cv` folds, and the model is then fitted on all
-    the rows. `validation` holds out one set instead, which the model is not fitted on: a share of the
-    rows, their numbers, the result of `split`, or other data as `(X, y)` or `(X, y, sample_weight)`.
+    the rows; with `cluster`, each cluster stays in one fold. `validation` holds out one set instead, which
+    the model is not fitted on: a share of the rows, their numbers, the result of `split`, or other data as
+    `(X, y)` or `(X, y, sample_weight)`.
     """
     score = {"log_loss": _log_loss, "auroc": _auroc}[choice(metric, "metric", ("log_loss", "auroc"))]
     data, options = split_options(options)
-    if data.pop("cluster", None) is not None:
-        raise InputError("select does not keep clusters together. Pass their held-out rows as validation=.")
+    seed, fold_options = as_seed(seed), dict(options, covariance=None)
     with open_fitter(X, y, data, l1_ratio=l1_ratio, **options) as fitter, ExitStack() as cleanup:
         training = fitter.training
         if validation is None:
             folds = _cross_validation(training, as_count(cv, "cv", 2), seed)
         else:
             folds = [_holdout(training, validation, seed, data, cleanup)]
-            fitter = Fitter(folds[0][0], fitter.counter, l1_ratio=l1_ratio, **options)
         if not all(kept.class_totals.all() for kept, _ in folds):
             raise InputError(
                 "A class has so few rows that a split leaves none to fit. Merge it with another."
             )
+        if isinstance(data.get("class_weight"), str):
+            folds = [_balanced(*fold) for fold in folds]
+        if validation is not None:
+            fitter = Fitter(folds[0][0], Passes(), l1_ratio=l1_ratio, **options)
         alphas = choose_alphas(fitter, alphas, n_alphas)
         scores = np.empty((len(folds), len(alphas)))
         with progress_bar(progress, "Selecting", "fits", scores.size) as advance:
             for fold, (kept, held_out) in enumerate(folds):
-                part = Fitter(kept, fitter.counter, l1_ratio=l1_ratio, **options | {"covariance": None})
+                part = Fitter(kept, Passes(), l1_ratio=l1_ratio, **fold_options)
                 for index, solution in follow_path(part, alphas):
                     scores[fold, index] = score(held_out, solution.coef)
                     advance(1)
@@ -87,21 +90,31 @@ def select(
     return Selection(model, alpha, Table({"alpha": alphas, metric: mean, "se": se}))
 
 
-def _cross_validation(training: Training, count: int, seed: int | None) -> list[tuple[Training, Training]]:
-    if count > training.survey.used_rows:
-        raise InputError(f"cv={count} is more folds than there are rows. Lower it.")
-    dealt = training.unweighted_classes.viewed(partial(_deal_rows, [1 / count] * count, seed))
+def _cross_validation(training: Training, count: int, seed: int) -> list[tuple[Training, Training]]:
+    clusters = training.clusters
+    if count > (training.survey.used_rows if clusters is None else len(clusters)):
+        raise InputError(
+            f"cv={count} is more folds than there are {'clusters' if clusters else 'rows'}. Lower it."
+        )
+    shares = [1 / count] * count
+    if clusters is None:
+        dealt = training.unweighted_classes.viewed(partial(_deal_rows, shares, seed))
+    else:
+        folds = deal(np.zeros(len(clusters), np.uint8), shares, seed)
+        dealt = training.unweighted_classes.viewed(partial(_deal_clusters, folds))
     return [
         (_subset(training, dealt, fold, False), _subset(training, dealt, fold, True)) for fold in range(count)
     ]
 
 
 def _holdout(
-    training: Training, validation: Any, seed: int | None, data: Any, cleanup: ExitStack
+    training: Training, validation: Any, seed: int, data: Any, cleanup: ExitStack
 ) -> tuple[Training, Training]:
     source = training.unweighted_classes
     if isinstance(validation, tuple) and not isinstance(validation, Split):
         return training, _other_data(training, validation, data, cleanup)
+    if training.clusters is not None:
+        raise InputError("With cluster=, use cross-validation, or pass other clusters as validation=(X, y).")
     if isinstance(validation, Real):
         share = as_number(validation, "validation", 0, 1)
         dealt = source.viewed(partial(_deal_rows, [1 - share, share], seed))
@@ -110,9 +123,11 @@ def _holdout(
             "validation= as row numbers needs X in memory and no dropped rows. Pass (X, y) instead."
         )
     else:
-        parts = np.zeros(source.shape.rows, np.uint8)
+        is_split = isinstance(validation, Split)
+        parts = np.full(source.shape.rows, 2 * is_split, np.uint8)
+        chosen: dict[int, Any] = dict(enumerate(validation)) if is_split else {1: validation}
         try:
-            for number, rows in enumerate(validation if isinstance(validation, Split) else ([], validation)):
+            for number, rows in chosen.items():
                 parts[as_vector(rows, "validation") if len(rows) else []] = number
         except (IndexError, TypeError) as error:
             raise InputError(
@@ -129,6 +144,7 @@ def _other_data(training: Training, validation: tuple[Any, ...], data: Any, clea
         raise InputError("The validation data needs an offset too: name a column that both frames have.")
     weight = data.get("sample_weight") if isinstance(data.get("sample_weight"), str) else None
     options = data | {"features": training.encoding.names, "sample_weight": (*validation, weight)[2]}
+    options["cluster"] = None
     other = prepare(validation[0], validation[1], options, cleanup, like=training.encoding)
     if other.classes != training.classes or other.survey.width != training.survey.width:
         raise InputError(
@@ -141,12 +157,22 @@ def _other_data(training: Training, validation: tuple[Any, ...], data: Any, clea
     return replace(other, class_weights=training.class_weights)
 
 
-def _deal_rows(shares: list[float], seed: int | None, block: Block) -> Block:
+def _balanced(kept: Training, held_out: Training) -> tuple[Training, Training]:
+    """Class weights from the kept rows alone."""
+    weights = kept.sample_totals.mean() / kept.sample_totals
+    return replace(kept, class_weights=weights), replace(held_out, class_weights=weights)
+
+
+def _deal_rows(shares: list[float], seed: int, block: Block) -> Block:
     classes = np.rint(block.y).astype(np.uint16) + 1
     # Rows without weight are dealt apart, so that they do not unbalance the folds.
     return block._replace(
         group=deal(classes if block.weight is None else classes * (block.weight > 0), shares, seed)
     )
+
+
+def _deal_clusters(folds: Array, block: Block) -> Block:
+    return block._replace(group=folds[block.group] if len(block.y) else folds[:0])
 
 
 def _subset(training: Training, dealt: Source, part: int, inside: bool) -> Training:
@@ -159,6 +185,7 @@ def _subset(training: Training, dealt: Source, part: int, inside: bool) -> Train
 
 
 def _keep_part(part: int, inside: bool, block: Block) -> Block:
+    assert block.group is not None
     return block.reweighted(block.group == part if inside else block.group != part)
 
 
