@@ -230,7 +230,8 @@ class Dense(Workload):
 
     @cached_property
     def sklearn_model(self):
-        return peers.fit_sklearn(*self._training, self.alpha, 0.0, None, "newton-cholesky", 1e-12)
+        tol = 1e-12 if self.dtype == "float64" else 1e-6
+        return peers.fit_sklearn(*self._training, self.alpha, 0.0, None, "newton-cholesky", tol)
 
     @cached_property
     def statsmodels_result(self):

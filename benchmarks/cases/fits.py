@@ -71,7 +71,7 @@ CASES = [
     fit("fit.wide", Dense(200_000, columns=500), DENSE, 5),
     multi,
     fit("fit.lasso", LASSO_DATA, (*solvers("scikit-learn", peers.fit_sklearn, "newton-cd-gram"), *LASSO), 10),
-    fit("fit.sparse", Sparse(500_000), (*NO_HESSIAN, GLUM[1]), 10),
+    fit("fit.sparse", Sparse(500_000), (SKLEARN[2], GLUM[1], SKLEARN[1]), 10),
     fit(
         "fit.sparse_lasso",
         Sparse(100_000, rows_per_column=1, true_columns=1000, lasso=True),

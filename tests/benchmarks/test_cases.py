@@ -1,0 +1,39 @@
+"""The main cases compute the same thing as the libraries they are timed against."""
+
+import pytest
+from threadpoolctl import threadpool_limits
+
+from benchmarks.cases import MAIN
+from benchmarks.workloads import Files
+
+ALWAYS_INSTALLED = {"NumPy", "SciPy", "scikit-learn"}
+
+
+def _checkers(case):
+    """Of a fit's many solvers one is enough, and NumPy's is the quickest."""
+    peers = [peer for peer in case.peers if peer.library in ALWAYS_INSTALLED]
+    return sorted(peers, key=lambda peer: peer.library != "NumPy")[: 1 if case.minimised else None]
+
+
+COMPARABLE = [
+    name
+    for name, case in MAIN.items()
+    if case.group != "shapes" and _checkers(case) and not isinstance(case.workload, Files)
+]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", COMPARABLE)
+def test_case_agrees_with_its_peers(name):
+    case = MAIN[name].miniature()
+    ours = case.answer(case.data, case.bind(case.ours)())
+    assert ours
+    for peer in _checkers(case):
+        try:
+            with threadpool_limits(1):
+                result = case.bind(peer.run, solver=peer.solver, tol=1e-8, threads=1)()
+        except (TypeError, ValueError) as error:
+            if "alphas" in str(error) or "'solver' parameter" in str(error):
+                pytest.skip("needs a newer scikit-learn")
+            raise
+        assert case.agrees(ours, case.answer(case.data, result)), peer.name
