@@ -96,7 +96,7 @@ def untangle(
         weak = factor.pivots <= floors
         empty = (factor.pivots + 1e-14) * lengths <= noise
         combinations = dict(zip(basis.replaced, basis.combinations, strict=True))
-        for place in np.flatnonzero(weak & ~empty):
+        for place in np.flatnonzero(weak & ~empty).tolist():
             combination = -factor.solve(gram[order[place]], leading=place)
             combination[order[place]] = 1
             combinations[kept[place]] = basis.to_original(combination)

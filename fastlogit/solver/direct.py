@@ -23,6 +23,7 @@ from fastlogit.solver.objective import Objective, Point
 from fastlogit.solver.penalty import Penalty
 
 _CHEAP = 2.5  # passes: a Hessian that costs no more is simply added to the gradient's pass
+_CHEAP_IF_WHOLE = 8  # likewise where a sample would not do
 _NO_DRIFT = 1e-7
 
 
@@ -38,7 +39,9 @@ def hessian_plan(shape: Shape, sample_rows: int) -> tuple[int, float]:
     cost = shape.rows * shape.gram_cost() / one_pass
     # A sample would miss the rare levels of a category.
     step = (
-        1 if cost <= (8 if shape.scattered else _CHEAP) else min(int(cost / 1.5), shape.rows // sample_rows)
+        1
+        if cost <= (_CHEAP_IF_WHOLE if shape.scattered else _CHEAP)
+        else min(int(cost / 1.5), shape.rows // sample_rows)
     )
     step = max(step, 1)
     return step, cost / step + (shape.outputs * shape.size) ** 3 / 15 / one_pass
@@ -59,6 +62,7 @@ class DirectSteps:
         self.curvature = inherited
         self._factor: Cholesky | None = None
         self._secants: list[tuple[Array, Array, float]] = []
+        self.anchor: Array | None = None  # where the curvature was taken, if by these steps
         self._age = 0  # steps on the present curvature
         self._last_length = math.inf
         self._last_was_whole = False  # whether the last step rested on all the rows
@@ -78,12 +82,13 @@ class DirectSteps:
         return (self.factor if same else Cholesky(self.curvature.matrix, self._loose)).pivots.min(initial=1.0)
 
     def mode(self) -> int:
-        cheap = self._row_step == 1 and self._cost <= 2 * _CHEAP
-        return HESSIAN if cheap and not self._near else GRADIENT
+        return (
+            HESSIAN if self._row_step == 1 and self._cost <= _CHEAP_IF_WHOLE and not self._near else GRADIENT
+        )
 
     def propose(self, point: Point) -> Step:
         if point.curvature.ndim == 2:
-            self._adopt(Curvature(point.curvature, 1))
+            self._adopt(point, 1)
         elif self.curvature is None:
             self._refresh(point)
         slope = point.gradient + self._penalty.ridge * point.coef
@@ -97,7 +102,7 @@ class DirectSteps:
             target = point.coef - self._solve_with_secants(slope)
         final = not self._goal.exact or (whole and fresh and self._last_was_whole)
         self._last_length, self._last_was_whole = length, whole
-        close = 1e-3 * point.loss / self._goal.unit if self._goal.rough else self._goal.tolerance**2
+        close = 1e-2 * point.loss / self._goal.unit if self._goal.rough else self._goal.tolerance**2
         self._near = whole and length * length < close and (not self._goal.exact or length < 1e-7)
         return Step(target, self._bound(length), whole and fresh, final)
 
@@ -138,7 +143,7 @@ class DirectSteps:
         steps_left = math.log(self._bound(length) / self._goal.tolerance) / -math.log(
             min(rate, 0.99) + 1e-300
         )
-        return (rate > 0.15 or drift > 1) and min(steps_left - 2, 3 * self._age) > self._cost
+        return (rate > 0.2 or drift > 2.5) and min(steps_left - 2, 3 * self._age) > self._cost
 
     def _use_more_rows(self) -> None:
         finer = max(1, self._row_step // 16)
@@ -146,10 +151,11 @@ class DirectSteps:
 
     def _refresh(self, point: Point) -> None:
         sample = self._objective.sampled(self._row_step)
-        self._adopt(Curvature(sample.at(point.coef, mode=HESSIAN).curvature, self._row_step))
+        self._adopt(sample.at(point.coef, mode=HESSIAN), self._row_step)
 
-    def _adopt(self, curvature: Curvature) -> None:
-        self.curvature, self._factor, self._secants, self._age = curvature, None, [], 0
+    def _adopt(self, point: Point, step: int) -> None:
+        self.curvature, self.anchor = Curvature(point.curvature, step), point.coef
+        self._factor, self._secants, self._age = None, [], 0
 
     def _solve(self, coef: Array, slope: Array) -> tuple[Array, float]:
         """The minimum of the quadratic model, and the way there in standard errors."""

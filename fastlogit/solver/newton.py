@@ -51,6 +51,12 @@ class Outcome(NamedTuple):
     steps_taken: int
 
 
+def first_point(objective: Objective, coef: Array, mode: int) -> Point:
+    point = objective.at(coef, mode=mode)
+    point.reach = math.inf  # no step has shown yet that the quadratic model holds
+    return point
+
+
 def minimise(
     objective: Objective,
     penalty: Penalty,

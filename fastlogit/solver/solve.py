@@ -51,7 +51,7 @@ def in_basis(problem: Problem, basis: Basis, start: Array) -> Problem:
 
 
 def find_aliases(problem: Problem) -> Basis:
-    """Leave out the unpenalised columns that earlier ones explain, and untangle those that they nearly do."""
+    """Leave out unpenalised columns that earlier ones explain, and untangle those that they nearly do."""
     source, (sums, squares) = problem.objective.source, problem.objective.moments()
     lengths = np.sqrt(np.abs(squares + problem.centre * (2 * sums + problem.centre * squares[0])))
     plain, rounding = Basis.plain(source.shape.size), problem.precision * lengths

@@ -11,10 +11,11 @@ from fastlogit.data.arrays import Array
 from fastlogit.data.source import Block
 from fastlogit.solver.conjugate import ConjugateSteps
 from fastlogit.solver.direct import Curvature, DirectSteps, hessian_plan
-from fastlogit.solver.newton import SMALL_REACH, Goal, Outcome, Step, minimise
+from fastlogit.solver.newton import SMALL_REACH, Outcome, Step, first_point, minimise
 from fastlogit.solver.objective import Objective, Point
 from fastlogit.solver.penalty import Penalty
 from fastlogit.solver.problem import MAX_HESSIAN_SIZE, Problem
+from fastlogit.solver.sampling import start_from_samples
 
 Warm = tuple[Point, Curvature | None]
 Result = tuple[Outcome, Penalty, Curvature | None]
@@ -49,14 +50,9 @@ def descend(
             return _descend_on_working_sets(problem, warm)
         return _descend_by_products(problem, warm)
     penalty = problem.penalty.for_scores(objective.shape.outputs, problem.baseline, pinned=True)
-    start = problem.start
-    if warm is None and (sampled := _fit_sample(problem)) is not None:
-        point = objective.at(sampled[0])
-        point.reach = math.inf
-        # A sample that missed an outlier can leave that row far on its wrong side.
-        warm = (point, sampled[1]) if point.worst < 50 else None
+    warm = warm or start_from_samples(problem, penalty)
     steps = DirectSteps(objective, penalty, goal, problem.sample_rows(), warm[1] if warm else None)
-    point = warm[0] if warm else _evaluate_start(objective, start.ravel(), steps.mode())
+    point = warm[0] if warm else first_point(objective, problem.start.ravel(), steps.mode())
     outcome = minimise(objective, penalty, steps, point, goal, partial(watch, steps))
     return outcome, penalty, steps.curvature
 
@@ -75,48 +71,13 @@ def is_near_optimum(problem: Problem, coef: Array, tolerance: float) -> bool:
     return step.distance <= tolerance and objective.at(step.target, step.target - coef).reach < SMALL_REACH
 
 
-def _evaluate_start(objective: Objective, coef: Array, mode: int) -> Point:
-    point = objective.at(coef, mode=mode)
-    point.reach = math.inf  # no step has shown yet that the quadratic model holds
-    return point
-
-
-def _fit_sample(problem: Problem) -> tuple[Array, Curvature] | None:
-    """A rough fit to evenly spaced rows, and its curvature."""
-    objective = problem.objective
-    step = objective.shape.rows // problem.sample_rows()
-    if step < 3 or not objective.source.in_memory:
-        return None
-    step = _prime_at_most(step)  # so as not to fall in with a period in the rows
-    sample = objective.sampled(step)
-    penalty = problem.penalty.for_scores(sample.shape.outputs, problem.baseline, pinned=True)
-    # The sample's own optimum lies about √(unknowns) of its standard errors from the true one.
-    goal = Goal(0.25 * math.sqrt(len(penalty.free)), problem.goal.unit * step, max_steps=10)
-    steps = DirectSteps(sample, penalty, goal, problem.sample_rows())
-    proposed = [problem.start.ravel()]
-
-    def close_enough(point: Point, proposal: Step) -> bool:
-        proposed[0] = proposal.target
-        return proposal.distance < 4 * goal.tolerance and point.reach < 3
-
-    start = _evaluate_start(sample, proposed[0], steps.mode())
-    outcome = minimise(sample, penalty, steps, start, goal, close_enough)
-    if steps.curvature is None or outcome.steps_taken == goal.max_steps:
-        return None
-    return proposed[0], Curvature(steps.curvature.matrix, step, drift=100.0)
-
-
-def _prime_at_most(limit: int) -> int:
-    return next(n for n in range(limit, 1, -1) if all(n % d for d in range(2, math.isqrt(n) + 1)))
-
-
 def _descend_by_products(problem: Problem, warm: Warm | None) -> Result:
     objective, shape = problem.objective, problem.objective.shape
     penalty = problem.penalty.for_scores(shape.outputs, problem.baseline, pinned=False)
     steps = ConjugateSteps(objective, penalty, problem.goal)
     could_hold = holds_hessian(replace(problem, goal=problem.goal._replace(exact=True)))
     budget = 4 * hessian_plan(shape, problem.sample_rows())[1] if could_hold else math.inf
-    start = _evaluate_start(objective, warm[0].coef if warm else problem.start.ravel(), steps.mode())
+    start = first_point(objective, warm[0].coef if warm else problem.start.ravel(), steps.mode())
     outcome = minimise(
         objective, penalty, steps, start, problem.goal, lambda point, step: steps.products > budget
     )
