@@ -1,42 +1,60 @@
 """Compiling before the first real call."""
 
+from collections.abc import Callable
+from itertools import product
+from typing import Any
+
 import numpy as np
 
 from fastlogit import functions, metrics
+from fastlogit.data.arrays import Array
+from fastlogit.data.levels import translate
 from fastlogit.fitting import fit
+
+_ROWS = 600
+_CODE_TYPES = (np.uint8, np.int32)
 
 
 def warmup() -> None:
     """Compile the kernels behind every function and store them in the cache, for images and servers."""
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(_ROWS, 3)), random.integers(0, 3, _ROWS)
+    for codes, table in product(_CODE_TYPES, _CODE_TYPES):
+        translate(np.zeros(1, codes), np.zeros(1, table))
+    _warm_fits(X, y)
+    for scores in (X, X.astype(np.float32)):
+        p = functions.sigmoid(scores[:, 0])
+        for function in (functions.log_sigmoid, functions.logit, functions.odds):
+            function(p)
+        _warm_metrics(y, p, functions.softmax(scores))
+
+
+def _warm_fits(X: Array, y: Array) -> None:
     from scipy.sparse import csr_array
 
-    random = np.random.default_rng(0)
-    X, y = random.normal(size=(600, 3)), random.integers(0, 3, 600)
-    frame = {"x": X[:, 0], "few": np.array(["a", "b"])[np.arange(600) % 2], "many": np.arange(600) % 300}
-    sparse = [csr_array(values) for values in (X, X.astype(np.float32), X > 0)]
+    frame = {"x": X[:, 0], "few": np.array(["a", "b"])[np.arange(_ROWS) % 2], "many": np.arange(_ROWS) % 300}
+    matrices = [X]
+    for values, index in product((X, X.astype(np.float32), X > 0), (np.int32, np.int64)):
+        sparse = csr_array(values)
+        sparse.indices, sparse.indptr = sparse.indices.astype(index), sparse.indptr.astype(index)
+        matrices.append(sparse)
     for labels in (y, y == 0):
-        for data in (X, *sparse):
-            fit(data, labels).predict(data)
-        fit(X, labels, alpha=1, l1_ratio=1, sample_weight=np.ones(600))
+        for matrix in matrices:
+            fit(matrix, labels).predict(matrix)
+        fit(X, labels, alpha=1, l1_ratio=1, sample_weight=np.ones(_ROWS))
         fit(frame, labels, categorical=["many"], alpha=1).predict(frame)
-    for dtype in (np.float32, np.float64):
-        p = functions.sigmoid(X[:, 0].astype(dtype))
-        for function in (functions.log_sigmoid, functions.logit, functions.odds, functions.softmax):
-            function(p)
-        _warm_metrics(y, p, functions.softmax(X.astype(dtype)))
 
 
-def _warm_metrics(y: np.ndarray, p: np.ndarray, by_class: np.ndarray) -> None:
+def _warm_metrics(y: Array, p: Array, by_class: Array) -> None:
+    for_any_classes: list[Callable[..., Any]] = [metrics.log_loss, metrics.auroc, metrics.evaluate]
+    for_two: list[Callable[..., Any]] = [metrics.auroc_interval, metrics.roc_curve, metrics.confusion]
+    positive = y == 0
     for weight in (None, np.ones(len(y))):
-        for labels, scores in ((y == 0, p), (y, by_class)):
-            for metric in (metrics.log_loss, metrics.log_loss_from_logits, metrics.auroc, metrics.evaluate):
-                metric(labels, scores, sample_weight=weight)
-        for metric in (
-            metrics.auroc_interval,
-            metrics.roc_curve,
-            metrics.average_precision,
-            metrics.confusion,
-        ):
-            metric(y == 0, p, sample_weight=weight)
-        metrics.compare_auroc(y == 0, p, by_class[:, 0], sample_weight=weight)
-        metrics.auroc_by_group(y == 0, p, np.arange(len(y)) % 2, sample_weight=weight)
+        for metric in for_any_classes:
+            metric(y, by_class, sample_weight=weight)
+        for metric in for_any_classes + for_two:
+            metric(positive, p, sample_weight=weight)
+        metrics.compare_auroc(positive, p, by_class[:, 0], sample_weight=weight)
+        metrics.auroc_by_group(positive, p, np.arange(len(y)) % 2, sample_weight=weight)
+    for labels in (positive.astype(int), positive.astype(str)):
+        metrics.auroc(np.tile(labels, 500), np.tile(p, 500), pos_label=labels[0])  # long enough to be shared

@@ -8,9 +8,8 @@ import numpy as np
 
 from fastlogit.data.arrays import (
     Array,
-    as_array,
     as_numbers,
-    as_vector,
+    as_row_values,
     check_aligned,
     check_finite,
     check_lengths,
@@ -110,8 +109,8 @@ def softmax(Z: Any) -> Array:
             f"Z must have a score for each class along its last axis, but has shape {array.shape}."
         )
     matrix, zeros = array.reshape(-1, array.shape[-1]), np.zeros(array.shape[-1])
-    out, described = np.empty(matrix.shape, _result_dtype(array)), describe_matrix(matrix)
-    tile_rows = design_of(0, zeros).tile_rows(0)
+    out: Array = np.empty(matrix.shape, _result_dtype(array))
+    described, tile_rows = describe_matrix(matrix), design_of(0, zeros).tile_rows(0)
 
     def fill(rows: slice) -> None:
         work = passes.workspace(tile_rows, len(zeros), 0)
@@ -163,7 +162,7 @@ def log_odds(X: Any, coef: Any, intercept: Any = 0.0) -> Array:
 
 def _outcome(y: Any, outputs: int, pos_label: Any, classes: Any) -> Array:
     """The share of events for one score, else each row's class number."""
-    classes = None if classes is None else as_array(classes, "classes").ravel().tolist()
+    classes = None if classes is None else np.asarray(classes, object).ravel().tolist()
     if outputs > 1 and pos_label is not None:
         raise InputError("pos_label needs a coef of shape (p,). Order the rows of this one with classes=.")
     if outputs == 1 and classes is not None:
@@ -209,8 +208,8 @@ def gradient(
     check_aligned(X=X, y=y, sample_weight=sample_weight, offset=offset)
     features, encoding, stacked, single = _linear_model(X, coef, intercept)
     outcome = _outcome(y, len(stacked), pos_label, classes)
-    weight = None if sample_weight is None else as_vector(sample_weight, "sample_weight")
-    shift = None if offset is None else as_vector(offset, "offset")
+    weight = as_row_values(sample_weight, "sample_weight", features.rows)
+    shift = as_row_values(offset, "offset", features.rows)
     rows = check_lengths(X=range(features.rows), y=outcome, sample_weight=weight, offset=shift)
     if shift is not None and len(stacked) > 1:
         raise InputError("An offset needs two classes, and so a coef of shape (p,). Leave it out.")

@@ -165,11 +165,26 @@ def as_vector(values: Any, name: str) -> Array:
     return flatten_column(as_numbers(values, name), name)
 
 
+def as_row_values(values: Any, name: str, rows: int) -> Array | None:
+    """An optional weight or offset: a number for each row, or one for all."""
+    if values is None:
+        return None
+    array = as_numbers(values, name)
+    return flatten_column(array, name) if array.ndim else np.broadcast_to(array, rows)
+
+
+def as_flag(value: Any, name: str) -> bool:
+    if not isinstance(value, int | np.bool_) or value not in (0, 1):
+        raise InputError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
 def as_number(value: Any, name: str, low: float = -math.inf, high: float = math.inf) -> float:
     """A scalar option between `low` and `high`, both included."""
     if isinstance(value, np.ndarray) and value.size == 1:
         value = value.item()
-    if not isinstance(value, float | int | Real) or not low <= float(value) <= high:
+    too_large = isinstance(value, int) and value.bit_length() > 1023
+    if too_large or not isinstance(value, float | int | Real) or not low <= float(value) <= high:
         raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
     return float(value)
 

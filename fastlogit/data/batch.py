@@ -12,6 +12,7 @@ from fastlogit.data.arrays import (
     Array,
     Summary,
     as_array,
+    as_row_values,
     as_series,
     as_vector,
     check_aligned,
@@ -78,7 +79,7 @@ def read_batch(reading: Reading, raw: Raw) -> Batch:
     except TooManyLevels as error:
         raise InputError(f"{error} {LEVELS_REMEDY}") from None
     y, y_summary = read_target(given["y"], reading.labels_only)
-    weight, offset = (None if given[role] is None else as_vector(given[role], role) for role in ROLES[1:3])
+    weight, offset = (as_row_values(given[role], role, features.rows) for role in ROLES[1:3])
     cluster = None if given["cluster"] is None else factorize(given["cluster"], "cluster", allow_missing=True)
     batch = Batch(features, y, weight, offset, cluster, y_summary, raw.first_row)
     lengths = {role: v.codes if isinstance(v, Coded) else v for role, v in batch.named_columns().items()}

@@ -1,7 +1,7 @@
 """How input columns become terms. A model keeps this, to read new rows as it read the old."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -103,7 +103,8 @@ class Encoding:
         if frame is not None and (self.names is not None or set(self.features) <= set(frame.names)):
             return read_features(frame, self.features, self.levels, detect=False)
         if frame is None and self.array_width is not None:
-            features = read_features(X, self.names, self.levels, detect=False)
+            one_row = np.ndim(X) == 1 and len(X) == self.array_width
+            features = read_features([X] if one_row else X, self.names, self.levels, detect=False)
             if features.array_width != self.array_width:
                 raise InputError(
                     f"X has {features.array_width:,} columns, but the model's {listing(self.features)} "
@@ -126,9 +127,9 @@ class Encoding:
 
     def _is_row(self, series: Any) -> bool:
         """Whether a pandas Series is a row of a frame, whose index holds the column names."""
-        if self.names is None or (self.width == 1 and series.index.dtype.kind != "O"):
-            return False
-        return self.width > 1 or self.names[0] in series.index
+        if self.names is None or self.width > 1:
+            return self.names is not None
+        return series.name != self.names[0] and series.index.is_unique and self.names[0] in series.index
 
     def design(self, features: Features, refuse_unseen: bool = False) -> Design:
         """Unless refused, an unseen level counts as the baseline."""
@@ -144,7 +145,7 @@ class Encoding:
     def _numeric_centre(self) -> Array:
         return self.centre if len(self.centre) else np.zeros(self.width - len(self.levels))
 
-    def designs(self, features: Features, spans: list[slice], refuse_unseen: bool) -> list[Design]:
+    def designs(self, features: Features, spans: list[slice], refuse_unseen: bool = False) -> list[Design]:
         """The design of each run of a frame's rows."""
         numbers, categories, centre = [], [], self._numeric_centre
         for name, column in zip(self.features, features.by_name().values(), strict=True):
@@ -174,6 +175,10 @@ class Encoding:
         self, features: Features, coef: Array, offset: Array | None, probability: bool, refuse_unseen: bool
     ) -> tuple[Array, bool]:
         """The scores or probabilities for each row of `coef`, as columns, and whether all are finite."""
+        if features.sparse is not None and self.centre.any():
+            coef = coef.copy()
+            coef[:, 0] -= np.einsum("kj,j->k", coef[:, 1:], self.centre)
+            return replace(self, centre=self.centre[:0]).score(features, coef, offset, probability, False)
         if not (spans := self.chunk_spans(features)):
             return self.design(features, refuse_unseen).score_on_pool(coef, offset, probability)
         out, designs = np.empty((features.rows, len(coef))), self.designs(features, spans, refuse_unseen)
@@ -184,13 +189,17 @@ class Encoding:
 
         return out, all(threads.run(fill, range(len(spans))))
 
+    def check_known(self, name: str, levels: list[Any], remedy: str) -> None:
+        if unseen := [level for level in levels if level not in self._numbers[name]]:
+            raise InputError(
+                f"Column {name!r} has {listing(unseen)}, which the model was not fitted on; "
+                f"it knows {listing(self.levels[name])}. {remedy}"
+            )
+
     def _lookup(self, name: str, coded: Coded, refuse_unseen: bool) -> Array:
         known = self._numbers[name]
         if refuse_unseen and not known.keys() >= set(coded.levels):
-            unseen = [level for level in coded.without_unused().levels if level not in known]
-            if unseen:
-                raise InputError(
-                    f"Column {name!r} has {listing(unseen)}, which the model was not fitted on; it knows "
-                    f'{listing(self.levels[name])}. Correct the data, or pass unseen="baseline".'
-                )
+            self.check_known(
+                name, coded.without_unused().levels, 'Correct the data, or pass unseen="baseline".'
+            )
         return np.array([known.get(level, self.categories[name].start) for level in coded.levels], np.int64)

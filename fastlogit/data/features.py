@@ -86,7 +86,7 @@ class Frame:
         self.rows = len(next(iter(native.values()), ())) if isinstance(native, Mapping) else len(native)
 
     def check_has(self, names: Collection[str]) -> None:
-        if absent := [name for name in names if name not in self._labels]:
+        if absent := [name for name in dict.fromkeys(names) if name not in self._labels]:
             raise InputError(f"X has no column {listing(absent)}. Its columns are {listing(self.names, 30)}.")
 
     def __getitem__(self, name: str) -> Any:
@@ -188,6 +188,8 @@ def as_level(value: Any) -> Any:
         return as_level(factorize(np.array([value]), "A level").levels[0])
     if isinstance(value, np.generic) and not isinstance(value, np.floating):
         return as_level(value.item())
+    if isinstance(value, str):
+        return str.__str__(value)  # not the name of an enum's member
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if isinstance(value, Number) and not isinstance(value, complex):
@@ -221,5 +223,5 @@ def _sparse_rows(X: Any) -> SparseRows:
     summary = summarise(as_numbers(X.data, "X"))
     values = None
     if not summary.low == summary.high == 1 or summary.total != len(columns):
-        values = read_only(np.require(X.data, "f4" if np.can_cast(X.dtype, "f4") else "f8", "CA"))
+        values = read_only(np.require(X.data, "f4" if np.can_cast(X.dtype, "f4") else "f8", ("C", "A")))
     return SparseRows(starts, columns, values, X.shape[1], summary.low >= 0 or summary.high <= 0)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
+from fastlogit.data.arrays import Array, is_missing
 from fastlogit.data.levels import Coded, code_dtype, factorize, sort_levels, translate
 from fastlogit.errors import InputError, listing
 
@@ -30,7 +30,7 @@ def positive_class(labels: Sequence[Any], pos_label: Any) -> Any:
             f"y has the label{'s' * (len(labels) > 1)} {' and '.join(map(repr, labels))}. "
             "Say which class is the positive one with pos_label=."
         )
-    if np.ndim(pos_label) != 0:
+    if np.ndim(pos_label) != 0 or is_missing(pos_label):
         raise InputError(f"pos_label must be one label, not {pos_label!r}.")
     if pos_label in labels:
         return labels[list(labels).index(pos_label)]

@@ -11,6 +11,7 @@ from fastlogit.data.arrays import (
     Array,
     as_array,
     as_series,
+    comes_from,
     flatten_column,
     is_missing,
     missing_error,
@@ -29,7 +30,7 @@ class Coded(NamedTuple):
 
     def rows_with(self, wanted: list[bool]) -> Array:
         """The mask of the rows whose level is wanted."""
-        return translate(self.codes, np.array(wanted, bool))
+        return translate(self.codes, np.array(wanted, np.uint8)).view(bool)
 
     def missing(self) -> Array | None:
         if None not in self.levels:
@@ -114,10 +115,10 @@ class TooManyLevels(InputError):
     """Callers that know a remedy add it."""
 
 
-def _check_count(count: int, most: int, name: str, examples: Any) -> None:
+def _check_count(count: int, most: int, name: str, examples: list[Any]) -> None:
     if count > most:
         raise TooManyLevels(
-            f"{name} has over {most:,} different values, such as {listing(examples[:3])}. "
+            f"{name} has over {most:,} different values, such as {listing(examples)}. "
             "It looks continuous, or like an identifier."
         )
 
@@ -200,52 +201,55 @@ def _factorize_series(series: Any, name: str, most: int) -> Coded:
     native = series.to_native()
     if series.dtype.is_nested():
         raise _not_labels(name, series.dtype)
-    if not series.implementation.is_pandas_like():
-        coder = _code_polars if series.implementation.is_polars() else _code_arrow
-    elif native.dtype == object:
+    if comes_from(native, "pandas") and hasattr(native.dtype, "pyarrow_dtype"):
+        native = native.array.__arrow_array__()
+    if comes_from(native, "pyarrow"):
+        codes, levels, declared = _code_arrow(native, name, most)
+    elif str(native.dtype) in ("object", "Object", "Null"):
         return _factorize_array(native.to_numpy(), name, most)
-    elif hasattr(native.dtype, "pyarrow_dtype"):
-        coder, native = _code_arrow, native.array.__arrow_array__()
     else:
-        coder = _code_pandas
-    codes, distinct, declared = coder(native)
-    to_list = type(distinct).to_pylist if coder is _code_arrow else type(distinct).to_list
-    if not declared and len(distinct) > most + 1:  # one may be NaN
-        _check_count(len(distinct), most, name, to_list(distinct[:3]))
-    levels = to_list(distinct)
-    if len(codes) and codes.min() < 0:
+        coder = _code_polars if comes_from(native, "polars") else _code_pandas
+        codes, levels, declared = coder(native, name, most)
+    if has_nulls := len(codes) and codes.min() < 0:
         codes = np.where(codes < 0, len(levels), codes.astype(np.int32))
         levels.append(None)
     coded = Coded(codes.astype(code_dtype(len(levels))), levels, declared).renamed(levels, name)
-    return coded.without_unused() if None in coded.levels and not coded.missing().any() else coded  # type: ignore[union-attr]
+    # An Arrow dictionary may list a null that no row has.
+    return coded.without_unused() if None in coded.levels and not has_nulls else coded
 
 
-def _code_pandas(column: Any) -> tuple[Array, Any, bool]:
+def _code_pandas(column: Any, name: str, most: int) -> tuple[Array, list[Any], bool]:
     if column.dtype == "category":
-        return column.array.codes, column.cat.categories, True
-    return *column.factorize(), False
+        return column.array.codes, column.cat.categories.tolist(), True
+    codes, distinct = column.factorize()
+    _check_count(len(distinct), most, name, distinct[:3].tolist())
+    return codes, distinct.tolist(), False
 
 
-def _code_polars(column: Any) -> tuple[Array, Any, bool]:
+def _code_polars(column: Any, name: str, most: int) -> tuple[Array, list[Any], bool]:
     import polars
 
-    declared = column.dtype == polars.Enum
-    if column.dtype in (polars.Enum, polars.String, polars.Categorical):
-        distinct = column.dtype.categories if declared else column.unique().drop_nulls().cast(str)
-        codes = column.cast(polars.Enum(distinct)).to_physical()
-    elif column.dtype in (polars.Object, polars.Null):
-        coded = _factorize_array(np.fromiter(column, object), f"Column {column.name!r}", sys.maxsize)
-        return coded.codes, polars.Series(coded.levels, dtype=polars.Object), False
+    if declared := column.dtype == polars.Enum:
+        distinct, codes = column.dtype.categories, column.to_physical()
     else:
-        distinct, codes = column.unique().drop_nulls().sort(), column.rank("dense") - 1
-    return (
-        (codes.cast(polars.Int32).fill_null(-1) if codes.null_count() else codes).to_numpy(),
-        distinct,
-        declared,
-    )
+        distinct = column.unique().drop_nulls()
+        _check_count(len(distinct), most, name, distinct[:3].to_list())
+        if column.dtype in (polars.String, polars.Categorical):
+            distinct = distinct.cast(str).sort()
+            codes = column.cast(polars.Enum(distinct)).to_physical()
+        else:
+            distinct, codes = distinct.sort(), column.rank("dense") - 1
+    codes = codes.cast(polars.Int32).fill_null(-1) if codes.null_count() else codes
+    return codes.to_numpy(), distinct.to_list(), declared
 
 
-def _code_arrow(column: Any) -> tuple[Array, Any, bool]:
-    encoded = column.dictionary_encode().combine_chunks()
-    codes = encoded.indices.cast("int32").fill_null(-1) if encoded.indices.null_count else encoded.indices
-    return codes.to_numpy(), encoded.dictionary, encoded.type == column.type
+def _code_arrow(column: Any, name: str, most: int) -> tuple[Array, list[Any], bool]:
+    try:
+        encoded = column.dictionary_encode().combine_chunks()
+    except NotImplementedError as error:
+        raise _not_labels(name, f"cast it from {column.type}") from error
+    codes, distinct, declared = encoded.indices, encoded.dictionary, encoded.type == column.type
+    if not declared:
+        _check_count(len(distinct), most, name, distinct[:3].to_pylist())
+    codes = codes.cast("int32").fill_null(-1) if codes.null_count else codes
+    return codes.to_numpy(), distinct.to_pylist(), declared

@@ -11,7 +11,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_count, as_number, choice, comes_from
+from fastlogit.data.arrays import Array, as_count, as_flag, as_number, choice, comes_from
 from fastlogit.data.batch import Batch, Reading, read_batch
 from fastlogit.data.categories import MAX_LEVELS, choose_levels
 from fastlogit.data.design import design_of, part_of
@@ -125,8 +125,9 @@ def prepare(
         raise InputError(f"features names a column twice: {listing(features, 30)}.")
     pos_label = options.get("pos_label")
     drop = choice(options.get("missing", "error"), "missing", ("error", "drop")) == "drop"
-    labels_only = pos_label is not None and (np.ndim(pos_label) > 0 or pos_label != 1)
+    labels_only = pos_label is not None and not (np.isscalar(pos_label) and pos_label == 1)
     min_count = as_count(options.get("min_count", 1), "min_count")
+    intercept = as_flag(options.get("fit_intercept", True), "fit_intercept")
     most_levels = MAX_LEVELS if min_count == 1 and like is None else sys.maxsize
     reading = Reading(features, list(orders), drop, labels_only, most_levels)
     raw = Raw(X, y, options.get("sample_weight"), options.get("offset"), options.get("cluster"))
@@ -153,14 +154,14 @@ def prepare(
 
     kind = choice(options.get("weight_kind", "auto"), "weight_kind", ("auto", "counts", "sampling"))
     counts = not survey.fractional_weights if kind == "auto" else kind == "counts" or not survey.weighted
-    encoding = like or _choose_encoding(
-        survey, orders, bool(options.get("fit_intercept", True)), min_count, counts
-    )
+    encoding = like or _choose_encoding(survey, orders, intercept, min_count, counts)
+    for name in survey.levels.keys() & like.levels.keys() if like else ():
+        encoding.check_known(name, survey.levels[name].present(), "Correct or drop those rows.")
     classes, positive, baseline = _choose_classes(survey, pos_label, options.get("baseline"))
     coded_classes = classes if positive is None else [classes[1 - positive], classes[positive]]
     totals = np.array([survey.classes.weights[label] for label in coded_classes])
     class_weights = _class_weights(options.get("class_weight"), coded_classes, totals)
-    clusters = survey.clusters and survey.clusters.present()
+    clusters = None if survey.clusters is None else survey.clusters.present()
     scattered = len(encoding.levels) if survey.sparse_entries is None else survey.sparse_entries / survey.rows
     numeric = encoding.width - len(encoding.levels) if survey.sparse_entries is None else 0
     shape = Shape(survey.rows, encoding.size, numeric, scattered, len(classes) if positive is None else 1)
@@ -169,9 +170,9 @@ def prepare(
     )
     row_values = partial(_row_values, class_numbers, cluster_numbers)
     if len(whole := _parts_of(batches)) == 1:
-        source = Source(InMemory(*_blocks_in_place(encoding, like is not None, row_values, *whole)), shape)
+        source = Source(InMemory(*_blocks_in_place(encoding, row_values, *whole)), shape)
     else:
-        source = Source(batches, shape).viewed(partial(_encode, encoding, like is not None, row_values))
+        source = Source(batches, shape).viewed(partial(_encode, encoding, row_values))
     return Training(
         batches,
         survey,
@@ -215,7 +216,8 @@ def _category_orders(categorical: Any, X: Any) -> dict[str, Any]:
 def _choose_encoding(
     survey: Survey, orders: dict[str, Any], intercept: bool, min_count: int, counts: bool
 ) -> Encoding:
-    levels, pooled = {}, {}
+    levels: dict[str, list[Any]] = {}
+    pooled: dict[str, list[Any]] = {}
     for name, tally in survey.levels.items():
         levels[name], rare = choose_levels(name, tally, name in orders, orders.get(name), min_count, counts)
         pooled |= {name: rare} if rare else {}
@@ -284,17 +286,17 @@ def _class_weights(class_weight: Any, classes: list[Any], totals: Array) -> Arra
     )
 
 
-def _encode(encoding: Encoding, refuse_unseen: bool, row_values: Any, batch: Batch) -> Block:
+def _encode(encoding: Encoding, row_values: Any, batch: Batch) -> Block:
     if not batch.features.rows:  # its columns may be of any type
         return Block(design_of(0, np.zeros(encoding.size - 1), np.zeros((0, encoding.size - 1))), np.zeros(0))
-    return Block(encoding.design(batch.features, refuse_unseen), *row_values(batch))
+    return Block(encoding.design(batch.features), *row_values(batch))
 
 
-def _blocks_in_place(encoding: Encoding, refuse_unseen: bool, row_values: Any, batch: Batch) -> list[Block]:
+def _blocks_in_place(encoding: Encoding, row_values: Any, batch: Batch) -> list[Block]:
     """One block, or one for each chunk of a frame."""
     if not (spans := encoding.chunk_spans(batch.features)):
-        return [_encode(encoding, refuse_unseen, row_values, batch)]
-    designs, (y, *others) = encoding.designs(batch.features, spans, refuse_unseen), row_values(batch)
+        return [_encode(encoding, row_values, batch)]
+    designs, (y, *others) = encoding.designs(batch.features, spans), row_values(batch)
     return [
         Block(design, y[span], *(part_of(values, span) for values in others))
         for design, span in zip(designs, spans, strict=True)

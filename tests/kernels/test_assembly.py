@@ -1,0 +1,48 @@
+"""The hot loops are vector code and call no scalar exp or log. Cached kernels cannot be inspected."""
+
+import platform
+import re
+
+import pytest
+from numba.core.caching import NullCache
+
+from fastlogit.kernels import elementwise, losses, passes
+from fastlogit.kernels.compile import kernel
+from tests.trust.calls import CALLS, data
+
+SCALAR_CALL = re.compile(r"\b_?(?:exp|log|log1p|expm1|pow)f?\b")
+PACKED_DIVISION_OR_PRODUCT = re.compile(r"(?:mul|div|fn?madd\d+)pd|f(?:mul|mla|div)(?:\.2d|\s+v\d+\.2d)")
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow, id=values[1])
+
+
+def assembly(cached):
+    fresh = kernel(cached.py_func)
+    fresh._cache = NullCache()
+    fresh.compile(cached.signatures[0])
+    return fresh.inspect_asm(cached.signatures[0])
+
+
+@pytest.mark.skipif(
+    platform.machine() not in ("x86_64", "AMD64", "arm64", "aarch64"), reason="unknown assembly"
+)
+@pytest.mark.parametrize(
+    ("module", "name", "call"),
+    [
+        (elementwise, "sigmoid", "sigmoid"),
+        slow(elementwise, "log_sigmoid", "log_sigmoid"),
+        slow(elementwise, "logit", "logit"),
+        slow(losses, "binary_loss", "log_loss"),
+        slow(losses, "class_loss", "log_loss, classes"),
+        slow(passes, "softmax", "softmax"),
+        slow(passes, "score", "probability"),
+        slow(passes, "accumulate", "fit"),
+    ],
+)
+def test_hot_kernels_are_vector_code(module, name, call):
+    CALLS[call](data())
+    code = assembly(getattr(module, name))
+    assert len(PACKED_DIVISION_OR_PRODUCT.findall(code)) >= 10
+    assert not SCALAR_CALL.findall(code)

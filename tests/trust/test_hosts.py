@@ -1,0 +1,176 @@
+"""Threads, processes and interpreters that the package does not control."""
+
+import _thread
+import multiprocessing
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import fastlogit as fl
+from tests.trust.calls import CALLS, data, numbers
+from tests.trust.processes import run
+
+
+@pytest.fixture(scope="module")
+def many_rows():
+    return data(300_000)
+
+
+@pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+def test_identical_bits_for_any_number_of_threads(call, many_rows):
+    results = set()
+    for count in (1, 2, 7):
+        fl.set_threads(count)
+        results.add(numbers(call(many_rows)).tobytes())
+    assert len(results) == 1
+
+
+def job(rows=100_000):
+    """Large enough for the pool."""
+    given = data(rows)
+    return numbers([CALLS[name](given) for name in ("fit", "sigmoid", "auroc", "fit, categories")])
+
+
+def test_many_python_threads():
+    fl.set_threads(3)
+    sizes = range(100_000, 100_012)
+    with ThreadPoolExecutor(12) as pool:
+        for result, rows in zip(list(pool.map(job, sizes)), sizes, strict=True):
+            assert_array_equal(result, job(rows))
+
+
+def job_and_pool_size():
+    return job(), sum(thread.name == "fastlogit" for thread in threading.enumerate())
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:This process:DeprecationWarning", "ignore:Using fork")
+def test_a_forked_child_has_a_pool_of_its_own():
+    fl.set_threads(3)
+    expected = job()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        result, helpers = pool.apply_async(job_and_pool_size).get(120)
+    assert_array_equal(result, expected)
+    assert helpers == 2
+
+
+@pytest.mark.filterwarnings("ignore:This process:DeprecationWarning", "ignore:Using fork")
+@pytest.mark.parametrize("backend", ["threading", "loky", "multiprocessing"])
+def test_joblib(backend):
+    given = data(100_000)
+    expected = fl.fit(given.X, given.y)
+    for model in joblib.Parallel(2, backend=backend)([joblib.delayed(fl.fit)(given.X, given.y)] * 2):
+        assert_array_equal(model.probability(given.X), expected.probability(given.X))
+
+
+@pytest.mark.parametrize("pool_started", [False, True])
+def test_calls_at_interpreter_exit(pool_started):
+    code = f"""
+        import atexit, threading, numpy as np, fastlogit as fl
+
+        def report():
+            print(int(fl.sigmoid(np.zeros(1 << 20)).sum()))
+
+        fl.set_threads(3)
+        fl.sigmoid(np.zeros(1 << 20 if {pool_started} else 1)).sum()
+        threading.Thread(target=lambda: (threading.main_thread().join(), report())).start()
+        atexit.register(report)
+    """
+    assert run(code).split() == ["524288"] * 2
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_ctrl_c_stops_a_long_fit_and_the_next_call_works(count):
+    """Uninterrupted, one pass over these rows, which take no memory, has thousands of blocks."""
+    fl.set_threads(count)
+    expected, rows = job(), 10**7
+    X = np.lib.stride_tricks.sliding_window_view(np.random.default_rng(0).random(rows + 999, "f4"), 1000)
+    y = np.arange(rows) % 3 == 0
+    timer = threading.Timer(0.3, _thread.interrupt_main)
+    with pytest.raises(KeyboardInterrupt):
+        timer.start()
+        fl.fit(X, y)
+    assert_array_equal(job(), expected)
+
+
+def test_no_process_wide_setting_is_changed():
+    code = """
+        import gc, locale, logging, os, random, signal, sys, warnings
+        import numba, numpy as np, scipy.linalg, scipy.optimize, scipy.sparse, scipy.special, scipy.stats
+
+        def settings():
+            return (
+                dict(os.environ), os.getcwd(), np.geterr(), np.get_printoptions(), list(warnings.filters),
+                np.random.get_state()[1].tobytes(), random.getstate(), signal.getsignal(signal.SIGINT),
+                gc.isenabled(), sys.getswitchinterval(), sys.getrecursionlimit(), sys.excepthook,
+                locale.setlocale(locale.LC_ALL), list(logging.root.handlers), logging.root.level,
+                {name: value for name, value in vars(numba.config).items() if name.isupper()},
+                (np.array([5e-324]) * 1.0).tobytes(),  # subnormals are not flushed to zero
+            )
+
+        before = settings()
+        from tests.trust.calls import CALLS, data
+        for call in CALLS.values():
+            call(data())
+        assert settings() == before, [after for was, after in zip(before, settings()) if was != after]
+    """
+    run(code)
+
+
+def test_an_array_fit_imports_no_extra():
+    code = """
+        import sys, fastlogit as fl
+        assert "numba" not in sys.modules
+        model = fl.fit([0, 0, 1, 1, 1], [0, 1, 0, 1, 1])
+        model.summary(), fl.auroc([0, 1], model.probability([0, 1]))
+        print({"sklearn", "pandas", "polars", "matplotlib", "pyarrow", "dask", "narwhals"} & {*sys.modules})
+    """
+    assert run(code) == "set()"
+
+
+@pytest.mark.slow
+def test_nothing_compiles_after_warmup():
+    code = """
+        import fastlogit as fl, pytest
+        from fastlogit.kernels.compile import KERNELS
+
+        def compiled():
+            return {(kernel.__name__, str(types)) for kernel in KERNELS for types in kernel.signatures}
+
+        fl.warmup()
+        ready = compiled()
+        tests = ["tests/trust/test_forms.py", "tests/data/test_frames.py", "tests/test_hard_cases.py"]
+        tests += ["tests/test_functions.py", "tests/metrics", "tests/model", "tests/selection"]
+        assert pytest.main(["-qq", "--tb=no", "-p", "no:cacheprovider", *tests]) in (0, 1)
+        assert compiled() == ready, "\\n".join(map(str, sorted(compiled() - ready)))
+    """
+    run(code)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""},
+        {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"},
+        {"NUMBA_BOUNDSCHECK": "1"},
+    ],
+    ids=["generic", "AVX2", "bounds checked"],
+)
+def test_accuracy_under_other_compiler_settings(variables):
+    if "haswell" in variables.values() and "avx2" not in host_features():
+        pytest.skip("needs AVX2")
+    tests = ["tests/test_functions.py", "tests/test_hard_cases.py", "tests/kernels", "tests/metrics"]
+    tests += ["tests/data/test_frames.py", "tests/trust/test_forms.py"]
+    run(f"import pytest; raise SystemExit(pytest.main(['-q', '--tb=short', *{tests}]))", **variables)
+
+
+def host_features():
+    from llvmlite.binding import get_host_cpu_features
+
+    return {name for name, present in get_host_cpu_features().items() if present}
