@@ -5,8 +5,41 @@ from collections.abc import Callable
 import numpy as np
 
 from fastlogit.data.arrays import Array
+from fastlogit.kernels import algebra
 from fastlogit.kernels.algebra import dot
+from fastlogit.solver.cholesky import Cholesky
 from fastlogit.solver.penalty import Penalty
+
+_MOST_ROUNDS = 10  # the outer loop goes on from whatever these reach
+
+
+def minimise_within_limits(
+    matrix: Array, penalty: Penalty, start: Array, slope: Array
+) -> tuple[Array, float]:
+    """The minimum for a Hessian that is held, and the squared length of the way there in its metric.
+
+    Coordinate descent finds which entries are zero or at a bound; a Cholesky solve settles the rest.
+    """
+    free, ridge, limits = penalty
+    assert limits is not None
+    coef, slope = start.copy(), slope.copy()
+    diagonal = np.maximum(matrix.diagonal() + ridge, 1e-200)[free]
+
+    def times(vector: Array) -> Array:
+        out = np.empty(len(vector))
+        algebra.times(matrix, vector, out)
+        return out + ridge * vector
+
+    for _ in range(_MOST_ROUNDS):
+        algebra.descend_coordinates(matrix, ridge, limits, free, 100, coef, slope)
+        move_on_face(
+            penalty, coef, slope, lambda face, right: Cholesky(matrix, face, ridge).solve(right), times
+        )
+        steepest = penalty.steepest(coef, slope)[free]
+        energy, left = dot(coef - start, times(coef - start)), dot(steepest, steepest / diagonal)
+        if left <= 1e-6 * energy:
+            break
+    return coef, energy + left
 
 
 def move_on_face(
@@ -15,10 +48,10 @@ def move_on_face(
     slope: Array,
     solve_on: Callable[[Array, Array], Array],
     times: Callable[[Array], Array],
-) -> bool:
+) -> None:
     """Take a Newton step on the entries that can move, stopping each at zero or at its bound.
 
-    Updates `coef` and the smooth part's `slope`. Returns whether no entry was stopped.
+    Updates `coef` and the smooth part's `slope`.
     """
     assert penalty.limits is not None
     lasso, lower, upper = penalty.limits
@@ -41,5 +74,4 @@ def move_on_face(
         if dot(change, curve) / 2 <= -0.99 * fall:
             coef[:] = moved
             slope += curve
-            return fraction == 1 and bool(stops.min() >= 1)
-    return True  # nothing lower is in reach of float64
+            return

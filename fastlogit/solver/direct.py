@@ -9,14 +9,11 @@ most e^Δ when its log-odds move by Δ. So the true Hessian is at least the held
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from fastlogit.data.arrays import Array
 from fastlogit.data.source import Shape
-from fastlogit.kernels import algebra
 from fastlogit.kernels.algebra import dot
 from fastlogit.kernels.passes import GRADIENT, HESSIAN
-from fastlogit.solver.active_set import move_on_face
+from fastlogit.solver.active_set import minimise_within_limits
 from fastlogit.solver.cholesky import Cholesky
 from fastlogit.solver.newton import Goal, Step
 from fastlogit.solver.objective import Objective, Point
@@ -33,8 +30,8 @@ class Curvature(NamedTuple):
     drift: float = 0.0  # the most that any row's log-odds have changed since
 
 
-def hessian_plan(shape: Shape, sample_rows: int) -> tuple[int, float]:
-    """The row step for Hessians, and what one then costs with its factor, in passes."""
+def hessian_plan(shape: Shape, sample_rows: int, with_factor: bool = True) -> tuple[int, float]:
+    """The row step for Hessians, and what one then costs, in passes."""
     one_pass = shape.rows * shape.row_cost() + 100_000
     cost = shape.rows * shape.gram_cost() / one_pass
     # A sample would miss the rare levels of a category.
@@ -44,7 +41,7 @@ def hessian_plan(shape: Shape, sample_rows: int) -> tuple[int, float]:
         else min(int(cost / 1.5), shape.rows // sample_rows)
     )
     step = max(step, 1)
-    return step, cost / step + (shape.outputs * shape.size) ** 3 / 15 / one_pass
+    return step, cost / step + with_factor * (shape.outputs * shape.size) ** 3 / 15 / one_pass
 
 
 class DirectSteps:
@@ -57,7 +54,8 @@ class DirectSteps:
         inherited: Curvature | None = None,
     ) -> None:
         self._objective, self._penalty, self._goal = objective, penalty, goal
-        self._row_step, self._cost = hessian_plan(objective.shape, sample_rows)
+        # Under limits every step takes a factor of its own, so a new Hessian adds none.
+        self._row_step, self._cost = hessian_plan(objective.shape, sample_rows, penalty.limits is None)
         self._loose = penalty.loose()
         self.curvature = inherited
         self._factor: Cholesky | None = None
@@ -143,7 +141,7 @@ class DirectSteps:
         steps_left = math.log(self._bound(length) / self._goal.tolerance) / -math.log(
             min(rate, 0.99) + 1e-300
         )
-        return (rate > 0.2 or drift > 2.5) and min(steps_left - 2, 3 * self._age) > self._cost
+        return (rate > 0.2 or drift > 2.5) and min(steps_left - 2, 3 * self._age) > min(self._cost, 30)
 
     def _use_more_rows(self) -> None:
         finer = max(1, self._row_step // 16)
@@ -163,8 +161,8 @@ class DirectSteps:
             direction = self.factor.solve(slope)
             target, energy = coef - direction, dot(direction, slope)
         else:
-            target = self._solve_within_limits(coef.copy(), slope.copy())
-            energy = dot(target - coef, self._times(target - coef))
+            assert self.curvature is not None
+            target, energy = minimise_within_limits(self.curvature.matrix, self._penalty, coef, slope)
         return target, math.sqrt(abs(energy) / self._goal.unit)
 
     def _solve_with_secants(self, slope: Array) -> Array:
@@ -177,25 +175,3 @@ class DirectSteps:
         for move, turn, product in self._secants:
             direction += (shares.pop() - dot(turn, direction) / product) * move
         return direction
-
-    def _times(self, vector: Array) -> Array:
-        assert self.curvature is not None
-        out = np.empty(len(vector))
-        algebra.times(self.curvature.matrix, vector, out)
-        return out + self._penalty.ridge * vector
-
-    def _solve_within_limits(self, coef: Array, slope: Array) -> Array:
-        """Coordinate descent finds which entries are zero or bound; a Cholesky solve settles the rest."""
-        assert self.curvature is not None and self._penalty.limits is not None
-        matrix, (free, ridge, _), limits = self.curvature.matrix, self._penalty, self._penalty.limits
-
-        def solve_on(face: Array, right: Array) -> Array:
-            return Cholesky(matrix, face, ridge).solve(right)
-
-        for _ in range(100):
-            algebra.descend_coordinates(matrix, ridge, limits, free, 40, coef, slope)
-            whole = move_on_face(self._penalty, coef, slope, solve_on, self._times)
-            held = (coef == 0) | (coef == limits[1]) | (coef == limits[2])
-            if whole and not (self._penalty.steepest(coef, slope) * held)[free].any():
-                break
-        return coef

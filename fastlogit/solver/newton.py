@@ -103,6 +103,8 @@ def _search_line(
     coef, fraction, thrown = target, 1.0, None
     for _ in range(60):
         move = coef - start.coef
+        if fraction < 1 and not move.any():
+            break
         trial = objective.at(coef, move, mode)
         # A row thrown far to its wrong side has no curvature left to bring it back.
         allowed = 2 * max(start.worst, 0.0) + 20
