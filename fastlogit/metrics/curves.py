@@ -114,7 +114,8 @@ def _gains_table(ranking: Ranking, keys: Array, fp: Array, tp: Array) -> Table:
             "share": share,
             "gain": gain,
             "cumulative_lift": gain / share,
-        }
+        },
+        {"rate": ".4f", "lift": ".2f", "share": ".3f", "gain": ".4f", "cumulative_lift": ".2f"},
     )
 
 

@@ -42,6 +42,12 @@ class Rows(NamedTuple):
     name: str  # of the argument behind `values`
     levels: Array | None = None  # if set, `values` are places in this sorted array
 
+    def unranked(self) -> "Rows":
+        """The rows with their values as numbers, for the metrics that need more than their order."""
+        if self.levels is None:
+            return self
+        return self._replace(values=self.levels.astype(np.float64)[self.values], levels=None)
+
 
 def read_rows(y: Any, values: Any, weights: Any, name: str, *, ranked: bool = False) -> Rows:
     """With `ranked`, scores too fine for float64 keep their order."""
@@ -71,8 +77,9 @@ def as_labels(labels: Any, name: str) -> Any:
     """A column of labels with a cheap length. A lazy one is computed here, once."""
     series = as_series(labels)
     if series is not None:
-        plain = (series.dtype.is_numeric() or series.dtype.is_boolean()) and not series.null_count()
-        return series.to_numpy() if plain else series
+        plain = series.dtype.is_numeric() or series.dtype.is_boolean()
+        wide = str(series.dtype).startswith(("Decimal", "Int128", "UInt128"))  # NumPy has no such types
+        return series.to_numpy() if plain and not wide and not series.null_count() else series
     array = as_array(labels, name)
     if array.dtype.kind in "US" and isinstance(labels, list | tuple):
         array = np.asarray(labels, dtype=object)  # NumPy would turn a NaN among words into text
@@ -81,16 +88,18 @@ def as_labels(labels: Any, name: str) -> Any:
 
 def _as_scores(values: Any, name: str) -> tuple[Array, Array | None]:
     series = as_series(values)
-    if series is None or (not series.null_count() and not series.dtype.is_boolean()):
-        values = as_array(values if series is None else series.to_numpy(), name)
+    if series is None:
+        values = as_array(values, name)
+    elif str(series.dtype) in ("UInt64", "Int128", "UInt128", "Object") and not series.null_count():
+        values = series.to_numpy() if str(series.dtype) == "UInt64" else np.array(series.to_list(), object)
     numbers = as_numbers(values, name)
-    if numbers is values or not isinstance(values, np.ndarray) or numbers.dtype != np.float64:
-        return numbers, None
-    if values.dtype.kind == "u" and values.max(initial=0) < 2**63:
-        return values.astype(np.int64), None
-    if np.isnan(numbers).any() or (values.dtype.kind != "u" and (numbers == values).all()):
+    rounded = isinstance(values, np.ndarray) and numbers is not values and numbers.dtype == np.float64
+    if not rounded or np.isnan(numbers).any() or (values.dtype.kind == "f" and (numbers == values).all()):
         return numbers, None
     levels, places = np.unique(values, return_inverse=True)
+    floats = levels.astype(np.float64)
+    if (floats[1:] > floats[:-1]).all() and (abs(floats) < EXACT_INTEGERS).all():
+        return numbers, None
     return places.reshape(values.shape), levels
 
 

@@ -125,7 +125,7 @@ class Confusion:
         if isinstance(self.tp, int):
             low, high = np.transpose([self.interval(name, level=level) for name in _PROPORTIONS])
             columns |= {"ci_low": low, "ci_high": high}
-        return Table(columns)
+        return Table(columns, dict.fromkeys(("value", "ci_low", "ci_high"), ".4f"))
 
     def matrix(self) -> "ConfusionMatrix":
         """The counts as [[tn, fp], [fn, tp]]."""

@@ -91,7 +91,7 @@ def bin_rows(rows: Rows, pos_label: Any, bins: int, strategy: str) -> tuple[Rows
         raise InputError(f"bins must be at most {MAX_BINS:,}, not {bins:,}.")
     if strategy not in ("uniform", "quantile"):
         raise InputError(f"strategy must be 'uniform' or 'quantile', not {strategy!r}.")
-    rows = rows._replace(y=mark_positives(rows.y, pos_label)[0])
+    rows = rows.unranked()._replace(y=mark_positives(rows.y, pos_label)[0])
     if not are_probabilities(rows.values):
         check_values(rows, probabilities=True)
     summary = None if rows.weights is None else check_weights(rows.weights)
@@ -120,7 +120,7 @@ def bin_rows(rows: Rows, pos_label: Any, bins: int, strategy: str) -> tuple[Rows
         "predicted": predicted / count,
         "observed": positives / count,
     }
-    return rows, scale, Table(table)
+    return rows, scale, Table(table, {"predicted": ".4f", "observed": ".4f"})
 
 
 def _sample(rows: Rows) -> Rows:

@@ -87,7 +87,7 @@ class BinaryReport(Report):
         measures |= _losses(self)
         if calibration:
             measures["Calibration slope"] = calibration.slope
-            measures["Calibration intercept"] = round(calibration.intercept, 9) + 0.0  # hides rounding noise
+            measures["Calibration intercept"] = round(calibration.intercept, 5) + 0.0  # not -0.00000
             measures["Expected calibration error"] = calibration.ece
         choices = {"given": self.confusion, "Youden": self.best_youden, "best F1": self.best_f1}
         shown = ("threshold", "tn", "fp", "fn", "tp", "accuracy", "precision", "recall", "fpr", "f1", "mcc")
@@ -97,7 +97,7 @@ class BinaryReport(Report):
             "Measures": _listed(measures),
             f"Rates {at}": self.confusion.rates(),
             f"Confusion {at}": self.confusion.matrix().table(),
-            "Thresholds": Table({"choice": list(choices), **compared}),
+            "Thresholds": Table({"choice": list(choices), **compared}, dict.fromkeys(shown[5:], ".4f")),
             "Gains": self.gains,
         }
         pictures = [
@@ -177,7 +177,7 @@ def _binary(rows: Rows, pos_label: Any, threshold: float) -> BinaryReport:
         }
     )
     del ranking  # frees its memory for the calibration
-    probabilities = rows.levels is None and are_probabilities(rows.values)
+    probabilities = are_probabilities(rows.unranked().values)
     confusion = confusion_of(rows, None, threshold)
     hard = measured["outline"].threshold.tolist() in ([1, 0], [1, -1])
     return BinaryReport(
@@ -210,12 +210,12 @@ def _multiclass(rows: Rows, codes: Array, classes: list[Any]) -> MulticlassRepor
     per_class = {"class": label_array(classes), "auroc": areas, "ci_low": lows, "ci_high": highs}
     per_class |= {"average_precision": np.array(precisions)}
     per_class |= {name: getattr(confusion, name) for name in ("precision", "recall", "f1", "support")}
-    probabilities = rows.levels is None and are_probabilities(rows.values)
+    probabilities = are_probabilities(rows.unranked().values)
     hard = all(set(outline.threshold) <= {0, 1} for outline in outlines)
     return MulticlassReport(
         **_verdict(rows._replace(y=codes), float(areas.mean()), probabilities, hard),
         auroc_hand_till=sum(pair_areas) / (size * (size - 1)),
-        per_class=Table(per_class),
+        per_class=Table(per_class, dict.fromkeys(list(per_class)[1:-1], ".4f")),
         confusion=confusion,
         outlines=list(outlines),
     )
@@ -223,7 +223,9 @@ def _multiclass(rows: Rows, codes: Array, classes: list[Any]) -> MulticlassRepor
 
 def _verdict(rows: Rows, auroc: float, probabilities: bool, hard: bool) -> dict[str, Any]:
     """The fields that every report has."""
-    log_loss, brier = (mean_loss(loss, rows) if probabilities else None for loss in (LOG_LOSS, BRIER))
+    log_loss, brier = (
+        mean_loss(loss, rows.unranked()) if probabilities else None for loss in (LOG_LOSS, BRIER)
+    )
     remarks = {
         "The scores look inverted: positive rows tend to score lower. Check which class is positive, "
         "and which column of probabilities was passed.": auroc < 0.5,
@@ -247,7 +249,7 @@ def _losses(report: Report) -> dict[str, Any]:
 
 
 def _listed(measures: dict[str, float]) -> Table:
-    return Table({"measure": list(measures), "value": list(measures.values())})
+    return Table({"measure": list(measures), "value": list(measures.values())}, {"value": ".5f"})
 
 
 def _plain(value: Any) -> Any:

@@ -5,6 +5,8 @@ import tracemalloc
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -110,6 +112,21 @@ def test_scores_finer_than_float64(levels, weights):
     best = fl.best_threshold(y, levels, min_recall=1, sample_weight=weights)
     assert best.threshold == levels[1]
     assert fl.confusion(y, levels, best.threshold, sample_weight=weights) == best
+
+
+def test_wide_types_in_data_frames():
+    for score in (
+        pd.Series([2**63 + k for k in range(4)]),
+        pl.Series([10**30 + k for k in range(4)], dtype=pl.Int128),
+    ):
+        assert fl.auroc([0, 1, 0, 1], score) == 0.75
+
+
+def test_fine_probabilities_are_still_probabilities():
+    p = [Fraction(1, 4), Fraction(1, 4) + Fraction(1, 10**30)]
+    report = fl.evaluate([0, 1], p)
+    assert (report.auroc, report.brier) == (1, 5 / 16)
+    assert fl.calibration([0, 1], p)["predicted"].tolist() == [0.25]
 
 
 def test_pair_counts_beyond_float64():
