@@ -131,10 +131,12 @@ def _factorize_array(array: Array, name: str, most: int) -> Coded:
     parts = threads.spans(len(array), SCAN_ROWS)
     numbered = threads.run(lambda rows: _number_by_bytes(array[rows]), parts)
     known: dict[Any, int] = {}
-    tables = []
-    for _, distinct in numbered:
-        tables.append(_number_by_value(_as_list(distinct), known, name))
-        _check_count(len(known) - (None in known), most, name, _as_list(distinct[:3]))
+    tables: list[list[int]] = [[] for _ in parts]
+    for table, (_, distinct) in zip(tables, numbered, strict=True):
+        for some in threads.spans(len(distinct), 4096):
+            items = _as_list(distinct[some])
+            table += _number_by_value(items, known, name)
+            _check_count(len(known) - (None in known), most, name, items[:3])
     if len(parts) == 1 and len(known) == len(tables[0]):
         return Coded(numbered[0][0], list(known))
     codes = np.empty(len(array), code_dtype(len(known)))
@@ -170,8 +172,8 @@ def _number_by_value(items: list[Any], known: dict[Any, int], name: str) -> list
 
 
 def _plain(item: Any) -> Any:
-    if type(item) in (str, int):
-        return item
+    if type(item) in (str, int, float, bool):
+        return item if item == item else None
     if is_missing(item):
         return None
     item = item.item() if isinstance(item, np.generic) else item
@@ -205,7 +207,7 @@ def _factorize_series(series: Any, name: str, most: int) -> Coded:
         native = native.array.__arrow_array__()
     if comes_from(native, "pyarrow"):
         codes, levels, declared = _code_arrow(native, name, most)
-    elif str(native.dtype) in ("object", "Object", "Null"):
+    elif str(native.dtype).startswith(("object", "Object", "Null", "Decimal")):
         return _factorize_array(native.to_numpy(), name, most)
     else:
         coder = _code_polars if comes_from(native, "polars") else _code_pandas

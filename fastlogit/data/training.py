@@ -25,6 +25,8 @@ from fastlogit.data.source import Block, Shape, Source
 from fastlogit.data.survey import Survey, share_labels, survey_batch
 from fastlogit.errors import InputError, listing
 
+MAX_COEFFICIENTS = 100_000_000
+
 
 class DataOptions(TypedDict, total=False):
     """The arguments of `fit` that describe the data."""
@@ -165,6 +167,11 @@ def prepare(
     scattered = len(encoding.levels) if survey.sparse_entries is None else survey.sparse_entries / survey.rows
     numeric = encoding.width - len(encoding.levels) if survey.sparse_entries is None else 0
     shape = Shape(survey.rows, encoding.size, numeric, scattered, len(classes) if positive is None else 1)
+    if shape.size * shape.outputs > MAX_COEFFICIENTS:
+        raise InputError(
+            f"The model would have {shape.size * shape.outputs:,} coefficients, and the limit is "
+            f"{MAX_COEFFICIENTS:,}. Drop columns, or pool rare levels or classes."
+        )
     class_numbers, cluster_numbers = (
         {v: i for i, v in enumerate(vs or ())} for vs in (coded_classes, clusters)
     )

@@ -12,6 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 import fastlogit as fl
 from tests.trust.calls import CALLS, data
@@ -28,7 +29,7 @@ def peak_bytes(function):
 
 @pytest.mark.slow
 def test_more_than_2_to_the_31_rows():
-    """Three rows in four agree with x. Only the rows past 2³¹ make that so, in every metric."""
+    """Three rows in four agree with x."""
     x, y = np.zeros((2, 2**31 + 2**24), np.int8)
     eighth = len(x) // 8
     x[4 * eighth :], y[3 * eighth : 4 * eighth], y[5 * eighth :] = 1, 1, 1
@@ -48,9 +49,9 @@ def test_more_than_2_to_the_31_elements_in_a_matrix():
     X = np.zeros((2**22 + 1000, 1024), np.int8)
     X[-1000:] = np.random.default_rng(0).integers(-9, 9, (1000, 1024))
     coef = np.arange(1024.0)
-    for matrix, wanted in ((X, X[-1000:] @ coef), (X.reshape(1024, -1).T, None)):
+    for matrix in (X, X.reshape(1024, -1).T):
         scores = fl.log_odds(matrix, coef)
-        assert_allclose(scores[-1000:], matrix[-1000:] @ coef if wanted is None else wanted)
+        assert_allclose(scores[-1000:], matrix[-1000:] @ coef)
         assert scores[-1000:].any()
 
 
@@ -85,6 +86,8 @@ def identifiers():
         (lambda: fl.auroc(CONTINUOUS, BINARY), "over 1,000 different"),
         (lambda: fl.gradient(BINARY, CONTINUOUS, [1]), "over 1,000 different"),
         (lambda: fl.fit({"id": CONTINUOUS}, BINARY, categorical="id"), "'id' has over 100,000.*min_count"),
+        (lambda: fl.fit(sparse.csr_array((2, 2**33)), [0, 1], alpha=1), "limit is 100,000,000"),
+        (lambda: fl.fit(np.eye(2, 6000), [0, 1], alpha=1, covariance="robust"), "limit is 5,000"),
         (lambda: fl.fit(pl.DataFrame({"id": identifiers()}), BINARY), "'id' has over 100,000"),
         (lambda: fl.fit(pa.table({"id": identifiers().to_arrow()}), BINARY), "'id' has over 100,000"),
     ],
