@@ -94,9 +94,13 @@ class _Clock:
         self.seconds: dict[str, float] = {}
 
     def __call__(self, step: str, work: Callable[[], Any]) -> Any:
-        start = time.perf_counter()
-        result = work()
-        self.seconds[step] = time.perf_counter() - start
+        """Keeps the best of five tries, or of as many as start within a second."""
+        tries: list[float] = []
+        while len(tries) < 5 and sum(tries) < 1:
+            start = time.perf_counter()
+            result = work()
+            tries.append(time.perf_counter() - start)
+        self.seconds[step] = min(tries)
         return result
 
 

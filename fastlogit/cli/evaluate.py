@@ -68,7 +68,9 @@ def evaluate(
         columns: dict[str, cells.Column] = {str(score): cells.Numbers(), target: cells.Target()}
     else:
         columns = scoring.model_columns(model, offset, unseen)
-        columns[target] = cells.KnownLevels(model.classes, "The labels must be those it was fitted on.")
+        columns[target] = cells.KnownLevels(
+            model.classes.tolist(), "The labels must be those it was fitted on."
+        )
     if weight is not None:
         columns.setdefault(weight, cells.Numbers())
 

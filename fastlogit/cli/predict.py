@@ -87,12 +87,8 @@ def _scores(model: "fl.Model", batch: "Batch", offset: str | None, missing: str)
     remedy = "give such rows an empty score with missing='empty'" if missing == "error" else None
     incomplete = scoring.incomplete_rows(batch, remedy)
     p = scoring.probability(model, scoring.only(batch, None if incomplete is None else ~incomplete), offset)
-    classes = list(model.classes)
-    if p.ndim == 1:
-        classes.sort(key=lambda label: label == model.pos_label)
-        chosen = (p >= model.threshold).view(np.uint8)
-    else:
-        chosen = p.argmax(axis=1)
+    classes = sorted(model.classes.tolist(), key=lambda label: label == model.pos_label)
+    chosen = (p >= model.threshold).view(np.uint8) if p.ndim == 1 else p.argmax(axis=1)
     columns = [*map(pa.array, np.atleast_2d(p.T)), pa.array(classes).take(pa.array(chosen))]
     if incomplete is not None:
         places = pa.array(np.cumsum(~incomplete) - 1, mask=incomplete)

@@ -20,11 +20,17 @@ if TYPE_CHECKING:
     from fastlogit.model import Model
 
 
+def known_levels(model: "Model", name: str) -> list[Any]:
+    """The values that a category may have, of which the first is scored as the baseline."""
+    levels, pooled = model.levels[name], model.encoding.pooled.get(name)
+    return [*levels[:-1], *pooled] if pooled else levels  # the last level stands for the pooled ones
+
+
 def model_columns(model: "Model", offset: str | None, unseen: str) -> dict[str, cells.Column]:
     """The readers of the columns that a model scores."""
     remedy = "Refit with that level, or score it as the baseline with unseen='baseline'."
     return {
-        name: cells.KnownLevels(model.levels[name], remedy, unseen_is_first=unseen == "baseline")
+        name: cells.KnownLevels(known_levels(model, name), remedy, unseen_is_first=unseen == "baseline")
         if name in model.levels
         else cells.Numbers()
         for name in [*model.features, *filter(None, [offset or model.offset_column])]
@@ -106,7 +112,7 @@ class Outcomes:
 def metric_arguments(model: "Model") -> dict[str, Any]:
     """What tells `evaluate` how to read the model's probabilities."""
     if len(model.classes) > 2:
-        return {"classes": list(model.classes)}
+        return {"classes": model.classes.tolist()}
     return {"pos_label": model.pos_label, "threshold": model.threshold}
 
 

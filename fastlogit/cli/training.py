@@ -79,18 +79,14 @@ class Training:
 
     def _split(self, batches: Iterator[Batch]) -> Iterator[tuple[Batch, Array | None, Array | None]]:
         """Each batch, with the masks of its complete rows and of its test rows."""
-        random = np.random.default_rng(self._seed) if self._test_size else None
+        random, share = np.random.default_rng(self._seed), self._test_size
         for batch in batches:
             complete = scoring.complete_rows(batch, self._missing, self._raw.sample_weight)
-            yield (
-                batch,
-                complete,
-                None if random is None else random.random(len(batch.table)) < self._test_size,
-            )
+            yield batch, complete, None if share is None else random.random(len(batch.table)) < share
 
 
 def _warn_of_new_levels(model: "fl.Model", batch: Batch) -> None:
-    for name, levels in model.levels.items():
-        if set(batch.table[name].unique().to_pylist()) - set(levels):
+    for name in model.levels:
+        if set(batch.table[name].unique().to_pylist()) - set(scoring.known_levels(model, name)):
             message = f"Levels of {name!r} that occur only in the test rows were scored as its baseline."
             warnings.warn(message, FastlogitWarning, stacklevel=1)

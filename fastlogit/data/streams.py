@@ -1,7 +1,7 @@
 """Data that is not all in memory: files, batches from a callable, and Dask collections."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -48,14 +48,14 @@ class Batches(Partitions):
                 )
         self._raw, self._progress = raw, progress
 
-    def gather(self, function: Callable[[Any], Result]) -> Iterator[Result]:
+    def gather(self, function: Callable[[Any], Result]) -> Generator[Result, None, None]:
         rows = 0
         batches = self._raw.X()
         if not isinstance(batches, Iterable) or hasattr(batches, "shape"):
             raise InputError(f"X() must return an iterator of batches, not a {type(batches).__name__}.")
         with ExitStack() as stack:
             if hasattr(batches, "close"):
-                stack.enter_context(closing(batches))
+                stack.callback(batches.close)
             advance = stack.enter_context(progress_bar(self._progress, "Reading", "rows"))
             for batch in batches:
                 part = self._part(batch, rows)

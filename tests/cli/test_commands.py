@@ -187,6 +187,14 @@ def test_a_model_scores_the_other_format(levels, fitted, scored):
     np.testing.assert_allclose(pd.read_csv("scores.csv").probability, np.repeat([0.25, 0.75], 4))
 
 
+@pytest.mark.parametrize("levels", [list("uuuuvvwx"), [1, 1, 1, 1, 2, 2, 3, 4]])
+def test_pooled_levels_are_known(levels):
+    pd.read_csv("a.csv").assign(x=levels).to_csv("a.csv", index=False)
+    run(FIT_A + " --categorical x --min-count 3")
+    run("predict a.json a.csv -o scores.csv")
+    np.testing.assert_allclose(pd.read_csv("scores.csv").probability, np.repeat([0.25, 0.75], 4))
+
+
 def test_missing_values_are_never_dropped_in_silence():
     Path("a.csv").write_text(A + "008,,1\n009,1,1\n010,1,\n")
     assert re.search(r"a\.csv, row 9, column 'x'.*--missing", failure(FIT_A))
