@@ -119,11 +119,3 @@ def calibrate(whole, intelex, share=1.0):
     )
     save(whole.key, entry)
     return entry
-
-
-def left_out(case, entry):
-    """Why each peer that need not be timed is left out, by its name."""
-    stored = {peer: entry["peers"].get(peer.name, {"dropped": "not calibrated"}) for peer in case.peers}
-    seconds = {peer: found["cpu_seconds"] for peer, found in stored.items() if "dropped" not in found}
-    slow = {peer.name: trial.TOO_SLOW for peer, time in seconds.items() if time > _limit(case, peer, seconds)}
-    return slow | {peer.name: found["dropped"] for peer, found in stored.items() if "dropped" in found}

@@ -8,21 +8,10 @@ import traceback
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
-
 import fastlogit as fl
-from benchmarks import calibration, measure, results, trial
+from benchmarks import calibration, contest, measure, results
 from benchmarks.cases import CASES, GROUPS
 from benchmarks.libraries import threadpoolctl
-
-SLOW = 2  # seconds, beyond which calibration's time on one thread is trusted
-
-
-def _budget(case):
-    """Seconds for which each contestant is repeated."""
-    if case.workload.rows <= 100_000:
-        return 0.3 if case.group == "headline" else 0.08
-    return 0.6 if case.group == "headline" else 0.25
 
 
 @contextmanager
@@ -42,7 +31,7 @@ def measure_ours(case):
         call = case.bind(case.ours)
         if case.max_bytes:
             record |= {"bytes": measure.peak_bytes(call), "max_bytes": int(case.bind(case.max_bytes)())}
-        timing = measure.best_of(call, _budget(case))
+        timing = measure.best_of(call, case.budget)
         record |= {"seconds": timing.seconds, "passes": measure.passes(timing.result)}
         record["answer"] = case.answer(case.data, timing.result)
         del timing
@@ -51,59 +40,9 @@ def measure_ours(case):
                 other_call = case.bind(other.run)
                 if role == "yardstick":
                     other_call()  # it may have code of its own to compile
-                seconds = measure.best_of(other_call, _budget(case) / (3 if role == "floor" else 1)).seconds
+                seconds = measure.best_of(other_call, case.budget / (3 if role == "floor" else 1)).seconds
                 record[role] = {"name": other.name, "seconds": seconds, "at_most": other.at_most}
     return record
-
-
-def _lowest(calibrated, *answers):
-    """The best objective known: calibration has the optimum only if it used all the rows."""
-    return np.min([calibrated.get("optimum") or answers[0], *answers], axis=0)
-
-
-def _one_thread_may_win(outcome, calibrated, to_beat):
-    seconds = outcome["seconds"]
-    if outcome["threads"] == 1 or SLOW < seconds < calibrated or min(seconds, calibrated) > 1.5 * to_beat:
-        return False
-    return outcome["cpu_seconds"] > 1.1 * seconds or seconds > 1.25 * calibrated
-
-
-def measure_peers(case, ours, intelex):
-    """Each peer that calibration kept, on all threads and, if it uses them and may win, on one."""
-    if not case.peers:
-        return {"peers": {}, "left_out": {}}
-    stored = calibration.load().get(case.key) or calibration.calibrate(case, intelex)
-    timed, left_out = {}, calibration.left_out(case, stored)
-
-    def falls_short(outcome):
-        return "answer" in outcome and not case.agrees(outcome["answer"], _lowest(stored, ours))
-
-    def run(peer, threads):
-        tol = stored["peers"][peer.name].get("tol")
-        outcome = trial.run(case, peer, tol=tol, threads=threads, budget=_budget(case), intelex=intelex)
-        return outcome | {"library": peer.library, "rival": peer.rival, "tol": tol, "threads": threads}
-
-    for peer in [peer for peer in case.peers if peer.name not in left_out]:
-        outcome, settings = run(peer, case.threads or measure.CPUS), stored["peers"][peer.name]
-        while peer.tunable and falls_short(outcome) and settings["tol"] > calibration.TIGHT:
-            settings["tol"] = calibration.tighter(settings["tol"])
-            outcome = run(peer, case.threads or measure.CPUS)
-            calibration.save(case.key, stored)
-        if "failure" in outcome:
-            left_out[peer.name] = outcome["failure"]
-        else:
-            timed[peer] = outcome
-    for peer, outcome in timed.items():
-        to_beat = min(
-            other["seconds"]
-            for other in timed.values()
-            if other["library"] == peer.library
-            or (other["rival"] and peer.library not in case.library_targets)
-        )
-        if _one_thread_may_win(outcome, stored["peers"][peer.name]["cpu_seconds"], to_beat):
-            timed[peer] = min(outcome, run(peer, 1), key=lambda one: one.get("seconds", np.inf))
-    peers = {peer.name: outcome for peer, outcome in timed.items()}
-    return {"peers": peers, "left_out": left_out, "optimum": stored.get("optimum")}
 
 
 def judge(case, record):
@@ -111,7 +50,7 @@ def judge(case, record):
     peers, seconds = record["peers"], record["seconds"]
     answers = [peer["answer"] for peer in peers.values()]
     if case.minimised:
-        expected = _lowest(record, record["answer"], *answers)
+        expected = contest.lowest(record["optimum"], record["answer"], *answers)
     else:
         expected = answers[0] if answers else record["answer"]
     misses = [] if case.agrees(record["answer"], expected) else [results.DISAGREES]
@@ -183,7 +122,9 @@ def _run(case, board, options):
     board["cases"].pop(case.key, None)  # a case that now fails must not keep its old figures
     try:
         ours = measure_ours(case)
-        board["cases"][case.key] = judge(case, ours | measure_peers(case, ours["answer"], options.intelex))
+        board["cases"][case.key] = judge(
+            case, ours | contest.measure_peers(case, ours["answer"], options.intelex)
+        )
     finally:
         results.save(board, options.results)
     return results.line(board["cases"][case.key])

@@ -66,6 +66,11 @@ class Case:
     def key(self):
         return f"{self.name}/{self.workload.rows}"
 
+    @property
+    def budget(self):
+        """Seconds for which each contestant is repeated."""
+        return (0.08 if self.workload.rows <= 100_000 else 0.2) * (3 if self.group == "headline" else 1)
+
     def at(self, rows):
         return replace(self, workload=replace(self.workload, rows=rows))
 
