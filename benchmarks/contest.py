@@ -5,6 +5,7 @@ import numpy as np
 from benchmarks import calibration, measure, trial
 
 SLOW = 2  # seconds, beyond which calibration's time on one thread is trusted
+QUICK = 0.05  # seconds, below which threads often cost more than they give
 DOUBT = 1.2  # how far off a calibrated time may be
 
 
@@ -33,7 +34,8 @@ def _worth_timing(case, peer, timed, calibrated, threads):
 
 def _one_thread_may_win(outcome, calibrated, to_beat):
     seconds = outcome["seconds"]
-    if outcome["threads"] == 1 or SLOW < seconds < calibrated or min(seconds, calibrated) > DOUBT * to_beat:
+    out_of_reach = min(seconds, calibrated) > max(DOUBT * to_beat, QUICK)
+    if outcome["threads"] == 1 or SLOW < seconds < calibrated or out_of_reach:
         return False
     return outcome["cpu_seconds"] > 1.1 * seconds or seconds > DOUBT * calibrated
 
