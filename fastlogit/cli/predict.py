@@ -83,13 +83,14 @@ def _scores(model: "fl.Model", batch: "Batch", offset: str | None, missing: str)
     import pyarrow as pa
 
     from fastlogit.cli import scoring
+    from fastlogit.data.files.writer import as_arrow
 
     remedy = "give such rows an empty score with missing='empty'" if missing == "error" else None
     incomplete = scoring.incomplete_rows(batch, remedy)
     p = scoring.probability(model, scoring.only(batch, None if incomplete is None else ~incomplete), offset)
     classes = sorted(model.classes.tolist(), key=lambda label: label == model.pos_label)
     chosen = (p >= model.threshold).view(np.uint8) if p.ndim == 1 else p.argmax(axis=1)
-    columns = [*map(pa.array, np.atleast_2d(p.T)), pa.array(classes).take(pa.array(chosen))]
+    columns = [*map(as_arrow, np.atleast_2d(p.T)), as_arrow(classes).take(as_arrow(chosen))]
     if incomplete is not None:
         places = pa.array(np.cumsum(~incomplete) - 1, mask=incomplete)
         columns = [column.take(places) for column in columns]

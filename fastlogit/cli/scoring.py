@@ -39,9 +39,7 @@ def model_columns(model: "Model", offset: str | None, unseen: str) -> dict[str, 
 
 def probability(model: "Model", batch: Batch, offset: str | None, unseen: str = "error") -> Array:
     with located(f"{batch.path}, in the rows from {batch.first_row}"):
-        return model.probability(
-            batch.table, offset=None if offset is None else batch.table[offset], unseen=unseen
-        )
+        return model.probability(batch.frame(), offset=offset, unseen=unseen)
 
 
 def with_progress(batches: Iterable[Batch], title: str) -> Iterator[Batch]:

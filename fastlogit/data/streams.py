@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 from typing import Any
 
 from fastlogit.data.arrays import Array, comes_from
+from fastlogit.data.features import as_frame
 from fastlogit.data.files.source import Batch, Files, rereading
 from fastlogit.data.located import Row, located
 from fastlogit.data.partitions import Partitions, Raw, Result
@@ -61,7 +62,7 @@ class Batches(Partitions):
                 part = self._part(batch, rows)
                 with located(batch.path if isinstance(batch, Batch) else None):
                     result = function(part)
-                count = part.X.shape[0] if hasattr(part.X, "shape") else len(part.X)
+                count = _rows(part.X)
                 rows += count
                 advance(count)
                 yield result
@@ -79,9 +80,16 @@ class Batches(Partitions):
 
     def _part(self, batch: Any, first_row: int) -> Raw:
         if isinstance(batch, Batch):
-            return self._raw._replace(X=batch.table, first_row=Row(batch.first_row, str(batch.path)))
+            return self._raw._replace(X=batch.frame(), first_row=Row(batch.first_row, str(batch.path)))
         if not isinstance(batch, tuple):
             return self._raw._replace(X=batch, first_row=first_row)
         if len(batch) not in (2, 3):
             raise InputError(f"A batch must be a frame or (X, y[, sample_weight]), not {len(batch)} items.")
         return self._raw._replace(**dict(zip(Raw._fields, batch, strict=False)), first_row=first_row)
+
+
+def _rows(X: Any) -> int:
+    if hasattr(X, "shape"):
+        return int(X.shape[0])
+    frame = as_frame(X)
+    return len(X) if frame is None else frame.rows

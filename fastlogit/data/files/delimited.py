@@ -19,7 +19,7 @@ from fastlogit.kernels.threads import get_threads
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 HEAD_BYTES = 1 << 20  # the first chunk, which shows the header and the types
-CHUNK_BYTES = 1 << 25
+CHUNK_BYTES = 1 << 24
 _HEADER_SEARCH_LINES = 50
 _SNIFFED_LINES = 20
 _SNIFFED_CHARACTERS = 1 << 13  # the sniffer's time is quadratic
@@ -123,7 +123,7 @@ class CsvFile:
             table, unfinished = self._read_slowly(chunk, row)
         if quoted and chunk.count(b"\n" if b"\n" in chunk[:length] else b"\r", 0, length) > len(table):
             self._check_quotes(chunk[: length - len(unfinished)], row)
-        return table.select(keys).rename_columns(columns), unfinished
+        return table.select(keys).rename_columns(columns).combine_chunks(), unfinished
 
     def _read(
         self, chunk: bytearray, types: dict[str, Any], quoted: bool, skipped: list[Any] | None = None

@@ -10,6 +10,8 @@ from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fastlogit.data.arrays import as_count
 from fastlogit.data.partitions import Result
 from fastlogit.errors import InputError, listing, require
@@ -22,6 +24,10 @@ class Batch(NamedTuple):
     path: Path
     first_row: int
     kept: dict[str, Any]  # columns as the file has them
+
+    def frame(self) -> dict[str, Any]:
+        """The columns, with plain numbers as NumPy views: pyarrow's own conversion would import pandas."""
+        return {name: _viewed(self.table[name]) for name in self.table.column_names}
 
     def error(self, index: int, column: str, problem: str) -> InputError:
         return InputError(f"{self.path}, row {self.first_row + index}, column {column!r}: {problem}")
@@ -95,6 +101,15 @@ class Files:
         from fastlogit.data.files.reader import Reader
 
         return Reader(self, {}, others=True)()
+
+
+def _viewed(column: Any) -> Any:
+    import pyarrow as pa
+
+    numeric = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
+    if not numeric or column.null_count or column.num_chunks != 1 or not len(column):
+        return column
+    return np.from_dlpack(column.chunk(0))
 
 
 def _natural_order(path: Path) -> tuple[list[Any], Path]:
