@@ -50,10 +50,11 @@ def _mean_over(model: Record, X: Any, sample_weight: Any, offset: Any) -> Object
     rows = check_lengths(X=range(features.rows), sample_weight=weight)
     if not (total := rows if weight is None else check_weights(weight).total):
         raise InputError("Marginal effects are a mean over rows, and X has none with weight.")
+    shares = np.full(rows, 1 / rows) if weight is None else np.divide(weight, total, dtype=float)
     block = Block(
-        model.encoding.design(features, refuse_unseen=True), np.zeros(rows, np.uint8), weight, offset
+        model.encoding.design(features, refuse_unseen=True), np.zeros(rows, np.uint8), shares, offset
     )
-    return Objective(Source.of(block, len(model.centred_coef)), scale=1 / total, with_moments=False)
+    return Objective(Source.of(block, len(model.centred_coef)), with_moments=False)
 
 
 def _mean_probability(objective: Objective, coef: Array) -> Array:
@@ -79,7 +80,7 @@ def _at_level(coef: Array, levels: range, number: int) -> Array:
 def _effect_jacobians(model: Record, objective: Objective, slopes: Array) -> Array:
     """By class and coefficient number of the effect, then by those of the coefficient."""
     coef = model.centred_coef
-    bends = objective.source.total(partial(_third_derivatives, coef)) * objective.scale
+    bends = objective.source.total(partial(_third_derivatives, coef))
     jacobians = np.einsum("klmj,li->kimj", bends, coef)
     numbers = np.arange(coef.shape[1])
     jacobians[:, numbers, :, numbers] += slopes
@@ -99,7 +100,7 @@ def _third_derivatives(coef: Array, block: Block) -> Array:
     out = np.empty((len(coef),) * 3 + coef.shape[1:])
     for a, b, c in combinations_with_replacement(range(len(coef)), 3):
         bend = p[a] * (((a == c) - p[c]) * ((a == b) - p[b]) - p[b] * ((b == c) - p[c]))
-        total = block_transposed(block, bend if block.weight is None else bend * block.weight)
+        total = block_transposed(block, bend * block.weight)
         for index in permutations((a, b, c)):
             out[index] = total
     return out

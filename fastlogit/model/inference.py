@@ -22,15 +22,9 @@ class ChiSquareTest(NamedTuple):
     p_value: float
 
 
-def normal_quantile(level: float) -> float:
-    from statistics import NormalDist
-
-    if not 0 < as_number(level, "level") < 1:
-        raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
-    return -NormalDist().inv_cdf((1 - level) / 2)
-
-
 def wald_columns(estimate: Array, se: Array, level: float) -> dict[str, Array]:
+    from fastlogit.metrics.rates import normal_quantile  # here, so that a fit does not load the metrics
+
     with np.errstate(divide="ignore", invalid="ignore"):
         z = estimate / se
     p_value = np.array([math.erfc(abs(value) / math.sqrt(2)) for value in z.tolist()])

@@ -11,7 +11,8 @@ from fastlogit.data.arrays import Array
 from fastlogit.data.training import prepare
 from fastlogit.errors import ConvergenceError, InputError
 from fastlogit.kernels.passes import HESSIAN
-from fastlogit.model.inference import has_likelihood, normal_quantile, row_names
+from fastlogit.metrics.rates import normal_quantile
+from fastlogit.model.inference import has_likelihood, row_names
 from fastlogit.model.record import Record
 from fastlogit.solver.cholesky import Cholesky
 from fastlogit.solver.direct import DirectSteps

@@ -117,7 +117,7 @@ def test_row_order_does_not_matter(classes, penalty):
 def test_units_and_origins_do_not_matter(classes, covariance):
     X, y = problem(classes=classes)
     scale = np.array([1e-7, 1e9, -3, 1])
-    raw = (X + [0, 5, 0, 1e6]) * scale
+    raw = (X + np.array([0, 5, 0, 1e6])) * scale
     plain, model = fl.fit(X, y, covariance=covariance), fl.fit(raw, y, covariance=covariance)
     assert_allclose(model.coef * scale, plain.coef, rtol=1e-7)
     assert_allclose(model.probability(raw), plain.probability(X), rtol=1e-7)

@@ -173,7 +173,7 @@ def test_marginal_effects_against_finite_differences(classes, options):
 
 
 def test_marginal_effects_of_a_very_wide_model():
-    X = sparse.random_array((200, 200_000), density=1e-4, format="csr", rng=np.random.default_rng(0))
+    X = sparse.csr_array((np.ones(4000), (np.arange(4000) % 200, 50 * np.arange(4000))), shape=(200, 200_000))
     model = fl.fit(X, np.arange(200) % 2, alpha=1)
     p, table = model.probability(X), model.marginal_effects(X)
     assert_allclose(table["effect"], model.coef * np.mean(p * (1 - p)), rtol=1e-10)
