@@ -131,7 +131,7 @@ CASES = [
     variant(shape, "2_columns", rows=5_000_000, columns=2),
     variant(shape, "13_columns", columns=13),
     variant(shape, "129_columns", rows=100_000, columns=129),
-    replace(variant(shape, "5000_columns", rows=4000, columns=5000), peers=(*NO_HESSIAN, GLUM[1])),
+    replace(variant(shape, "5000_columns", rows=2000, columns=5000), peers=(*NO_HESSIAN, GLUM[1])),
     variant(shape, "float32", dtype="float32"),
     variant(shape, "integers", dtype="int32"),
     variant(shape, "fortran", layout="F"),
