@@ -2,12 +2,15 @@
 
 import argparse
 import json
+import math
 import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import numpy as np
 
 from benchmarks import libraries as lib
 from benchmarks import results
@@ -57,33 +60,32 @@ def _hash_file(folder, names):
     return f"HASHFILE:{path}"
 
 
-def _lowest(folder, commit):
-    """The least value measured for each benchmark at `commit`; None where it failed.
-
-    Noise only ever adds time, so on a busy machine the minimum is far steadier than asv's median.
-    """
-    lowest = {}
+def _samples(folder, commit):
+    """Everything measured for each benchmark at `commit`; None where it failed."""
+    found = {}
     for run in lib.asv_results.iter_results(f"{folder}/results"):
         for name in run.get_all_result_keys() if run.commit_hash == commit else ():
             params = run.get_result_params(name)
-            samples = run.get_result_samples(name, params) or [None] * len(params[0])
-            for rows, value, taken in zip(
-                params[0], run.get_result_value(name, params), samples, strict=True
-            ):
-                if value == value:  # NaN marks a size that was not selected
-                    lowest[f"{name}({rows})"] = min(taken) if taken else value
-    return lowest
+            values = run.get_result_value(name, params)
+            samples = run.get_result_samples(name, params) or [None] * len(values)
+            for rows, value, taken in zip(params[0], values, samples, strict=True):
+                if value is None or not math.isnan(value):  # NaN marks a size that was not selected
+                    found[f"{name}({rows})"] = None if value is None else taken or [value]
+    return found
+
+
+def _slowdown(before, after):
+    """Noise only adds time, so only the quick samples count. A real slowdown shows in both of these
+    quantiles, whereas one lucky sample moves only the first and a busy spell only the second."""
+    return float(min(np.quantile(after, [0, 0.25]) / np.quantile(before, [0, 0.25])))
 
 
 def slowdowns(before, after):
-    """after ÷ before for each benchmark, and infinity for one that fails now.
-
-    The share of NumPy's time is left out: it repeats the time, with more noise.
-    """
+    """after ÷ before for each benchmark, and infinity for one that fails now."""
     return {
-        name: float("inf") if value is None else value / before[name]
-        for name, value in after.items()
-        if "share_of_numpy" not in name and (value is None or before.get(name))
+        name: math.inf if samples is None else _slowdown(before[name], samples)
+        for name, samples in after.items()
+        if samples is None or before.get(name)
     }
 
 
@@ -92,13 +94,14 @@ def compare(options):
     base, head = _hash(options.base), _hash(options.head)
     if base == head:
         return f"{options.base} and {options.head} are the same commit."
+    # The share of NumPy's time is left out: it repeats the time, with more noise.
     patterns = [f"^(?!.*share_of_numpy).*(?:{pattern})" for pattern in options.bench or [""]]
     with TemporaryDirectory() as folder:
         config, commits = _scratch_config(folder), _hash_file(folder, [base, head])
         for _ in range(ATTEMPTS):
             _asv_run(patterns, commits, "--interleave-rounds", "--append-samples", config=config)
-            ratios = slowdowns(_lowest(folder, base), _lowest(folder, head))
-            patterns = [re.escape(name) for name, ratio in ratios.items() if SUSPECT < ratio < float("inf")]
+            ratios = slowdowns(_samples(folder, base), _samples(folder, head))
+            patterns = [re.escape(name) for name, ratio in ratios.items() if SUSPECT < ratio < math.inf]
             if not patterns:
                 break
     if not ratios:

@@ -39,10 +39,10 @@ def test_calibration_finds_the_loosest_tolerance(needed, found):
     assert tol == found
 
 
-def test_slowdowns_count_new_failures_and_skip_new_benchmarks():
-    before = {"same": 2.0, "slower": 2.0, "broken": 2.0, "mended": None}
-    after = {"same": 2.0, "slower": 3.0, "broken": None, "mended": 1.0, "new": 1.0}
-    assert tracking.slowdowns(before, after) == {"same": 1, "slower": 1.5, "broken": math.inf}
+def test_slowdowns_ignore_noise_and_count_new_failures():
+    before = {"same": [2], "slower": [2, 2, 9], "lucky": [1, 2, 2, 2, 2], "broken": [2], "mended": None}
+    after = {"same": [2], "slower": [3, 3, 3], "lucky": [2] * 5, "broken": None, "mended": [1], "new": [1]}
+    assert tracking.slowdowns(before, after) == {"same": 1, "slower": 1.5, "lucky": 1, "broken": math.inf}
 
 
 def test_allocation_counts_temporaries():
