@@ -81,6 +81,9 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
                 raise InputError(f"sample_weight must be a vector, not of shape {sample_weight.shape}.")
         totals = labels.totals(sample_weight)
         classes = sort_levels([label for label, total in zip(labels.levels, totals, strict=True) if total])
+        class_weight = self.class_weight
+        if isinstance(class_weight, dict) and all(label in class_weight for label in classes):
+            class_weight = {label: class_weight[label] for label in classes}  # a fold may lack some classes
         model = fit(
             X,
             labels,
@@ -88,7 +91,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
             pos_label=classes[1] if len(classes) == 2 else None,
             alpha=alpha,
             l1_ratio=l1_ratio,
-            class_weight=self.class_weight,
+            class_weight=class_weight,
             fit_intercept=self.fit_intercept,
         )
         self.model_: Model = model

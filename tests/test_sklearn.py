@@ -48,6 +48,7 @@ def test_scikit_learns_own_checks(estimator, check):
         ({"penalty": "elasticnet", "l1_ratio": 0.5, "alpha": 10}, {"alpha": 10, "l1_ratio": 0.5}),
         ({"fit_intercept": False}, {"fit_intercept": False}),
         ({"class_weight": "balanced"}, {"class_weight": "balanced"}),
+        ({"class_weight": {"a": 1, "b": 2, "c": 3, "d": 4}}, {"class_weight": {"a": 1, "b": 2, "c": 3}}),
         ({"class_weight": {"b": 3}}, {"class_weight": {"b": 3}}),
     ],
 )

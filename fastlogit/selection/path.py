@@ -84,13 +84,15 @@ def _useful_range(fitter: Fitter) -> tuple[float, float]:
     curvature = (problem.rarest_share * (1 - problem.rarest_share) * variation / factors[penalised])[varies]
     if not len(curvature):
         return 1.0, 1e-4
+    width = len(penalised) / problem.objective.shape.rows
     if not l1_ratio:
-        return 10 * curvature.max(), min(1e-5 * np.median(curvature), 1e-2 * curvature.min())
+        # The best ridge is near the curvature times the columns for each row.
+        return 10 * curvature.max(), 1e-2 * min(width * np.median(curvature), curvature.min())
     null = replace(problem, penalty=problem.penalty._replace(free=free[factors[free] == 0]))
     gradient = problem.objective.at(solve(null).coef.ravel()).gradient.reshape(problem.start.shape)
     pulls = (np.abs(gradient).max(axis=0)[penalised] / factors[penalised] / l1_ratio)[varies]
     top = max(pulls.max(), 1e-6 * np.sqrt(curvature.max())) * (1 + 1e-6)
-    if len(penalised) >= problem.objective.shape.rows:
+    if width >= 1:
         return top, top * 1e-2
     # On raw columns, those in small units come in only far below the first.
     return top, min(top * 1e-4, max(0.1 * np.sqrt(curvature.min()), top * 1e-12))

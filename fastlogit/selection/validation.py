@@ -55,7 +55,8 @@ def select(
     """
     score = {"log_loss": _log_loss, "auroc": _auroc}[choice(metric, "metric", ("log_loss", "auroc"))]
     data, options = split_options(options)
-    seed, fold_options = as_seed(seed), dict(options, covariance=None)
+    seed = as_seed(seed)
+    fold_options: dict[str, Any] = options | {"covariance": None}
     with open_fitter(X, y, data, l1_ratio=l1_ratio, **options) as fitter, ExitStack() as cleanup:
         training = fitter.training
         if validation is None:
@@ -146,7 +147,7 @@ def _other_data(training: Training, validation: tuple[Any, ...], data: Any, clea
     options = data | {"features": training.encoding.names, "sample_weight": (*validation, weight)[2]}
     options["cluster"] = None
     other = prepare(validation[0], validation[1], options, cleanup, like=training.encoding)
-    if other.classes != training.classes or other.survey.width != training.survey.width:
+    if set(other.classes) != set(training.classes) or other.survey.width != training.survey.width:
         raise InputError(
             f"The validation data must have the same columns and the classes {listing(training.classes)}."
         )
@@ -154,7 +155,15 @@ def _other_data(training: Training, validation: tuple[Any, ...], data: Any, clea
         Objective(other.source).moments()
     except NotFinite:
         raise other.not_finite_error() from None
+    if other.positive is None and other.classes != training.classes:
+        numbers = np.array([training.classes.index(label) for label in other.classes])
+        source = other.unweighted_classes.edited(partial(_renumber_classes, numbers))
+        other = other.with_rows(source, other.sample_totals[numbers.argsort()], other.survey.used_rows)
     return replace(other, class_weights=training.class_weights)
+
+
+def _renumber_classes(numbers: Array, block: Block) -> Block:
+    return block._replace(y=numbers[block.y.astype(np.intp)])
 
 
 def _balanced(kept: Training, held_out: Training) -> tuple[Training, Training]:

@@ -81,6 +81,15 @@ def test_held_out_labels_do_not_reach_the_class_weights():
     assert_allclose(stacked(chosen.model), stacked(alone), atol=1e-8)
 
 
+@pytest.mark.parametrize("order", [[1, 0], [1, 2, 0]])
+@pytest.mark.parametrize("metric", METRICS)
+def test_validation_labels_may_be_declared_in_another_order(order, metric):
+    X, y = problem(classes=len(order))
+    options = {"alphas": ALPHAS, "metric": metric, "class_weight": {1: 3}}
+    declared = fl.select(X, y, validation=(X, pd.Categorical(y, order)), **options)
+    assert_allclose(declared.table[metric], fl.select(X, y, validation=(X, y), **options).table[metric])
+
+
 def test_frames_with_named_columns():
     X, y = problem()
     frame = pd.DataFrame({"a": X[:, 0], "g": np.where(X[:, 1] > 0, "p", "q"), "w": WEIGHT, "o": X[:, 2]})
