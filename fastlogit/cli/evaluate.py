@@ -67,6 +67,7 @@ def evaluate(
     if model is None:
         columns: dict[str, cells.Column] = {str(score): cells.Numbers(), target: cells.Target()}
     else:
+        model = model if threshold is None else model.with_threshold(threshold)
         columns = scoring.model_columns(model, offset, unseen)
         columns[target] = cells.KnownLevels(
             model.classes.tolist(), "The labels must be those it was fitted on."

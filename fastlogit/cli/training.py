@@ -87,6 +87,7 @@ class Training:
 
 def _warn_of_new_levels(model: "fl.Model", batch: Batch) -> None:
     for name in model.levels:
-        if set(batch.table[name].unique().to_pylist()) - set(scoring.known_levels(model, name)):
+        known = set(scoring.known_levels(model, name))
+        if any(known.isdisjoint([value, str(value)]) for value in batch.table[name].unique().to_pylist()):
             message = f"Levels of {name!r} that occur only in the test rows were scored as its baseline."
             warnings.warn(message, FastlogitWarning, stacklevel=1)

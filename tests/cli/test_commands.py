@@ -8,10 +8,13 @@ import shlex
 import signal
 import subprocess
 import sys
+from datetime import date
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 
@@ -175,7 +178,16 @@ def test_levels_absent_and_new():
 
 
 @pytest.mark.parametrize(
-    "levels", [(9, 10), ("9", "10"), (False, True), (0.5, 2.0), ("007", "7"), (" a", "b")]
+    "levels",
+    [
+        (9, 10),
+        ("9", "10"),
+        (False, True),
+        (0.5, 2.0),
+        ("007", "7"),
+        (" a", "b"),
+        (date(2024, 1, 31), date(2024, 2, 1)),
+    ],
 )
 @pytest.mark.parametrize(("fitted", "scored"), [("a.csv", "a.parquet"), ("a.parquet", "a.csv")])
 def test_a_model_scores_the_other_format(levels, fitted, scored):
@@ -193,6 +205,18 @@ def test_pooled_levels_are_known(levels):
     run(FIT_A + " --categorical x --min-count 3")
     run("predict a.json a.csv -o scores.csv")
     np.testing.assert_allclose(pd.read_csv("scores.csv").probability, np.repeat([0.25, 0.75], 4))
+
+
+@pytest.mark.parametrize(
+    "kind", [pa.float16(), pa.uint64(), pa.bool_(), pa.decimal128(25, 2), pa.string_view()]
+)
+def test_parquet_types(kind):
+    data = pa.Table.from_pandas(pd.read_csv("a.csv"))
+    pq.write_table(pa.table({"x": data["x"].cast(kind), "y": data["y"], "tags": [[1]] * 8}), "a.parquet")
+    assert "'tags' holds list" in failure("fit a.parquet --target y -o a.json")
+    run("fit a.parquet --target y --features x -o a.json")
+    run("predict a.json a.parquet --keep tags -o scores.parquet")
+    np.testing.assert_allclose(pd.read_parquet("scores.parquet").probability, np.repeat([0.25, 0.75], 4))
 
 
 def test_missing_values_are_never_dropped_in_silence():

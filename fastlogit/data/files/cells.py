@@ -50,7 +50,13 @@ def missing_texts(na: Sequence[str] | None, *, numbers: bool) -> list[str]:
 def is_text(kind: pa.DataType) -> bool:
     if pa.types.is_dictionary(kind):
         return is_text(kind.value_type)
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
+    return kind in (pa.string(), pa.large_string())
+
+
+def is_plain(kind: pa.DataType) -> bool:
+    """Whether a column of this type can hold numbers or levels."""
+    tests = (pa.types.is_primitive, pa.types.is_decimal, pa.types.is_dictionary, is_text)
+    return any(test(kind) for test in tests) or pa.types.is_null(kind)
 
 
 def decimal_mark(columns: list[pa.ChunkedArray], separator: str | None) -> str | None:
@@ -113,7 +119,8 @@ class Numbers(Column):
 
     def read(self, values: pa.ChunkedArray, files: Files, decimal: str | None) -> Any:
         if not is_text(values.type):
-            return values.cast(pa.float64()) if pa.types.is_null(values.type) else values
+            convert = pa.types.is_null(values.type) or pa.types.is_decimal(values.type)
+            return values.cast(pa.float64()) if convert else values
         missing = missing_texts(files.na, numbers=True)
         if self.kind is Kind.BOOLEAN:
             codes, truths = recode(values, lambda text: self._boolean(text.strip(), missing))
@@ -300,6 +307,7 @@ class KnownLevels(Column):
         def place(cell: Any) -> int | None:
             if cell is None or (isinstance(cell, float) and math.isnan(cell)):
                 return None
+            cell = cell if isinstance(cell, int | float) else str(cell)  # a model holds dates as text
             if isinstance(cell, str) and cell not in self._places:
                 if (cell := tidy(cell)) in missing:
                     return None

@@ -41,19 +41,14 @@ class CsvFile:
         lines = lines[: (files.skip_rows or 0) + _HEADER_SEARCH_LINES + _SNIFFED_LINES]
         self._check_encoding(b"".join(lines), 1)
         texts = [line.decode("utf-8-sig") for line in lines]
-        starts = [files.skip_rows] if files.skip_rows is not None else range(_HEADER_SEARCH_LINES)
-        headers = [
-            (separator, *_first_record(texts, start, separator))
-            for start in starts
-            if "".join(texts[start : start + 1]).strip()
-            for separator in ([files.separator] if files.separator else _sniff(texts[start:]))
-        ]
-        if not headers:
+        folded, most = {tidy(name).casefold() for name in wanted}, -1
+        for separator, names, end in _possible_headers(texts, files):
+            if (named := len(folded & {name.casefold() for name in names})) > most:
+                self.separator, self.names, header_end, most = separator, names, end, named
+            if most == len(folded):
+                break
+        if most < 0:
             raise InputError(f"{path} has no header row. Its first row must name the columns.")
-        folded = {tidy(name).casefold() for name in wanted}
-        self.separator, self.names, header_end = max(
-            headers, key=lambda header: len(folded & {name.casefold() for name in header[1]})
-        )
         self._start = sum(map(len, lines[:header_end]))
         self.decimal = files.decimal or ("." if self.separator == "," else None)
         # This line has too many cells, so the parser hands it back: alone if the chunk ended between
@@ -212,6 +207,14 @@ def _read_after(start: bytes, stream: Any, size: int) -> bytearray:
         filled += count
     del chunk[filled:]
     return chunk
+
+
+def _possible_headers(lines: list[str], files: Files) -> Iterator[tuple[str, list[str], int]]:
+    """A separator, the cells it gives, and the line after them."""
+    for start in range(_HEADER_SEARCH_LINES) if files.skip_rows is None else [files.skip_rows]:
+        if start < len(lines) and lines[start].strip():
+            for separator in [files.separator] if files.separator else _sniff(lines[start:]):
+                yield separator, *_first_record(lines, start, separator)
 
 
 def _sniff(lines: list[str]) -> list[str]:

@@ -9,6 +9,8 @@ import pyarrow.parquet
 from fastlogit.kernels.threads import get_threads
 
 BATCH_CELLS = 1 << 22
+# Few of pyarrow's functions take the types on the left.
+_USUAL = {pa.float16(): pa.float32(), pa.string_view(): pa.large_string()}
 
 
 def is_parquet(path: Path) -> bool:
@@ -31,7 +33,11 @@ class ParquetFile:
         with self._open() as file:
             rows = max(BATCH_CELLS // max(len(columns), 8), 1024)
             for batch in file.iter_batches(rows, columns=columns, use_threads=get_threads() > 1):
-                yield pa.Table.from_batches([batch])
+                usual = pa.schema(
+                    field.with_type(_USUAL.get(field.type, field.type)) for field in batch.schema
+                )
+                table = pa.Table.from_batches([batch])
+                yield table if usual == table.schema else table.cast(usual)
 
     def _open(self) -> pyarrow.parquet.ParquetFile:
         # By default pyarrow holds whole row groups, which may be the whole file.

@@ -109,6 +109,11 @@ class Reader:
                 continue
             values = {name: table[found[name]] for name in self._columns}
             for name, column in self._columns.items():
+                if not cells.is_plain(kind := values[name].type):
+                    raise InputError(
+                        f"{file.path}: column {name!r} holds {kind}, not numbers or text. "
+                        "Convert it or leave it out."
+                    )
                 column.look_at(values[name], self._files, file.typed)
             numeric = [name for name, column in self._columns.items() if column.kind is Kind.NUMBER]
             if file.decimal is None:

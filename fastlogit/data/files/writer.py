@@ -27,8 +27,9 @@ def write_tables(tables: Iterable[pa.Table], path: Path) -> int:
         raise InputError(f"{path} must end in .parquet, .csv, .tsv or .csv.gz, to say which format to write.")
     rows, writer = 0, None
     with replacing(path) as draft, pa.output_stream(draft, compression) as stream, ExitStack() as stack:
-        for table in map(_for_spreadsheets, tables) if separator else tables:
+        for table in tables:
             try:
+                table = _for_spreadsheets(table) if separator else table
                 if writer is None:
                     schema = table.schema
                     writer = stack.enter_context(_writer(stream, schema, separator))
@@ -71,7 +72,8 @@ def _widened(table: pa.Table, schema: pa.Schema) -> pa.Table:
 
 def _for_spreadsheets(table: pa.Table) -> pa.Table:
     columns = [
-        _inert(column.cast(pa.string())) if is_text(column.type) else column for column in table.columns
+        column if pa.types.is_primitive(column.type) else _inert(column.cast(pa.string()))
+        for column in table.columns
     ]
     return pa.Table.from_arrays(columns, _inert(pa.array(table.column_names)).to_pylist())
 
