@@ -41,6 +41,7 @@ def _warm_fits(X: Array, y: Array) -> None:
     for labels in (y, y == 0):
         for matrix in matrices:
             fit(matrix, labels).predict(matrix)
+        fit(X, labels).term_tests()
         fit(X, labels, alpha=1, l1_ratio=1, sample_weight=np.ones(_ROWS))
         fit(frame, labels, categorical=["many"], alpha=1).predict(frame)
 
