@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import measure, trial
+from benchmarks.workloads import Files
 
 FILE = Path(__file__).with_name("calibration.json")
 TIGHT = 1e-10
@@ -89,6 +90,8 @@ def _limit(case, peer, seconds):
 def calibrate(whole, intelex, share=1.0):
     """Search for the settings of the peers of a case, on a `share` of its rows, and store them."""
     rows = max(round(share * whole.workload.rows), min(whole.workload.rows, FEWEST_ROWS))
+    if isinstance(whole.workload, Files):  # a process's time is not in proportion to its rows
+        rows = whole.workload.rows
     case, scale = whole.at(rows), whole.workload.rows / rows
 
     def attempt(peer, limit, tol):
