@@ -134,16 +134,17 @@ class Encoding:
     def design(self, features: Features, refuse_unseen: bool = False) -> Design:
         """Unless refused, an unseen level counts as the baseline."""
         if features.sparse is not None and not self.centre.any():
-            return design_of(features.rows, self.centre[:0], sparse=features.sparse)
+            return design_of(features.rows, np.zeros(0), sparse=features.sparse)
         if features.columns is not None:
             return self.designs(features, [slice(0, features.rows)], refuse_unseen)[0]
         # Only dense columns can be centred.
         matrix = features.matrix if features.sparse is None else features.sparse.to_scipy().toarray()
         return design_of(features.rows, self._numeric_centre, matrix)
 
-    @cached_property
+    @property
     def _numeric_centre(self) -> Array:
-        return self.centre if len(self.centre) else np.zeros(self.width - len(self.levels))
+        """A copy: an unpickled centre may be read-only, for which the kernels would compile again."""
+        return self.centre.copy() if len(self.centre) else np.zeros(self.width - len(self.levels))
 
     def designs(self, features: Features, spans: list[slice], refuse_unseen: bool = False) -> list[Design]:
         """The design of each run of a frame's rows."""
