@@ -6,18 +6,22 @@ import tempfile
 
 from benchmarks import measure
 from benchmarks.cases import MAIN
+from benchmarks.spec import SMALL
+from benchmarks.workloads import Scores
 
 
 class _Timed:
     param_names = ("rows",)
-    repeat = (3, 40, 0.5)  # at least, at most, seconds
-    sample_time = 0.002  # short samples are the likeliest to escape other work on the machine
+    repeat = (3, 100, 0.5)  # at least, at most, seconds
     case = None
 
     def setup(self, rows):
         tempfile.tempdir = os.getcwd()  # asv removes this folder; its processes skip Python's own clean-up
         self.sized = self.case.at(rows)
         self.call = self.sized.bind(self.case.ours)
+        # Left to itself, asv picks the calls per sample from one noisy trial for each commit, and a commit
+        # that draws a single cold call looks slow in every later round.
+        self.number = 50 if rows == SMALL and isinstance(self.case.workload, Scores) else 1
 
     def time_fastlogit(self, rows):
         self.call()
