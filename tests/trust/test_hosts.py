@@ -3,6 +3,7 @@
 import _thread
 import multiprocessing
 import os
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -84,6 +85,15 @@ def test_calls_at_interpreter_exit(pool_started):
     assert run(code).split() == ["524288"] * 2
 
 
+@pytest.fixture
+def interruptible():
+    """A process that a shell starts in the background ignores SIGINT."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("count", [1, 3])
 def test_ctrl_c_stops_a_long_fit_and_the_next_call_works(count):
     """Uninterrupted, one pass over these rows, which take no memory, has thousands of blocks."""
