@@ -110,11 +110,13 @@ def softmax(Z: Any) -> Array:
         )
     matrix, zeros = array.reshape(-1, array.shape[-1]), np.zeros(array.shape[-1])
     out: Array = np.empty(matrix.shape, _result_dtype(array))
-    described, tile_rows = describe_matrix(matrix), design_of(0, zeros).tile_rows(0)
+    described, tile_rows = describe_matrix(matrix), design_of(0, zeros, matrix).tile_rows(0)
 
     def fill(rows: slice) -> None:
         work = passes.workspace(tile_rows, len(zeros), 0)
-        passes.softmax(described, NO_COLUMNS, zeros, (rows.start, rows.stop, tile_rows), work, out[rows])
+        passes.softmax(
+            described, NO_COLUMNS, zeros, (rows.start, rows.stop, tile_rows, tile_rows), work, out[rows]
+        )
 
     threads.run(fill, block_spans(len(matrix), 6 * len(zeros)))
     return out.reshape(array.shape)

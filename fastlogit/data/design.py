@@ -7,7 +7,7 @@ import numpy as np
 
 from fastlogit.data.arrays import Array, read_only
 from fastlogit.kernels import passes, threads
-from fastlogit.kernels.columns import KINDS, describe
+from fastlogit.kernels.columns import KINDS, address_of, describe
 from fastlogit.kernels.dense import ROW_GROUP
 
 _NO_MATRIX = (0, 0, 0, 0, 0)
@@ -49,7 +49,6 @@ class Design(NamedTuple):
     separate: Array
     codes: tuple[Array, Array] | None
     sparse: SparseRows | None
-    sparse_step: int
     owners: Any  # keeps the memory behind the addresses alive
 
     @property
@@ -64,17 +63,6 @@ class Design(NamedTuple):
 
     def cut(self, span: slice) -> "Design":
         return Design(self.first + span.start, self.first + span.stop, *self[2:])
-
-    def every(self, step: int) -> "Design":
-        """Each `step`-th row, of a design that has not been cut."""
-        address, stride, *rest = self.matrix
-        return self._replace(
-            end=-(-self.end // step),
-            matrix=(address, stride * step, *rest),  # type: ignore[arg-type]
-            separate=self.separate * [1, step, 1],
-            codes=None if self.codes is None else (self.codes[0] * [1, step, 1, 1], self.codes[1]),
-            sparse_step=self.sparse_step * step,
-        )
 
     def with_columns(self, extra: Array) -> "Design":
         """More numeric columns, given for this design's rows."""
@@ -100,26 +88,30 @@ class Design(NamedTuple):
         return design_of(self.rows, self.centre[:0])
 
     def tile_rows(self, outputs: int) -> int:
-        """As many rows as keep a tile in the first-level cache."""
-        return min(256, max(1, 3200 // (len(self.centre) + 2 * outputs + 4) // ROW_GROUP) * ROW_GROUP)
+        """As many rows as keep a tile in the first-level cache; more where each column is a stream of its own."""
+        width = len(self.centre) + 2 * outputs + 4
+        if self.rows > 1024 and (len(self.separate) or self.matrix[2] > self.matrix[1]):
+            return 512 if width <= 64 else 128
+        return min(256, max(1, 3200 // width // ROW_GROUP) * ROW_GROUP)
 
-    def arguments(self, tile_rows: int) -> tuple[Any, ...]:
-        """The leading arguments of the kernels in `passes`."""
+    def arguments(self, tile_rows: int, step: int = 1) -> tuple[Any, ...]:
+        """The leading arguments of the kernels in `passes`, to visit each `step`-th tile."""
         places = None if self.codes is None else np.empty((len(self.codes[0]), tile_rows), np.uint32)
         rows = values = None
         if self.sparse is not None:
-            rows, values = (self.sparse.starts, self.sparse.columns, self.sparse_step), self.sparse.values
-        span = (self.first, self.end, tile_rows)
+            rows, values = (self.sparse.starts, self.sparse.columns), self.sparse.values
+        span = (self.first, self.end, tile_rows, tile_rows * step)
         return self.matrix, self.separate, self.centre, self.codes, places, rows, values, span
 
     def score_into(
         self, out: Array, coef: Array, offset: Array | None = None, probability: bool = False
     ) -> bool:
-        """Write the scores or probabilities of this design's rows, on this thread. Returns whether all are finite."""
+        """Write the rows' scores or probabilities, on this thread. Returns whether all are finite."""
         tile_rows = self.tile_rows(len(coef))
         work = passes.workspace(tile_rows, len(self.centre), len(coef))
         coef = read_only(coef) if coef.flags.writeable else coef
-        return passes.score(*self.arguments(tile_rows), describe(offset), coef, probability, work, out)
+        arguments = (*self.arguments(tile_rows), describe(offset), coef, probability, work, out)
+        return passes.score(*arguments)
 
     def scores(self, coef: Array, offset: Array | None = None, probability: bool = False) -> Array:
         """X·b for each row b of `coef`, as columns."""
@@ -167,12 +159,12 @@ def design_of(
             np.concatenate([table for _, table in categories]).astype(np.uint32),
         )
     size = 1 + levels + len(centre) + (0 if sparse is None else sparse.width)
-    return Design(0, rows, size, centre, described, separate, codes, sparse, 1, (matrix, numbers, categories))
+    return Design(0, rows, size, centre, described, separate, codes, sparse, (matrix, numbers, categories))
 
 
 def describe_matrix(matrix: Array) -> tuple[int, int, int, int, int]:
     row_stride, column_stride = matrix.strides
-    return matrix.ctypes.data, row_stride, column_stride, KINDS[matrix.dtype], matrix.shape[1]
+    return address_of(matrix), row_stride, column_stride, KINDS[matrix.dtype], matrix.shape[1]
 
 
 def part_of(values: Array | None, span: slice) -> Array | None:
@@ -190,7 +182,7 @@ def gram_cost(numeric: int, scattered: float, outputs: int) -> float:
     return one * max(1, outputs * (outputs - 1) // 2)
 
 
-def block_spans(rows: int, cost: float, result_size: int = 0) -> list[slice]:
+def block_spans(rows: int, cost: float, result_size: int = 0, multiple: int = 256) -> list[slice]:
     """Cut rows into blocks by their cost alone, so that sums do not depend on the threads."""
     total = rows * cost
     if total < 2 * _LEAST_BLOCK_COST:
@@ -199,4 +191,4 @@ def block_spans(rows: int, cost: float, result_size: int = 0) -> list[slice]:
     blocks = int(total / block_cost)
     # An even count keeps two threads equally busy to the end.
     size = -(-rows // max(1, blocks + blocks % 2))
-    return threads.spans(rows, size + -size % 256)
+    return threads.spans(rows, size + -size % multiple)

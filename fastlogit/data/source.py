@@ -24,18 +24,8 @@ class Block(NamedTuple):
     def cut(self, span: slice) -> "Block":
         if span.stop - span.start == len(self.y):
             return self
-        return self._with(self.design.cut(span), span)
-
-    def every(self, step: int) -> "Block":
-        return self._with(self.design.every(step), slice(None, None, step))
-
-    def _with(self, design: Design, span: slice) -> "Block":
-        weight, offset, group = (
-            part_of(self.weight, span),
-            part_of(self.offset, span),
-            part_of(self.group, span),
-        )
-        return Block(design, self.y[span], weight, offset, group)
+        weight, offset, group = (part_of(values, span) for values in self[2:])
+        return Block(self.design.cut(span), self.y[span], weight, offset, group)
 
     def reweighted(self, factor: Array) -> "Block":
         return self._replace(weight=factor if self.weight is None else self.weight * factor)
@@ -82,12 +72,14 @@ class Source:
         add: Callable[[Result, Result], Result] = operator.iadd,
         cost: float | None = None,
         result_size: int = 0,
+        multiple: int = 256,
     ) -> Result:
-        """`cost` is the function's for one row, and `result_size` counts the numbers it returns."""
-        cost = cost or self.shape.row_cost()
-        return self.parts.total(
-            partial(_total_of_part, self.views, self.edits, function, add, cost, result_size), add
-        )
+        """`cost` is the function's for one row, and `result_size` counts the numbers it returns.
+
+        Blocks start at a `multiple` of rows.
+        """
+        sizing = (cost or self.shape.row_cost(), result_size, multiple)
+        return self.parts.total(partial(_total_of_part, self.views, self.edits, function, add, sizing), add)
 
     def viewed(self, view: Callable[[Any], Block], **shape: Any) -> "Source":
         changed = self.shape._replace(**shape)
@@ -98,19 +90,13 @@ class Source:
     def edited(self, edit: Callable[[Block], Block], **shape: Any) -> "Source":
         return replace(self, shape=self.shape._replace(**shape), edits=(*self.edits, edit))
 
-    def every(self, step: int) -> "Source":
-        if step == 1:
-            return self
-        return self.viewed(partial(Block.every, step=step), rows=-(-self.shape.rows // step))
-
 
 def _total_of_part(
     views: tuple[Callable[[Any], Block], ...],
     edits: tuple[Callable[[Block], Block], ...],
     function: Callable[[Block], Result],
     add: Callable[[Result, Result], Result],
-    cost: float,
-    result_size: int,
+    sizing: tuple[float, int, int],
     part: Any,
 ) -> Result:
     for view in views:
@@ -122,4 +108,4 @@ def _total_of_part(
             block = edit(block)
         return function(block)
 
-    return threads.fold(apply, block_spans(len(part.y), cost, result_size), add)
+    return threads.fold(apply, block_spans(len(part.y), *sizing), add)

@@ -164,7 +164,7 @@ class Fitter:
             pos_label=None if training.positive is None else training.classes[training.positive],
             baseline=None if problem.baseline is None else training.classes[problem.baseline],
             spread=self._standard_deviations,
-            log_likelihood=-solution.point.loss,
+            log_likelihood=-solution.loss(problem.penalty),
             null_log_likelihood=self._null_log_likelihood,
             n_rows=survey.used_rows,
             n_observations=training.observations(),
@@ -211,7 +211,7 @@ class Fitter:
         penalty = Penalty(np.zeros(int(training.encoding.intercept), np.int64), np.zeros(1))
         goal = problem.goal._replace(tolerance=1e-6, max_steps=500, exact=False)
         null = replace(problem, objective=objective, penalty=penalty, start=problem.start[:, :1], goal=goal)
-        return -solve(null).point.loss
+        return -solve(null).loss(penalty)
 
 
 def _symmetric(coef: Array, problem: Problem) -> Array:

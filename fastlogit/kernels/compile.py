@@ -31,8 +31,8 @@ def kernel(function: Function) -> Function:
     return dispatcher
 
 
-def helper(function: Function) -> Function:
-    """Compile a function that only other compiled code calls."""
+def helper(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that only other compiled code calls. Numba checks those calls' types, not mypy."""
     return njit(no_cpython_wrapper=True, **_FLAGS)(function)
 
 

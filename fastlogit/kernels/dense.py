@@ -21,7 +21,9 @@ ROW_GROUP = 4 * LANES
 
 
 @helper
-def _pack_adjacent(matrix: Matrix, centre: Floats, start: int, count: int, tile: Floats, pitch: int) -> None:
+def _pack_adjacent(
+    matrix: Matrix, centre: Floats, start: int, count: int, ahead: int, tile: Floats, pitch: int
+) -> None:
     """Transpose whole groups of rows whose values lie side by side."""
     address, stride, size, kind, width = matrix
     for i in range(0, count, LANES):
@@ -30,7 +32,7 @@ def _pack_adjacent(matrix: Matrix, centre: Floats, start: int, count: int, tile:
             j = max(0, min(next_column, width - LANES))
             square = square_at(row + j * size, stride, kind)
             for lane in range(LANES):
-                prefetch(row + (count + lane) * stride + j * size)
+                prefetch(row + (ahead + lane) * stride + j * size)
                 if lane < width:
                     store(tile, (j + lane) * pitch + i, square[lane] - centre[j + lane])
 
@@ -43,16 +45,20 @@ def pack(
     start: int,
     count: int,
     end: int,
+    ahead: int,
     tile: Floats,
     pitch: int,
 ) -> None:
-    """Fill the tile with `count` rows from `start` on, then zeros. The input stops at row `end`."""
+    """Fill the tile with `count` rows from `start` on, then zeros.
+
+    The input stops at row `end`, and the next tile starts `ahead` rows after this one.
+    """
     address, stride, column_stride, kind, width = matrix
     done = 0
     if width > 1 and column_stride == item_size(kind) and stride >= column_stride:
         # A square is wider than a narrow row, and must not reach past the last one.
         done = max(0, min(count, end - start - (LANES if width < LANES else 0))) // LANES * LANES
-        _pack_adjacent(matrix, centre, start, done, tile, pitch)
+        _pack_adjacent(matrix, centre, start, done, ahead, tile, pitch)
     for j in range(0 if done < count or count % ROW_GROUP else width, len(centre)):
         if j < width:
             column, first = (address + j * column_stride, stride, kind), done
@@ -61,7 +67,7 @@ def pack(
         values = tile[j * pitch :]
         read_into(column, start + first, count - first, values[first:])
         for i in range(first, count, LANES):
-            prefetch(column[0] + (start + count + i) * column[1])
+            prefetch(column[0] + (start + ahead + i) * column[1])
             store(values, i, load(values, i) - centre[j])
         for i in range(count, count + -count % ROW_GROUP):
             values[i] = 0.0

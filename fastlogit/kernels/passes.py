@@ -26,7 +26,7 @@ HESSIAN = 1  # the gradient, and for each pair of classes a Gram matrix: its fir
 DIAGONAL = 2  # the gradient, and for each class Xᵀh and (X²)ᵀh
 PRODUCT = 3  # the Hessian times the direction, in the gradient's place
 
-Span: TypeAlias = tuple[int, int, int]  # first row, end, rows in a tile
+Span: TypeAlias = tuple[int, int, int, int]  # first row, end, rows in a tile, rows from one tile to the next
 Tile: TypeAlias = tuple[Floats, int, int, int, int]  # values, numeric columns, first row, rows, pitch
 
 # Gram products walk this many columns at a time, so that they stay in the second-level cache.
@@ -40,7 +40,7 @@ def workspace(tile_rows: int, columns: int, outputs: int) -> Floats:
 
 @helper
 def _first_aligned(work: Floats) -> int:
-    return -np.int64(work.ctypes.data) % 64 // 8
+    return int(-np.int64(work.ctypes.data) % 64 // 8)
 
 
 @helper
@@ -164,10 +164,19 @@ def _add_diagonal(
 ) -> None:
     packed, width, _, count, pitch = tile
     _add_scattered(tile, places, rows, values, weights, np.bool_(False), out)
-    _add_scattered(tile, places, rows, values, weights, np.bool_(True), out[size:])
+    if values is not None:
+        _add_scattered(tile, places, rows, values, weights, np.bool_(True), out[size:])
     dense.add_moments(
         packed, width, _whole(count), pitch, weights, out[size - width :], out[2 * size - width :]
     )
+
+
+@helper
+def _copy_sums_to_squares(diagonals: Floats, size: int, count: int) -> None:
+    """The first `count` columns hold only zeros and ones, so `_add_diagonal` left out their squares."""
+    for start in range(0, len(diagonals), 2 * size):
+        for j in range(start, start + count):
+            diagonals[size + j] = diagonals[j]
 
 
 @kernel
@@ -195,7 +204,7 @@ def accumulate(
     there is a direction, as many again; the reach is the most that it changes a score. Unless
     `moments` is empty, it gets Xᵀw and (X²)ᵀw.
     """
-    first_row, end, tile_rows = span
+    first_row, end, tile_rows, ahead = span
     classes, size, width, pitch = (
         len(gradient) // coef.shape[1],
         coef.shape[1],
@@ -208,10 +217,10 @@ def accumulate(
     p = residuals[classes * pitch :]
     packed = p[classes * pitch :]
     loss, worst, reach = 0.0, -math.inf, 0.0
-    for start in range(first_row, end, tile_rows):
+    for start in range(first_row, end, ahead):
         count = min(tile_rows, end - start)
         tile, whole, weighted = (packed, width, start, count, pitch), _whole(count), targets[1][0] != 0
-        dense.pack(matrix, separate, centre, start, count, end, packed, pitch)
+        dense.pack(matrix, separate, centre, start, count, end, ahead, packed, pitch)
         if codes is not None:
             categorical.pack(codes, start, count, places)
         _scores(tile, places, rows, values, coef, scores)
@@ -254,6 +263,9 @@ def accumulate(
                 if multiclass is not None:
                     families.multinomial_curvature(p, weights, a, a, whole, pitch, h)
                 _add_diagonal(tile, places, rows, values, h, curvature[2 * a * size :], size)
+    if values is None:
+        _copy_sums_to_squares(moments, size, size - width)
+        _copy_sums_to_squares(curvature[: len(curvature) * (mode == DIAGONAL)], size, size - width)
     return loss, worst, reach
 
 
@@ -282,15 +294,15 @@ def score(
     out: Floats,
 ) -> bool:
     """Write the rows' scores or probabilities, one column for each row of `coef`. Returns whether all are finite."""
-    first_row, end, tile_rows = span
+    first_row, end, tile_rows, ahead = span
     outputs, pitch = len(coef), tile_rows + _PADDING
     spare = work[_first_aligned(work) :]
     scores, packed = spare[pitch:], spare[(1 + outputs) * pitch :]
     zero_if_finite = splat(0.0)
-    for start in range(first_row, end, tile_rows):
+    for start in range(first_row, end, ahead):
         count = min(tile_rows, end - start)
         tile = (packed, len(centre), start, count, pitch)
-        dense.pack(matrix, separate, centre, start, count, end, packed, pitch)
+        dense.pack(matrix, separate, centre, start, count, end, ahead, packed, pitch)
         if codes is not None:
             categorical.pack(codes, start, count, places)
         _scores(tile, places, rows, values, coef, scores)
@@ -310,11 +322,11 @@ def score(
 def softmax(
     matrix: Matrix, separate: Separate, zeros: Floats, span: Span, work: Floats, out: NDArray[Any]
 ) -> None:
-    first_row, end, tile_rows = span
+    first_row, end, tile_rows, ahead = span
     packed, pitch = work[_first_aligned(work) :], tile_rows + _PADDING
-    for start in range(first_row, end, tile_rows):
+    for start in range(first_row, end, ahead):
         count = min(tile_rows, end - start)
-        dense.pack(matrix, separate, zeros, start, count, end, packed, pitch)
+        dense.pack(matrix, separate, zeros, start, count, end, ahead, packed, pitch)
         for i in range(0, count, LANES):
             families.softmax(packed, len(zeros), i, pitch, packed)
         _unpack(packed, count, pitch, out[start - first_row :])

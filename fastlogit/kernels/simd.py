@@ -200,7 +200,8 @@ def splice_bits(_: Any, head: Any, tail: Any) -> Any:
     return VECTOR(head, tail), _lanewise(emit)
 
 
-def _element_pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any, count: Any) -> Any:
+def _element_pointer(context: Any, builder: Any, kind: Any, arguments: Any, count: Any) -> Any:
+    array, index = arguments[:2]
     fields = context.make_array(kind)(context, builder, array)
     if config.BOUNDSCHECK:
         last = builder.add(index, builder.sub(_at_most_lanes(builder, count), I64(1)))
@@ -227,7 +228,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     """`LANES` elements of a contiguous float64 array, from a flat index."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer, lanes = _element_pointer(context, builder, array, *arguments, I64(LANES))
+        pointer, lanes = _element_pointer(context, builder, array, arguments, I64(LANES))
         return builder.load(pointer, align=8, typ=lanes)
 
     return VECTOR(array, types.i8), generate
@@ -238,7 +239,8 @@ def load_first(_: Any, array: Any, index: Any, count: Any) -> Any:
     """Like `load`, with zeros in the lanes from `count` on."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return masked_load(builder, *_element_pointer(context, builder, array, *arguments), arguments[2])
+        pointer, lanes = _element_pointer(context, builder, array, arguments, arguments[2])
+        return masked_load(builder, pointer, lanes, arguments[2])
 
     return VECTOR(array, types.i8, types.i8), generate
 
@@ -248,7 +250,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write `LANES` elements of a contiguous float64 array, at a flat index."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer, _ = _element_pointer(context, builder, array, *arguments[:2], I64(LANES))
+        pointer, _ = _element_pointer(context, builder, array, arguments, I64(LANES))
         builder.store(arguments[2], pointer, align=8)
 
     return types.void(array, types.i8, VECTOR), generate
@@ -259,7 +261,7 @@ def store_first(_: Any, array: Any, index: Any, count: Any, vector: Any) -> Any:
     """Write at most the first `count` lanes to a contiguous float64 or float32 array."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer, lanes = _element_pointer(context, builder, array, *arguments[:3])
+        pointer, lanes = _element_pointer(context, builder, array, arguments, arguments[2])
         values = arguments[3] if lanes == DOUBLES else builder.fptrunc(arguments[3], lanes)
         name = f"llvm.masked.store.v{LANES}{lanes.element.intrinsic_name}.p0"
         with builder.if_else(builder.icmp_signed(">=", arguments[2], I64(LANES)), likely=True) as (

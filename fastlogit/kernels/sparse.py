@@ -13,7 +13,7 @@ from fastlogit.kernels.compile import helper, inline, kernel
 
 Indices: TypeAlias = NDArray[np.unsignedinteger[Any]]
 Values: TypeAlias = NDArray[np.floating[Any]] | None
-Rows: TypeAlias = tuple[Indices, Indices, int]  # row starts, column indices, step between the rows in use
+Rows: TypeAlias = tuple[Indices, Indices]  # row starts, column indices
 
 SORTED, UNSORTED, BROKEN = 0, 1, 2
 
@@ -21,11 +21,11 @@ SORTED, UNSORTED, BROKEN = 0, 1, 2
 @kernel
 def check(starts: Indices, columns: Indices, width: int) -> int:
     """Whether each row's indices rise, or else at least stay inside the matrix."""
-    unsorted = False
+    unsorted = np.False_
     for row in range(len(starts) - 1):
         if not starts[row] <= starts[row + 1] <= len(columns):
             return BROKEN
-        last = -1
+        last = np.int64(-1)
         for column in columns[starts[row] : starts[row + 1]]:
             if column >= np.uint64(width):
                 return BROKEN
@@ -36,8 +36,7 @@ def check(starts: Indices, columns: Indices, width: int) -> int:
 
 @inline
 def _entries(rows: Rows, row: int) -> range:
-    starts, _, step = rows
-    return range(np.uint64(starts[row * step]), np.uint64(starts[row * step + 1]))
+    return range(np.uint64(rows[0][row]), np.uint64(rows[0][row + 1]))
 
 
 @inline

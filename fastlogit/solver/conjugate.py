@@ -119,7 +119,8 @@ class ConjugateSteps:
             curvature.damp(steepest, point.loss)
             move_on_face(penalty, target, slope, solve_on, curvature.times)
         self.products += curvature.products
-        return Step(target, math.sqrt(energies[0] / goal.unit), exact=True)
+        distance = math.sqrt(energies[0] / goal.unit)
+        return Step(target, distance, distance, exact=True)
 
 
 def is_singular(objective: Objective, penalty: Penalty, point: Point) -> bool:

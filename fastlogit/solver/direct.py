@@ -26,7 +26,7 @@ _NO_DRIFT = 1e-7
 
 class Curvature(NamedTuple):
     matrix: Array
-    step: int  # from each `step`-th row
+    step: int  # from each `step`-th run of rows
     drift: float = 0.0  # the most that any row's log-odds have changed since
 
 
@@ -96,13 +96,14 @@ class DirectSteps:
             target, length = self._solve(point.coef, slope)
         assert self.curvature is not None
         whole, fresh = self.curvature.step == 1, self.curvature.drift <= _NO_DRIFT
-        if self._secants and not fresh and self._bound(length) > self._goal.tolerance:
+        distance, after = self._bound(length), self._bound_after(length, point.reach)
+        if self._secants and not fresh and min(distance, after) > self._goal.tolerance:
             target = point.coef - self._solve_with_secants(slope)
         final = not self._goal.exact or (whole and fresh and self._last_was_whole)
         self._last_length, self._last_was_whole = length, whole
         close = 1e-2 * point.loss / self._goal.unit if self._goal.rough else self._goal.tolerance**2
         self._near = whole and length * length < close and (not self._goal.exact or length < 1e-7)
-        return Step(target, self._bound(length), whole and fresh, final)
+        return Step(target, distance, after, whole and fresh, final)
 
     def moved(self, start: Point, end: Point, fraction: float) -> None:
         assert self.curvature is not None
@@ -122,6 +123,17 @@ class DirectSteps:
     def _bound(self, length: float) -> float:
         assert self.curvature is not None
         return length * math.sqrt(self.curvature.step * math.exp(min(self.curvature.drift, 200.0)))
+
+    def _bound_after(self, length: float, last_reach: float) -> float:
+        """A step on all the rows' curvature errs only by what that has changed, along this step too."""
+        assert self.curvature is not None
+        if self.curvature.step > 1 or not last_reach < 1 or not 0 < self._last_length < math.inf:
+            return math.inf
+        # This step's reach is not measured yet: take ten times what the last one suggests.
+        change = self.curvature.drift + last_reach * min(1.0, 10 * length / self._last_length)
+        if self._goal.exact and change > max(self._goal.tolerance, 1e-8):  # the covariance would be off by it
+            return self._bound(length) if self.curvature.drift <= _NO_DRIFT else math.inf
+        return self._bound(length) * math.expm1(change) if change < 0.6 else math.inf
 
     def _needs_refresh(self, length: float) -> bool:
         assert self.curvature is not None

@@ -29,6 +29,7 @@ class Goal(NamedTuple):
 class Step(NamedTuple):
     target: Array
     distance: float  # an upper estimate of the way to the optimum, in standard errors
+    after: float  # the same from the target; infinite if unknown
     exact: bool  # a true Newton step
     final: bool = True  # whether the curvature behind it is good enough to stop on
 
@@ -72,15 +73,10 @@ def minimise(
             break
         # Steps this short shrink fast; when they stop shrinking, only rounding is left.
         in_rounding = step.distance < _rounding_level(point, goal)
-        near = step.distance <= goal.tolerance or (
-            step.exact and in_rounding and step.distance >= 0.9 * last_distance
-        )
-        # A coefficient with a vast standard error is near its optimum while its rows still move.
-        still = point.reach < 1e-3 or (
-            point.reach < SMALL_REACH and (goal.rough or point.reach > 0.9 * last_reach)
-        )
-        if near and still and step.final:
-            return Outcome(point, step.target if step.exact else point.coef, True, taken)
+        stalled = step.exact and in_rounding and step.distance >= 0.9 * last_distance
+        near = min(step.distance, step.after) <= goal.tolerance or stalled
+        if near and step.final and _rows_are_still(point.reach, last_reach, goal):
+            return Outcome(point, step.target if step.after <= step.distance else point.coef, True, taken)
         if taken == goal.max_steps:
             break
         found = _search_line(objective, penalty, steps.mode(), point, step.target, in_rounding)
@@ -89,6 +85,13 @@ def minimise(
         steps.moved(point, *found)
         last_distance, last_reach, point = step.distance if step.exact else math.inf, point.reach, found[0]
     return Outcome(point, point.coef, False, taken)
+
+
+def _rows_are_still(reach: float, last_reach: float, goal: Goal) -> bool:
+    """A coefficient with a vast standard error is near its optimum while its rows still move."""
+    return reach < (1e-3 if goal.exact else 0.02) or (
+        reach < SMALL_REACH and (goal.rough or reach > 0.9 * last_reach)
+    )
 
 
 def _rounding_level(point: Point, goal: Goal) -> float:

@@ -13,7 +13,7 @@ from fastlogit.kernels import algebra, passes
 from fastlogit.kernels.columns import describe
 from fastlogit.kernels.passes import DIAGONAL, GRADIENT, HESSIAN, PRODUCT
 
-_GRAM_TILE_ROWS = 256
+SAMPLE_RUN = 128  # a sample takes runs of rows, which memory delivers as fast as a whole pass
 
 
 class NotFinite(Exception):
@@ -60,7 +60,7 @@ class Objective:
         self, source: Source, counter: Passes | None = None, scale: float = 1.0, with_moments: bool = True
     ) -> None:
         self.source, self.shape = source, source.shape
-        self.counter, self.scale = counter, scale
+        self.counter, self.scale, self._step = counter, scale, 1
         self._moments: Array | None = None if with_moments else np.zeros(0)
 
     def moments(self) -> Array:
@@ -71,16 +71,22 @@ class Objective:
         return self._moments
 
     def sampled(self, step: int) -> "Objective":
-        """An estimate of this loss from each `step`-th row."""
-        return self if step == 1 else Objective(self.source.every(step), None, self.scale * step)
+        """An estimate of this loss from each `step`-th run of rows."""
+        if step == 1:
+            return self
+        sample = Objective(self.source, None, self.scale * step, with_moments=False)
+        sample._step, sample.shape = self._step * step, self.shape._replace(rows=self.shape.rows // step)
+        return sample
 
     def at(self, coef: Array, direction: Array | None = None, mode: int = GRADIENT) -> Point:
         _, size, _, _, outputs = self.shape
         stacked = (coef if direction is None else np.concatenate((coef, direction))).reshape(-1, size)
         cost = self.shape.row_cost() + (self.shape.gram_cost() if mode == HESSIAN else 0)
         length = _curvature_length(mode, outputs, size)
-        sums = partial(_block_sums, stacked, outputs, mode, length, self._moments is None)
-        point = self.source.total(sums, cost=cost, result_size=length + len(coef))
+        sums = partial(_block_sums, stacked, outputs, mode, length, self._moments is None, self._step)
+        point = self.source.total(
+            sums, cost=cost / self._step, result_size=length + len(coef), multiple=2 * SAMPLE_RUN * self._step
+        )
         point.coef = coef
         if self._moments is None:
             if not point.moments.max() < math.inf:
@@ -107,14 +113,24 @@ def _curvature_length(mode: int, outputs: int, size: int) -> int:
 
 
 def _block_sums(
-    stacked: Array, outputs: int, mode: int, curvature_length: int, with_moments: bool, block: Block
+    stacked: Array,
+    outputs: int,
+    mode: int,
+    curvature_length: int,
+    with_moments: bool,
+    step: int,
+    block: Block,
 ) -> Point:
     design, offset = block.design, block.offset
-    tile_rows = _GRAM_TILE_ROWS if mode == HESSIAN else design.tile_rows(outputs)
+    tile_rows = design.tile_rows(outputs)
+    if step > 1:
+        tile_rows = SAMPLE_RUN
+    elif mode == HESSIAN:  # a Gram matrix is updated once a tile
+        tile_rows = max(tile_rows, 128 if len(design.centre) < 48 else 256)
     gradient, curvature = np.zeros(outputs * design.size), np.zeros(curvature_length)
     moments = np.zeros(2 * design.size * with_moments)
-    loss, worst, reach = passes.accumulate(
-        *design.arguments(tile_rows),
+    arguments = (
+        *design.arguments(tile_rows, step),
         (
             describe(block.y),
             describe(block.weight),
@@ -129,6 +145,7 @@ def _block_sums(
         curvature,
         moments,
     )
+    loss, worst, reach = passes.accumulate(*arguments)
     return Point(gradient[:0], loss, gradient, worst, reach, curvature, moments)
 
 
@@ -161,7 +178,7 @@ def block_gram(block: Block, weights: Array) -> Array:
     size = block.design.size
     # At scores of zero, the curvature is a quarter of the weight.
     plain = Block(block.design, block.y, 4 * weights)
-    return _block_sums(np.zeros((1, size)), 1, HESSIAN, size * size, False, plain).curvature.reshape(
+    return _block_sums(np.zeros((1, size)), 1, HESSIAN, size * size, False, 1, plain).curvature.reshape(
         size, size
     )
 
@@ -170,4 +187,4 @@ def block_transposed(block: Block, vector: Array) -> Array:
     """Xᵀ·vector."""
     # At scores of zero, a non-event's residual is half its weight.
     plain = Block(block.design, np.zeros(len(vector), np.uint8), 2 * vector)
-    return _block_sums(np.zeros((1, block.design.size)), 1, GRADIENT, 0, False, plain).gradient
+    return _block_sums(np.zeros((1, block.design.size)), 1, GRADIENT, 0, False, 1, plain).gradient

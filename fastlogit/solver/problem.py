@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlogit.data.arrays import Array
+from fastlogit.kernels.algebra import dot
 from fastlogit.solver.collinearity import Basis
 from fastlogit.solver.direct import Curvature
 from fastlogit.solver.newton import Goal
@@ -46,6 +47,15 @@ class Solution(NamedTuple):
     basis: Basis
     free: Array  # the entries of `point.coef` that were fitted
     curvature: Curvature | None  # near `point`
+
+    def loss(self, penalty: Penalty) -> float:
+        """At `coef`, which lies one short Newton step from `point`."""
+        if self.basis.replaced:  # such a fit ends on a step too short to change the loss
+            return self.point.loss
+        start, end = self.point.coef, self.coef.ravel()
+        move, penalty = end - start, penalty.for_scores(len(self.coef), None, pinned=False)
+        pull = dot(penalty.ridge * end, move) + penalty.lasso_change(start, end)
+        return self.point.loss + (dot(self.point.gradient, move) - pull) / 2
 
 
 def default_tolerance(rows: int, entries: float, exact: bool) -> float:

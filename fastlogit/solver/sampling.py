@@ -21,7 +21,7 @@ def start_from_samples(problem: Problem, penalty: Penalty) -> tuple[Point, Curva
     if coarse < 3 or not objective.source.in_memory:
         return None
     hessian_step = hessian_plan(objective.shape, sample_rows)[0]
-    fine = max(hessian_step, math.isqrt(coarse), 5)
+    fine = max(hessian_step, math.isqrt(coarse // 3), 5)
     coef = problem.start.ravel()
     # Prime steps do not fall in with a period in the rows.
     for step in map(_prime_at_most, [coarse, fine] if coarse >= 4 * fine else [coarse]):
@@ -54,8 +54,11 @@ def _fit_sample(
         proposed[0] = proposal.target
         return proposal.distance < noise and point.reach < 2
 
-    outcome = minimise(sample, penalty, steps, first_point(sample, start, steps.mode()), goal, close_enough)
-    return None if outcome.steps_taken == _MOST_STEPS else (proposed[0], steps)
+    point = first_point(sample, start, steps.mode())
+    if not math.isfinite(point.loss + point.gradient.sum()):
+        return None  # the first pass over all the rows says why
+    outcome = minimise(sample, penalty, steps, point, goal, close_enough)
+    return None if outcome.steps_taken == _MOST_STEPS or steps.curvature is None else (proposed[0], steps)
 
 
 def _prime_at_most(limit: int) -> int:

@@ -115,7 +115,9 @@ class _Inquiry:
         if step.distance > _SETTLED_DISTANCE or not (weak or SMALL_REACH <= point.reach < math.inf):
             return False
         self._steps_to_next_look -= 1
-        if self._steps_to_next_look < 0 or (weak and step.distance <= self._problem.goal.tolerance):
+        if self._steps_to_next_look < 0 or (
+            weak and min(step.distance, step.after) <= self._problem.goal.tolerance
+        ):
             self._steps_to_next_look = 4
             self._look_for_separation(point)
         if weak and self._rebases_left:

@@ -9,7 +9,7 @@ from fastlogit.data.design import design_of
 from fastlogit.data.features import read_features
 from fastlogit.data.source import Block, Source
 from fastlogit.kernels.passes import DIAGONAL, HESSIAN
-from fastlogit.solver.objective import Objective
+from fastlogit.solver.objective import SAMPLE_RUN, Objective
 
 
 def design_and_twin(kind, n, width, random):
@@ -34,8 +34,10 @@ def test_sums_match_numpy(kind, outputs, n, width, step):
     random = np.random.default_rng(n)
     design, X = design_and_twin(kind, n, width, random)
     y, weight = random.integers(0, max(2, outputs), n), random.random(n)
-    objective = Objective(Source.of(Block(design, y, weight), outputs).every(step))
-    X, y, weight = np.c_[np.ones(n), X][::step], y[::step], weight[::step]
+    objective = Objective(Source.of(Block(design, y, weight), outputs))
+    X = np.c_[np.ones(n), X]
+    np.testing.assert_allclose(objective.moments(), [weight @ X, weight @ X**2], rtol=1e-11, atol=1e-10)
+    objective, weight = objective.sampled(step), weight * step * (np.arange(n) // SAMPLE_RUN % step == 0)
     coef, direction = random.normal(size=(2, outputs * X.shape[1])) / np.sqrt(width)
 
     scores = X @ coef.reshape(outputs, -1).T
@@ -46,7 +48,7 @@ def test_sums_match_numpy(kind, outputs, n, width, step):
     hessian = np.block([[(X.T * bends[:, a, b]) @ X for b in range(outputs)] for a in range(outputs)])
 
     point = objective.at(coef, direction, HESSIAN)
-    changes = X @ direction.reshape(outputs, -1).T
+    changes = X[weight > 0] @ direction.reshape(outputs, -1).T
     pairs = [
         (point.loss, -weight @ log_p[np.arange(len(y)), y]),
         (point.gradient, ((residuals.T * weight) @ X).ravel()),
@@ -57,7 +59,6 @@ def test_sums_match_numpy(kind, outputs, n, width, step):
             objective.at(coef, mode=DIAGONAL).curvature.reshape(outputs, 2, -1)[:, 1].ravel(),
             hessian.diagonal(),
         ),
-        (objective.moments(), [weight @ X, weight @ X**2]),
     ]
     for found, expected in pairs:
         np.testing.assert_allclose(found, expected, rtol=1e-11, atol=1e-10)
