@@ -21,7 +21,7 @@ from fastlogit.data.arrays import (
     kind_of,
     summarise,
 )
-from fastlogit.data.features import Features, as_frame, read_features, take
+from fastlogit.data.features import Features, Frame, as_frame, read_features, take
 from fastlogit.data.labels import MAX_CLASSES
 from fastlogit.data.levels import Coded, TooManyLevels, factorize
 from fastlogit.data.missing import Faults, drop_mask, find_faults, has_missing_level
@@ -72,6 +72,11 @@ def read_batch(reading: Reading, raw: Raw) -> Batch:
     if frame is not None:
         given |= {role: frame[name] for role, name in named.items()}
         names = [name for name in frame.names if name not in named.values()] if names is None else names
+        if reading.features is None and _is_own_column(raw.y, frame):
+            raise InputError(
+                f"y is column {raw.y.name!r} of X, which would then predict itself. "
+                f"Pass y={str(raw.y.name)!r}, or drop the column from X."
+            )
         if named.get("y") in names:
             raise InputError(f"The target {named['y']!r} is also in features={listing(names)}. Take it out.")
     try:
@@ -91,6 +96,13 @@ def read_batch(reading: Reading, raw: Raw) -> Batch:
         features, count = features.take(kept), len(dropped) - len(kept)
         batch = Batch(features, y, weight, offset, cluster, y_summary, raw.first_row, count)
     return batch
+
+
+def _is_own_column(y: Any, frame: Frame) -> bool:
+    if not hasattr(y, "equals") or str(getattr(y, "name", None)) not in frame.names:
+        return False
+    column = frame[str(y.name)]
+    return type(column) is type(y) and bool(y.equals(column))
 
 
 def read_target(y: Any, labels_only: bool) -> tuple[Array | Coded, Summary | None]:

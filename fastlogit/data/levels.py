@@ -130,6 +130,9 @@ def _factorize_array(array: Array, name: str, most: int) -> Coded:
         array = array.astype(object)
     parts = threads.spans(len(array), SCAN_ROWS)
     numbered = threads.run(lambda rows: _number_by_bytes(array[rows]), parts)
+    if len(parts) > 1 and array.dtype != object and 256 < len(numbered[0][1]) <= most:
+        numbered = [_merge_by_bytes(numbered, parts)]
+        parts = [slice(0, len(array))]
     known: dict[Any, int] = {}
     tables: list[list[int]] = [[] for _ in parts]
     for table, (_, distinct) in zip(tables, numbered, strict=True):
@@ -145,6 +148,15 @@ def _factorize_array(array: Array, name: str, most: int) -> Coded:
         range(len(parts)),
     )
     return Coded(codes, list(known))
+
+
+def _merge_by_bytes(numbered: list[tuple[Array, Array]], parts: list[slice]) -> tuple[Array, Array]:
+    """Join the parts' codes in compiled code, so that Python meets each of many items once."""
+    places, distinct = _number_by_bytes(np.concatenate([items for _, items in numbered]))
+    tables = np.split(places, np.cumsum([len(items) for _, items in numbered]))
+    codes = np.empty(parts[-1].stop, places.dtype)
+    threads.run(lambda i: scans.translate(numbered[i][0], tables[i], codes[parts[i]]), range(len(parts)))
+    return codes, distinct
 
 
 def _not_labels(name: str, found: Any) -> InputError:

@@ -111,7 +111,13 @@ class Fitter:
         problem = Problem(
             self.objective,
             penalty,
-            Goal(max(tolerance, 1e-13), min(1.0, sum(totals) / survey.used_rows), self._max_iter, exact),
+            Goal(
+                max(tolerance, 1e-13),
+                min(1.0, sum(totals) / survey.used_rows),
+                self._max_iter,
+                exact,
+                sum(totals),
+            ),
             self._start(penalty, baseline),
             baseline,
             max(min(totals) / sum(totals), 1e-30),

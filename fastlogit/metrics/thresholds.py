@@ -56,7 +56,7 @@ def best_threshold(
 
 def _costs(cost_fp: float | None, cost_fn: float | None) -> tuple[float, float]:
     if cost_fp is None or cost_fn is None:
-        raise InputError("Give both cost_fp and cost_fn. Only their ratio matters.")
+        raise InputError("Give both cost_fp= and cost_fn=. Only their ratio matters.")
     costs = as_number(cost_fp, "cost_fp", 0), as_number(cost_fn, "cost_fn", 0)
     if not 0 < max(costs) < math.inf:
         raise InputError("cost_fp and cost_fn must be finite, and not both 0.")

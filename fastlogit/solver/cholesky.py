@@ -10,6 +10,8 @@ _WORK_PER_CALL = 1 << 28  # multiplications, so that Ctrl-C is heard
 
 
 def _row_spans(rows: int, work_per_row: int) -> list[tuple[int, int]]:
+    if rows * work_per_row <= _WORK_PER_CALL:
+        return [(0, rows)]
     step = max(8, _WORK_PER_CALL // max(1, work_per_row))
     return [(start, min(start + step, rows)) for start in range(0, rows, step)]
 

@@ -9,8 +9,11 @@ most e^Δ when its log-odds move by Δ. So the true Hessian is at least the held
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from fastlogit.data.arrays import Array
 from fastlogit.data.source import Shape
+from fastlogit.kernels import algebra
 from fastlogit.kernels.algebra import dot
 from fastlogit.kernels.passes import GRADIENT, HESSIAN
 from fastlogit.solver.active_set import minimise_within_limits
@@ -28,6 +31,7 @@ class Curvature(NamedTuple):
     matrix: Array
     step: int  # from each `step`-th run of rows
     drift: float = 0.0  # the most that any row's log-odds have changed since
+    corrected: Array | None = None  # by BFGS, for steps under limits, which need a whole matrix
 
 
 def hessian_plan(shape: Shape, sample_rows: int, with_factor: bool = True) -> tuple[int, float]:
@@ -42,6 +46,17 @@ def hessian_plan(shape: Shape, sample_rows: int, with_factor: bool = True) -> tu
     )
     step = max(step, 1)
     return step, cost / step + with_factor * (shape.outputs * shape.size) ** 3 / 15 / one_pass
+
+
+def _corrected(matrix: Array, move: Array, turn: Array) -> Array:
+    """The nearest matrix, in the sense of BFGS, that takes `move` to `turn`."""
+    expected = np.empty(len(move))
+    algebra.times(matrix, move, expected)
+    if not min(dot(move, turn), dot(move, expected)) > 0:
+        return matrix
+    return (
+        matrix + np.outer(turn, turn / dot(move, turn)) - np.outer(expected, expected / dot(move, expected))
+    )
 
 
 class DirectSteps:
@@ -97,8 +112,13 @@ class DirectSteps:
         assert self.curvature is not None
         whole, fresh = self.curvature.step == 1, self.curvature.drift <= _NO_DRIFT
         distance, after = self._bound(length), self._bound_after(length, point.reach)
-        if self._secants and not fresh and min(distance, after) > self._goal.tolerance:
-            target = point.coef - self._solve_with_secants(slope)
+        if not fresh and min(distance, after) > self._goal.tolerance:
+            if self._secants:
+                target = point.coef - self._solve_with_secants(slope)
+            elif self.curvature.corrected is not None:
+                target, _ = minimise_within_limits(self.curvature.corrected, self._penalty, point.coef, slope)
+        elif self._last_length == math.inf and distance > 1:
+            target = self._stretched(point.coef, target, length)
         final = not self._goal.exact or (whole and fresh and self._last_was_whole)
         self._last_length, self._last_was_whole = length, whole
         close = 1e-2 * point.loss / self._goal.unit if self._goal.rough else self._goal.tolerance**2
@@ -107,18 +127,29 @@ class DirectSteps:
 
     def moved(self, start: Point, end: Point, fraction: float) -> None:
         assert self.curvature is not None
-        matrix, step, drift = self.curvature
-        self.curvature = Curvature(matrix, step, drift + end.reach * fraction)
+        matrix, step, drift, corrected = self.curvature
         self._age += 1
         if fraction < 1 and step == self._row_step > 1 and self._age == 1 and start.reach < 2:
             self._use_more_rows()
-        if fraction < 1:
+        if fraction < 1 or end.curvature.ndim == 2:
             self.curvature = None
-        elif end.curvature.ndim == 1 and self._penalty.limits is None:
-            move = end.coef - start.coef
-            turn = end.gradient - start.gradient + self._penalty.ridge * move
+            return
+        move, turn = end.coef - start.coef, end.gradient - start.gradient
+        if self._penalty.limits is None:
+            turn += self._penalty.ridge * move
             if (product := dot(move, turn)) > 0:
                 self._secants.append((move, turn, product))
+        elif end.reach > 1e-5:  # a shorter step shows more rounding than curvature
+            corrected = _corrected(matrix if corrected is None else corrected, move, turn)
+        self.curvature = Curvature(matrix, step, drift + end.reach, corrected)
+
+    def _stretched(self, start: Array, target: Array, length: float) -> Array:
+        """From slopes of zero, Newton's step falls short by about 1 - R², as in discriminant analysis."""
+        outputs = self._objective.shape.outputs
+        if self._penalty.limits is not None or start.reshape(outputs, -1)[:, 1:].any():
+            return target
+        explained = length * length * self._goal.unit / (self._goal.weight * max(1, outputs - 1))
+        return start + (target - start) / max(1 - explained, 0.5)
 
     def _bound(self, length: float) -> float:
         assert self.curvature is not None
@@ -137,7 +168,7 @@ class DirectSteps:
 
     def _needs_refresh(self, length: float) -> bool:
         assert self.curvature is not None
-        _, step, drift = self.curvature
+        _, step, drift, _ = self.curvature
         arrived = self._bound(length) <= self._goal.tolerance
         if self._goal.exact and (arrived or (step > 1 and self.least_loose_pivot() < 1e-10)):
             self._row_step = 1

@@ -20,6 +20,7 @@ class Goal(NamedTuple):
     unit: float  # the weight that counts as one row, so that tiny weights do not loosen the test
     max_steps: int
     exact: bool = False  # the end needs the Hessian of all the rows
+    weight: float = math.inf  # of all the rows
 
     @property
     def rough(self) -> bool:

@@ -24,8 +24,8 @@ def start_from_samples(problem: Problem, penalty: Penalty) -> tuple[Point, Curva
     fine = max(hessian_step, math.isqrt(coarse // 3), 5)
     coef = problem.start.ravel()
     # Prime steps do not fall in with a period in the rows.
-    for step in map(_prime_at_most, [coarse, fine] if coarse >= 4 * fine else [coarse]):
-        if (fitted := _fit_sample(problem, penalty, step, coef)) is None:
+    for level, step in enumerate(map(_prime_at_most, [coarse, fine] if coarse >= 4 * fine else [coarse])):
+        if (fitted := _fit_sample(problem, penalty, step, coef, level == 0)) is None:
             return None
         coef, steps = fitted
     assert steps.curvature is not None and steps.anchor is not None
@@ -36,7 +36,7 @@ def start_from_samples(problem: Problem, penalty: Penalty) -> tuple[Point, Curva
 
 
 def _fit_sample(
-    problem: Problem, penalty: Penalty, step: int, start: Array
+    problem: Problem, penalty: Penalty, step: int, start: Array, first: bool
 ) -> tuple[Array, DirectSteps] | None:
     sample, unit = problem.objective.sampled(step), problem.goal.unit * step
     # A rare level has few rows here, so it is held near zero by about one row's worth of ridge.
@@ -46,8 +46,9 @@ def _fit_sample(
     penalty = penalty._replace(ridge=ridge.ravel())
     # The sample's own optimum lies about √(unknowns) of its standard errors from the true one.
     noise = math.sqrt(len(penalty.free))
-    goal = Goal(noise / 4, unit, _MOST_STEPS)
-    steps = DirectSteps(sample, penalty, goal, sample.shape.rows)
+    goal = Goal(noise / 4, unit, _MOST_STEPS, weight=problem.goal.weight)
+    # Far from the optimum, a dear Hessian is not worth even all of the sample's rows.
+    steps = DirectSteps(sample, penalty, goal, sample.shape.rows // (4 if first else 1))
     proposed = [start]
 
     def close_enough(point: Point, proposal: Step) -> bool:
@@ -58,7 +59,12 @@ def _fit_sample(
     if not math.isfinite(point.loss + point.gradient.sum()):
         return None  # the first pass over all the rows says why
     outcome = minimise(sample, penalty, steps, point, goal, close_enough)
-    return None if outcome.steps_taken == _MOST_STEPS or steps.curvature is None else (proposed[0], steps)
+    if outcome.steps_taken == _MOST_STEPS or steps.curvature is None:
+        return None
+    if steps.curvature.step > 1:
+        steps = DirectSteps(sample, penalty, goal, sample.shape.rows)
+        return steps.propose(first_point(sample, proposed[0], HESSIAN)).target, steps
+    return proposed[0], steps
 
 
 def _prime_at_most(limit: int) -> int:

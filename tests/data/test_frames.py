@@ -422,3 +422,11 @@ def test_chunks_change_no_answer(large):
         fl.fit(chunked(columns, 9_001), "y")
     with pytest.warns(fl.FastlogitWarning):
         assert fl.fit(chunked(columns, 9_001), "y", missing="drop").n_rows == 29_999
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_the_target_is_not_fitted_as_its_own_feature(library):
+    frame = library.DataFrame({"x": [0.0, 1, 2, 3], "paid": [0, 1, 0, 1]})
+    with pytest.raises(fl.InputError, match="y='paid'"):
+        fl.fit(frame, frame["paid"], alpha=1)
+    assert fl.fit(frame, frame["paid"], features=["x"]).terms == ["intercept", "x"]
