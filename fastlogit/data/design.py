@@ -88,7 +88,7 @@ class Design(NamedTuple):
         return design_of(self.rows, self.centre[:0])
 
     def tile_rows(self, outputs: int) -> int:
-        """As many rows as keep a tile in the first-level cache; more where each column is a stream of its own."""
+        """As many rows as keep a tile in the first-level cache; more where columns lie apart."""
         width = len(self.centre) + 2 * outputs + 4
         if self.rows > 1024 and (len(self.separate) or self.matrix[2] > self.matrix[1]):
             return 512 if width <= 64 else 128
@@ -110,7 +110,7 @@ class Design(NamedTuple):
         tile_rows = self.tile_rows(len(coef))
         work = passes.workspace(tile_rows, len(self.centre), len(coef))
         coef = read_only(coef) if coef.flags.writeable else coef
-        arguments = (*self.arguments(tile_rows), describe(offset), coef, probability, work, out)
+        arguments: tuple[Any, ...] = (*self.arguments(tile_rows), describe(offset), coef, probability, work, out)
         return passes.score(*arguments)
 
     def scores(self, coef: Array, offset: Array | None = None, probability: bool = False) -> Array:

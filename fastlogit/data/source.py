@@ -102,10 +102,14 @@ def _total_of_part(
     for view in views:
         part = view(part)
 
+    spans = block_spans(len(part.y), *sizing)
+    if len(spans) == 1 and not edits:
+        return function(part)
+
     def apply(span: slice) -> Result:
         block = part.cut(span)
         for edit in edits:
             block = edit(block)
         return function(block)
 
-    return threads.fold(apply, block_spans(len(part.y), *sizing), add)
+    return threads.fold(apply, spans, add)

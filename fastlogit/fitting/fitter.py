@@ -101,7 +101,7 @@ class Fitter:
             raise InputError("firth=True is a penalty of its own. Leave out either it or alpha.")
         training, shape, survey = self.training, self.objective.shape, self.training.survey
         penalised, exact = self.penalties.penalises(alpha), self.errors(alpha).name is not None
-        tolerance = default_tolerance(shape.rows, shape.rows * (shape.numeric + shape.scattered + 1), exact)
+        tolerance = default_tolerance(shape, exact)
         if self._tol is not None:
             tolerance = self._tol if tolerance > 1e-9 else min(self._tol, tolerance)
         totals = training.class_totals.tolist()

@@ -200,9 +200,9 @@ def accumulate(
 ) -> tuple[float, float, float]:
     """Add to `gradient` and `curvature`, and return the loss, the worst margin and the reach.
 
-    `targets` is y, weight, offset and the offset's step, from the span's first row on. `coef` has a row for each score, then, if
-    there is a direction, as many again; the reach is the most that it changes a score. Unless
-    `moments` is empty, it gets Xᵀw and (X²)ᵀw.
+    `targets` is y, weight, offset and the offset's step, from the span's first row on. `coef` has a
+    row for each score, then, if there is a direction, as many again; the reach is the most that it
+    changes a score. Unless `moments` is empty, it gets Xᵀw and (X²)ᵀw.
     """
     first_row, end, tile_rows, ahead = span
     classes, size, width, pitch = (
@@ -293,7 +293,7 @@ def score(
     work: Floats,
     out: Floats,
 ) -> bool:
-    """Write the rows' scores or probabilities, one column for each row of `coef`. Returns whether all are finite."""
+    """Write scores or probabilities, a column for each row of `coef`. Returns whether all are finite."""
     first_row, end, tile_rows, ahead = span
     outputs, pitch = len(coef), tile_rows + _PADDING
     spare = work[_first_aligned(work) :]

@@ -21,7 +21,7 @@ SORTED, UNSORTED, BROKEN = 0, 1, 2
 @kernel
 def check(starts: Indices, columns: Indices, width: int) -> int:
     """Whether each row's indices rise, or else at least stay inside the matrix."""
-    unsorted = np.False_
+    unsorted: Any = False
     for row in range(len(starts) - 1):
         if not starts[row] <= starts[row + 1] <= len(columns):
             return BROKEN

@@ -133,7 +133,7 @@ def _search_line(
 
 
 def _is_lower(penalty: Penalty, start: Point, trial: Point, move: Array) -> bool:
-    penalty_change = penalty.change(start.coef, trial.coef)
+    penalty_change = penalty.change(start.coef, trial.coef, move)
     predicted = dot(start.gradient, move) + penalty_change
     if trial.loss - start.loss + penalty_change <= 1e-4 * predicted < 0:
         return True

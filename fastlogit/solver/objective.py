@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -61,6 +62,7 @@ class Objective:
     ) -> None:
         self.source, self.shape = source, source.shape
         self.counter, self.scale, self._step = counter, scale, 1
+        self._costs = (row_cost := self.shape.row_cost(), row_cost + self.shape.gram_cost())
         self._moments: Array | None = None if with_moments else np.zeros(0)
 
     def moments(self) -> Array:
@@ -81,7 +83,7 @@ class Objective:
     def at(self, coef: Array, direction: Array | None = None, mode: int = GRADIENT) -> Point:
         _, size, _, _, outputs = self.shape
         stacked = (coef if direction is None else np.concatenate((coef, direction))).reshape(-1, size)
-        cost = self.shape.row_cost() + (self.shape.gram_cost() if mode == HESSIAN else 0)
+        cost = self._costs[mode == HESSIAN]
         length = _curvature_length(mode, outputs, size)
         sums = partial(_block_sums, stacked, outputs, mode, length, self._moments is None, self._step)
         point = self.source.total(
@@ -129,7 +131,7 @@ def _block_sums(
         tile_rows = max(tile_rows, 128 if len(design.centre) < 48 else 256)
     gradient, curvature = np.zeros(outputs * design.size), np.zeros(curvature_length)
     moments = np.zeros(2 * design.size * with_moments)
-    arguments = (
+    arguments: tuple[Any, ...] = (
         *design.arguments(tile_rows, step),
         (
             describe(block.y),

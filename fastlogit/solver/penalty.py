@@ -54,8 +54,8 @@ class Penalty(NamedTuple):
     def lasso_change(self, start: Array, end: Array) -> float:
         return 0.0 if self.limits is None else dot(self.limits[0], np.abs(end) - np.abs(start))
 
-    def change(self, start: Array, end: Array) -> float:
-        return dot(self.ridge * (end - start), end + start) / 2 + self.lasso_change(start, end)
+    def change(self, start: Array, end: Array, move: Array) -> float:
+        return dot(self.ridge * move, end + start) / 2 + self.lasso_change(start, end)
 
     def within_bounds(self, coef: Array) -> Array:
         return coef if self.limits is None else np.clip(coef, self.limits[1], self.limits[2])

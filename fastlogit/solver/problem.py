@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlogit.data.arrays import Array
+from fastlogit.data.source import Shape
 from fastlogit.kernels.algebra import dot
 from fastlogit.solver.collinearity import Basis
 from fastlogit.solver.direct import Curvature
@@ -58,10 +59,11 @@ class Solution(NamedTuple):
         return self.point.loss + (dot(self.point.gradient, move) - pull) / 2
 
 
-def default_tolerance(rows: int, entries: float, exact: bool) -> float:
+def default_tolerance(shape: Shape, exact: bool) -> float:
     """In standard errors: rounding where that is cheap, 0.01 for a large fit with no covariance."""
+    rows, entries = shape.rows, shape.rows * (shape.numeric + shape.scattered + 1)
     if entries <= 500_000:
         return 1e-9
-    if exact or (rows < 100_000 and entries < 10_000_000):
+    if exact or (rows < 100_000 and entries * shape.outputs < 10_000_000):
         return 1e-6
     return min(0.01, math.sqrt(1e-9 * rows))

@@ -51,7 +51,7 @@ def in_basis(problem: Problem, basis: Basis, start: Array) -> Problem:
 
 
 def find_aliases(problem: Problem) -> Basis:
-    """Leave out unpenalised columns that earlier ones explain, and untangle those that they nearly do."""
+    """Leave out unpenalised columns that earlier ones explain; untangle those that they nearly do."""
     source, (sums, squares) = problem.objective.source, problem.objective.moments()
     lengths = np.sqrt(np.abs(squares + problem.centre * (2 * sums + problem.centre * squares[0])))
     plain, rounding = Basis.plain(source.shape.size), problem.precision * lengths
@@ -76,7 +76,7 @@ def checked(problem: Problem, outcome: Outcome) -> Array:
 
 
 class _Inquiry:
-    """A fit with unpenalised columns, which restarts in a better basis when its Hessian is nearly singular."""
+    """A fit with unpenalised columns. It restarts in a better basis if its Hessian is nearly singular."""
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
