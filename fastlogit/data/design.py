@@ -110,7 +110,14 @@ class Design(NamedTuple):
         tile_rows = self.tile_rows(len(coef))
         work = passes.workspace(tile_rows, len(self.centre), len(coef))
         coef = read_only(coef) if coef.flags.writeable else coef
-        arguments: tuple[Any, ...] = (*self.arguments(tile_rows), describe(offset), coef, probability, work, out)
+        arguments: tuple[Any, ...] = (
+            *self.arguments(tile_rows),
+            describe(offset),
+            coef,
+            probability,
+            work,
+            out,
+        )
         return passes.score(*arguments)
 
     def scores(self, coef: Array, offset: Array | None = None, probability: bool = False) -> Array:

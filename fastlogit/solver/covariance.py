@@ -9,9 +9,12 @@ import numpy as np
 from fastlogit.data.arrays import Array
 from fastlogit.data.design import design_of
 from fastlogit.data.source import Block, Source
+from fastlogit.errors import ConvergenceError
 from fastlogit.solver.cholesky import Cholesky, times_transposed
 from fastlogit.solver.objective import assemble_hessian, block_gram, weighted_gram
 from fastlogit.solver.problem import Solution
+
+_LEAST_PIVOT = 1e-12  # below this, rounding reaches the fourth digit of a standard error
 
 
 def covariance_root(solution: Solution, ridge: Array, meat: Array | None = None) -> tuple[Array, Array]:
@@ -19,7 +22,13 @@ def covariance_root(solution: Solution, ridge: Array, meat: Array | None = None)
     assert solution.curvature is not None
     hessian, outputs = solution.curvature.matrix, len(solution.coef)
     ridge = np.concatenate([ridge, np.zeros(len(solution.basis.replaced))] * outputs)
-    left = right = Cholesky(hessian, solution.free, ridge).inverse_root(len(hessian))
+    factor = Cholesky(hessian, solution.free, ridge)
+    if not ridge.any() and (factor.pivots[hessian.diagonal()[solution.free] > 0] < _LEAST_PIVOT).any():
+        raise ConvergenceError(
+            "The standard errors are beyond the precision of float64, as when an outlier falls in one of two "
+            "nearly collinear columns. Look for extreme values in X, or pass covariance=None."
+        )
+    left = right = factor.inverse_root(len(hessian))
     if meat is not None:
         right = times_transposed(left, times_transposed(left.T, times_transposed(left.T, meat)))
 

@@ -158,13 +158,23 @@ class DirectSteps:
     def _bound_after(self, length: float, last_reach: float) -> float:
         """A step on all the rows' curvature errs only by what that has changed, along this step too."""
         assert self.curvature is not None
-        if self.curvature.step > 1 or not last_reach < 1 or not 0 < self._last_length < math.inf:
+        if (
+            self.curvature.step > 1
+            or not len(self._penalty.free)
+            or not last_reach < 1
+            or not 0 < self._last_length < math.inf
+        ):
             return math.inf
         # This step's reach is not measured yet: take ten times what the last one suggests.
         change = self.curvature.drift + last_reach * min(1.0, 10 * length / self._last_length)
         if self._goal.exact and change > max(self._goal.tolerance, 1e-8):  # the covariance would be off by it
             return self._bound(length) if self.curvature.drift <= _NO_DRIFT else math.inf
-        return self._bound(length) * math.expm1(change) if change < 0.6 else math.inf
+        after = self._bound(length) * math.expm1(min(change, 1.0))
+        if change >= 0.6 or after > self._goal.tolerance:
+            return self._bound(length) if self.curvature.drift <= _NO_DRIFT else math.inf
+        # The step must also have been solved for accurately.
+        accurate = self._goal.rough if self._penalty.limits is not None else self.factor.pivots.min() > 1e-10
+        return after if accurate else self._bound(length)
 
     def _needs_refresh(self, length: float) -> bool:
         assert self.curvature is not None

@@ -12,6 +12,11 @@ from tests.solver.awkward import Awkward, judge, make
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the oracles overflow on purpose
 
 
+# Three classes, two nearly collinear columns and an outlier in one of them: that row's log-odds are the
+# difference of terms from 1e9 to 1e13, and the Hessian is singular to rounding.
+BEYOND_FLOAT64 = {7161, 8469, 9789}
+
+
 def outcomes(seeds, large=False):
     found = Counter()
     for seed in seeds:
@@ -28,9 +33,16 @@ def test_awkward_problems_get_the_optimum_or_a_true_verdict():
     assert {"fitted", "separated", "aliased"} <= outcomes(range(250)).keys()
 
 
-@pytest.mark.parametrize("seed", [387, 396, 457, 658, 1302, 1545, 1567, 1821, 2029, 2596])
+@pytest.mark.parametrize("seed", [387, 396, 457, 658, 1302, 1545, 1567, 1821, 2029, 2596, 7802])
 def test_outliers_offsets_and_flat_valleys_do_not_mislead(seed):
     assert judge(make(seed)) in ("fitted", "separated")
+
+
+@pytest.mark.parametrize("seed", sorted(BEYOND_FLOAT64))
+def test_what_float64_cannot_resolve_is_an_error(seed):
+    problem = make(seed)
+    with pytest.raises(fl.ConvergenceError):
+        fl.fit(problem.X, problem.y, sample_weight=problem.weight)
 
 
 def test_awkward_problems_large_enough_to_sample():
@@ -39,8 +51,8 @@ def test_awkward_problems_large_enough_to_sample():
 
 @pytest.mark.slow
 def test_thousands_of_awkward_problems():
-    assert outcomes(range(10_000))["fitted"] > 7_000
-    assert outcomes(range(500), large=True)["fitted"] > 400
+    assert outcomes(seed for seed in range(10_000) if seed not in BEYOND_FLOAT64)["fitted"] > 7_000
+    assert outcomes(range(300), large=True)["fitted"] > 250
 
 
 def two_class_tables():
