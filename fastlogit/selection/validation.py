@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from numbers import Real
 from typing import Any
 
@@ -13,13 +14,15 @@ from fastlogit.data.source import Block, Source
 from fastlogit.data.training import Training, prepare
 from fastlogit.errors import InputError, listing
 from fastlogit.fitting.fitter import Fitter, open_fitter, split_options
-from fastlogit.metrics import auroc
 from fastlogit.model import Model
 from fastlogit.progress import progress_bar
+from fastlogit.selection.held_out import aurocs, log_losses
 from fastlogit.selection.path import choose_alphas, follow_path
 from fastlogit.selection.splitting import Split, as_seed, deal
 from fastlogit.solver.objective import NotFinite, Objective, Passes
 from fastlogit.table import Table
+
+_SCORED_TOGETHER = 1 << 20  # coefficients
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +56,7 @@ def select(
     the model is not fitted on: a share of the rows, their numbers, the result of `split`, or other data as
     `(X, y)` or `(X, y, sample_weight)`.
     """
-    score = {"log_loss": _log_loss, "auroc": _auroc}[choice(metric, "metric", ("log_loss", "auroc"))]
+    score = {"log_loss": log_losses, "auroc": aurocs}[choice(metric, "metric", ("log_loss", "auroc"))]
     data, options = split_options(options)
     seed = as_seed(seed)
     fold_options: dict[str, Any] = options | {"covariance": None}
@@ -76,9 +79,13 @@ def select(
         with progress_bar(progress, "Selecting", "fits", scores.size) as advance:
             for fold, (kept, held_out) in enumerate(folds):
                 part = Fitter(kept, Passes(), l1_ratio=l1_ratio, **fold_options)
-                for index, solution in follow_path(part, alphas):
-                    scores[fold, index] = score(held_out, solution.coef)
-                    advance(1)
+                path, together = (
+                    follow_path(part, alphas),
+                    max(1, _SCORED_TOGETHER // (kept.encoding.size * len(kept.classes))),
+                )
+                while fitted := {index: solution.coef for index, solution in islice(path, min(together, 10))}:
+                    scores[fold, list(fitted)] = score(held_out, list(fitted.values()))
+                    advance(len(fitted))
         mean = scores.mean(axis=0)
         se = (
             scores.std(axis=0, ddof=1) / np.sqrt(len(folds))
@@ -206,30 +213,3 @@ def _class_totals(classes: int, block: Block) -> Array:
     else:
         totals = list(np.bincount(block.y.astype(np.intp), weight, classes))
     return np.array([*totals, np.count_nonzero(weight)])
-
-
-def _log_loss(held_out: Training, coef: Array) -> float:
-    weight = held_out.class_totals.sum()
-    return float(Objective(held_out.source, with_moments=False).at(coef.ravel()).loss / weight)
-
-
-def _auroc(held_out: Training, coef: Array) -> float:
-    if not held_out.class_totals.all():
-        raise InputError("Some held-out set lacks a class, so it has no AUROC. Use fewer folds, or log_loss.")
-    pieces = held_out.unweighted_classes.total(partial(_scored_rows, coef))
-    y, scores, weight = (np.concatenate(piece) for piece in zip(*pieces, strict=True))
-    if len(coef) > 1:
-        return float(auroc(y, scores, sample_weight=weight, classes=list(range(len(coef)))))
-    if held_out.survey.proportions:
-        y, scores, weight = (
-            np.arange(2 * len(y)) < len(y),
-            np.tile(scores, (2, 1)),
-            np.append(y, 1 - y) * np.tile(weight, 2),
-        )
-    return float(auroc(y, scores[:, 0], sample_weight=None if (weight == 1).all() else weight))
-
-
-def _scored_rows(coef: Array, block: Block) -> list[tuple[Array, Array, Array]]:
-    weight = np.ones(len(block.y)) if block.weight is None else block.weight
-    scores, kept = block.design.scores(coef, block.offset, probability=len(coef) > 1), weight > 0
-    return [(block.y[kept], scores[kept], weight[kept])]

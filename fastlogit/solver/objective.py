@@ -190,3 +190,10 @@ def block_transposed(block: Block, vector: Array) -> Array:
     # At scores of zero, a non-event's residual is half its weight.
     plain = Block(block.design, np.zeros(len(vector), np.uint8), 2 * vector)
     return _block_sums(np.zeros((1, block.design.size)), 1, GRADIENT, 0, False, 1, plain).gradient
+
+
+def block_loss(block: Block, scores: Array) -> float:
+    """The loss of the block's rows at these scores, which have a column for each output."""
+    outputs = scores.shape[1]
+    plain = Block(block.design.only_intercept(), block.y, block.weight, scores)
+    return _block_sums(np.zeros((outputs, 1)), outputs, GRADIENT, 0, False, 1, plain).loss
