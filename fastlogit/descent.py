@@ -49,7 +49,7 @@ def gradient_descent(
     ):
         problem = fitter.problem(alpha)
         scaling = _Scaling(problem, fitter.training.encoding.intercept)
-        coef = np.zeros(problem.start.shape)
+        coef: Array = np.zeros(problem.start.shape)
         if choice(init, "init", ("zeros", "random")) == "random":
             coef = scaling.step(
                 coef, random.standard_normal(coef.shape) * scaling.sd, 1 / np.sqrt(coef.shape[1]), 0

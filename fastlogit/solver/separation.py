@@ -5,7 +5,7 @@ row, and moves all the rest towards their outcome, is the proof; being nearly se
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -120,7 +120,7 @@ def one_sided_columns(source: Source) -> Array:
     classes = range(max(2, shape.outputs))
     edits = [partial(_weigh_class, k, shape.outputs) for k in classes]
     present = np.array([Objective(source.edited(edit, outputs=1)).moments()[1] > 0 for edit in edits])
-    one_sided = present.any(axis=0) & ~present.all(axis=0)
+    one_sided: Any = present.any(axis=0) & ~present.all(axis=0)
     return np.flatnonzero(one_sided[: shape.size - shape.numeric])
 
 
