@@ -90,7 +90,7 @@ class Design(NamedTuple):
     def tile_rows(self, outputs: int) -> int:
         """As many rows as keep a tile in the first-level cache; more where columns lie apart."""
         width = len(self.centre) + 2 * outputs + 4
-        if self.rows > 1024 and (len(self.separate) or self.matrix[2] > self.matrix[1]):
+        if self.rows > 1024 and (len(self.separate) or abs(self.matrix[2]) > abs(self.matrix[1])):
             return 512 if width <= 64 else 128
         return min(256, max(1, 3200 // width // ROW_GROUP) * ROW_GROUP)
 

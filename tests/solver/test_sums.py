@@ -62,3 +62,13 @@ def test_sums_match_numpy(kind, outputs, n, width, step):
     ]
     for found, expected in pairs:
         np.testing.assert_allclose(found, expected, rtol=1e-11, atol=1e-10)
+
+
+def test_bits_do_not_depend_on_where_columns_lie_in_memory():
+    random = np.random.default_rng(0)
+    values, y, coef = random.normal(size=(2, 5000)), random.integers(0, 2, 5000), random.normal(size=3)
+    gradients = []
+    for columns in (values, values[::-1].copy()[::-1]):
+        design = design_of(5000, np.zeros(2), numbers=list(columns))
+        gradients.append(Objective(Source.of(Block(design, y), 1)).at(coef).gradient)
+    np.testing.assert_array_equal(*gradients)
