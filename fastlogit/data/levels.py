@@ -18,7 +18,7 @@ from fastlogit.data.arrays import (
 )
 from fastlogit.errors import InputError, listing
 from fastlogit.kernels import hashing, scans, threads
-from fastlogit.kernels.columns import describe
+from fastlogit.kernels.columns import address_of, describe
 
 
 class Coded(NamedTuple):
@@ -203,7 +203,7 @@ def _number_by_bytes(array: Array) -> tuple[Array, Array]:
         firsts, codes = np.empty(room, np.int64), np.empty(len(array), code_dtype(room))
         slots = np.zeros(max(2 * room, 2048), np.int32)
         found = hashing.number_items(
-            array.ctypes.data, array.strides[0], array.itemsize, slots, firsts, codes
+            address_of(array), array.strides[0], array.itemsize, slots, firsts, codes
         )
         if found >= 0:
             break

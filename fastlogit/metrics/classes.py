@@ -15,7 +15,7 @@ from fastlogit.data.labels import class_codes, observed_levels, positive_class, 
 from fastlogit.data.levels import Coded, factorize
 from fastlogit.errors import InputError, listing
 from fastlogit.kernels import marking
-from fastlogit.kernels.columns import describe
+from fastlogit.kernels.columns import address_of, describe
 from fastlogit.kernels.simd import LANES
 from fastlogit.metrics.inputs import Rows, as_labels, check_values, is_numeric, over_spans, read_rows
 
@@ -50,7 +50,7 @@ def _mark_numbers(y: Array, pos_label: Any) -> Marked | None:
 
 
 def _mark_text(y: Array, pos_label: str) -> Marked | None:
-    items, mask = (y.ctypes.data, y.strides[0], y.itemsize), np.empty(len(y), bool)
+    items, mask = (address_of(y), y.strides[0], y.itemsize), np.empty(len(y), bool)
     second = marking.second_item(*items, len(y))
     labels = y.item(0), y.item(second)
     if not all(isinstance(label, str) for label in labels) or labels.count(pos_label) != 1:

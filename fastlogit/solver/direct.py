@@ -39,12 +39,8 @@ def hessian_plan(shape: Shape, sample_rows: int, with_factor: bool = True) -> tu
     one_pass = shape.rows * shape.row_cost() + 100_000
     cost = shape.rows * shape.gram_cost() / one_pass
     # A sample would miss the rare levels of a category.
-    step = (
-        1
-        if cost <= (_CHEAP_IF_WHOLE if shape.scattered else _CHEAP)
-        else min(int(cost / 1.5), shape.rows // sample_rows)
-    )
-    step = max(step, 1)
+    whole = cost <= (_CHEAP_IF_WHOLE if shape.scattered else _CHEAP)
+    step = 1 if whole else max(1, min(int(cost / 1.5), shape.rows // sample_rows))
     return step, cost / step + with_factor * (shape.outputs * shape.size) ** 3 / 15 / one_pass
 
 
@@ -167,14 +163,14 @@ class DirectSteps:
             return math.inf
         # This step's reach is not measured yet: take ten times what the last one suggests.
         change = self.curvature.drift + last_reach * min(1.0, 10 * length / self._last_length)
-        if self._goal.exact and change > max(self._goal.tolerance, 1e-8):  # the covariance would be off by it
-            return self._bound(length) if self.curvature.drift <= _NO_DRIFT else math.inf
-        after = self._bound(length) * math.expm1(min(change, 1.0))
-        if change >= 0.6 or after > self._goal.tolerance:
-            return self._bound(length) if self.curvature.drift <= _NO_DRIFT else math.inf
+        distance = self._bound(length)
+        after = distance * math.expm1(min(change, 1.0))
+        spoils_covariance = self._goal.exact and change > max(self._goal.tolerance, 1e-8)
+        if spoils_covariance or change >= 0.6 or after > self._goal.tolerance:
+            return distance if self.curvature.drift <= _NO_DRIFT else math.inf
         # The step must also have been solved for accurately.
         accurate = self._goal.rough if self._penalty.limits is not None else self.factor.pivots.min() > 1e-10
-        return after if accurate else self._bound(length)
+        return after if accurate else distance
 
     def _needs_refresh(self, length: float) -> bool:
         assert self.curvature is not None

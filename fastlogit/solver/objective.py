@@ -85,7 +85,7 @@ class Objective:
         stacked = (coef if direction is None else np.concatenate((coef, direction))).reshape(-1, size)
         cost = self._costs[mode == HESSIAN]
         length = _curvature_length(mode, outputs, size)
-        sums = partial(_block_sums, stacked, outputs, mode, length, self._moments is None, self._step)
+        sums = partial(_block_sums, stacked, outputs, mode, self._moments is None, self._step)
         point = self.source.total(
             sums, cost=cost / self._step, result_size=length + len(coef), multiple=2 * SAMPLE_RUN * self._step
         )
@@ -115,13 +115,7 @@ def _curvature_length(mode: int, outputs: int, size: int) -> int:
 
 
 def _block_sums(
-    stacked: Array,
-    outputs: int,
-    mode: int,
-    curvature_length: int,
-    with_moments: bool,
-    step: int,
-    block: Block,
+    stacked: Array, outputs: int, mode: int, with_moments: bool, step: int, block: Block
 ) -> Point:
     design, offset = block.design, block.offset
     tile_rows = design.tile_rows(outputs)
@@ -129,7 +123,8 @@ def _block_sums(
         tile_rows = SAMPLE_RUN
     elif mode == HESSIAN:  # a Gram matrix is updated once a tile
         tile_rows = max(tile_rows, 128 if len(design.centre) < 48 else 256)
-    gradient, curvature = np.zeros(outputs * design.size), np.zeros(curvature_length)
+    gradient = np.zeros(outputs * design.size)
+    curvature = np.zeros(_curvature_length(mode, outputs, design.size))
     moments = np.zeros(2 * design.size * with_moments)
     arguments: tuple[Any, ...] = (
         *design.arguments(tile_rows, step),
@@ -175,25 +170,25 @@ def _without_offset(block: Block) -> Block:
     return block._replace(offset=None)
 
 
+def _sums_at_zero(block: Block, mode: int, outputs: int = 1) -> Point:
+    return _block_sums(np.zeros((outputs, block.design.size)), outputs, mode, False, 1, block)
+
+
 def block_gram(block: Block, weights: Array) -> Array:
     """The first row and lower triangle of Xᵀ·diag(weights)·X."""
-    size = block.design.size
     # At scores of zero, the curvature is a quarter of the weight.
     plain = Block(block.design, block.y, 4 * weights)
-    return _block_sums(np.zeros((1, size)), 1, HESSIAN, size * size, False, 1, plain).curvature.reshape(
-        size, size
-    )
+    return _sums_at_zero(plain, HESSIAN).curvature.reshape(block.design.size, -1)
 
 
 def block_transposed(block: Block, vector: Array) -> Array:
     """Xᵀ·vector."""
     # At scores of zero, a non-event's residual is half its weight.
     plain = Block(block.design, np.zeros(len(vector), np.uint8), 2 * vector)
-    return _block_sums(np.zeros((1, block.design.size)), 1, GRADIENT, 0, False, 1, plain).gradient
+    return _sums_at_zero(plain, GRADIENT).gradient
 
 
 def block_loss(block: Block, scores: Array) -> float:
     """The loss of the block's rows at these scores, which have a column for each output."""
-    outputs = scores.shape[1]
     plain = Block(block.design.only_intercept(), block.y, block.weight, scores)
-    return _block_sums(np.zeros((outputs, 1)), outputs, GRADIENT, 0, False, 1, plain).loss
+    return _sums_at_zero(plain, GRADIENT, scores.shape[1]).loss

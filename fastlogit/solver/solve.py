@@ -156,9 +156,7 @@ class _Inquiry:
             for start in starts
         )
         if proof := next(filter(None, proofs), None):
-            reduced = replace(
-                problem, penalty=Basis([], basis.combinations, basis.aliased).penalty(problem.penalty)
-            )
+            reduced = replace(problem, penalty=basis._replace(replaced=[]).penalty(problem.penalty))
             proof = proof._replace(undetermined=basis.to_original(proof.undetermined))
             raise Separated(blame(reduced, proof, self._original(point)))
 
