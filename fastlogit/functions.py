@@ -115,7 +115,7 @@ def softmax(Z: Any) -> Array:
     def fill(rows: slice) -> None:
         work = passes.workspace(tile_rows, len(zeros), 0)
         passes.softmax(
-            described, NO_COLUMNS, zeros, (rows.start, rows.stop, tile_rows, tile_rows), work, out[rows]
+            (described, NO_COLUMNS, zeros), (rows.start, rows.stop, tile_rows, tile_rows), work, out[rows]
         )
 
     threads.run(fill, block_spans(len(matrix), 6 * len(zeros)))

@@ -101,7 +101,7 @@ class Design(NamedTuple):
         if self.sparse is not None:
             rows, values = (self.sparse.starts, self.sparse.columns), self.sparse.values
         span = (self.first, self.end, tile_rows, tile_rows * step)
-        return self.matrix, self.separate, self.centre, self.codes, places, rows, values, span
+        return (self.matrix, self.separate, self.centre), self.codes, places, rows, values, span
 
     def score_into(
         self, out: Array, coef: Array, offset: Array | None = None, probability: bool = False

@@ -91,8 +91,7 @@ def vector_at(_: Any, address: Any, kind: Any) -> Any:
 
 @intrinsic
 def square_at(_: Any, address: Any, stride: Any, kind: Any) -> Any:
-    """The `LANES` columns of a square whose rows lie `stride` bytes apart, as a tuple of vectors."""
-    square = types.UniTuple(VECTOR, LANES)
+    """`LANES` vectors that lie `stride` bytes apart, as a tuple."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         starts = [builder.add(arguments[0], builder.mul(arguments[1], I64(row))) for row in range(LANES)]
@@ -101,10 +100,9 @@ def square_at(_: Any, address: Any, stride: Any, kind: Any) -> Any:
             rows = [convert(_load_at(builder, at, ir.VectorType(element, LANES)), DOUBLES) for at in starts]
             return cgutils.pack_array(builder, rows)
 
-        rows = _by_kind(builder, arguments[2], ir.ArrayType(DOUBLES, LANES), emit)
-        return cgutils.pack_array(builder, simd.transposed(builder, cgutils.unpack_tuple(builder, rows)))
+        return _by_kind(builder, arguments[2], ir.ArrayType(DOUBLES, LANES), emit)
 
-    return square(types.i8, types.i8, types.i8), generate
+    return types.UniTuple(VECTOR, LANES)(types.i8, types.i8, types.i8), generate
 
 
 @intrinsic

@@ -10,14 +10,36 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlogit.kernels.columns import Floats, item_size, prefetch, read_into, square_at
+from fastlogit.kernels.columns import Column, Floats, item_size, prefetch, read_into, square_at
 from fastlogit.kernels.compile import helper, inline
-from fastlogit.kernels.simd import LANES, Vector, fma, four_sums, load, load_first, splat, store, store_first
+from fastlogit.kernels.simd import (
+    LANES,
+    Vector,
+    fma,
+    four_sums,
+    load,
+    load_first,
+    splat,
+    store,
+    store_first,
+    transposed,
+)
 
 Matrix: TypeAlias = tuple[int, int, int, int, int]  # address, row stride, column stride, dtype, columns
-Separate: TypeAlias = NDArray[np.int64]  # one `Column` in each row
+# A matrix, then columns that lie apart (a `Column` in each row), and what to subtract from each column.
+Numeric: TypeAlias = tuple[Matrix, NDArray[np.int64], Floats]
+Four: TypeAlias = tuple[Vector, ...]
 
 ROW_GROUP = 4 * LANES
+MOST_VECTORS = 6 if LANES == 8 else 3  # whose sums with four columns fill the registers
+
+
+@inline
+def column_of(numeric: Numeric, j: int) -> Column:
+    (address, stride, column_stride, kind, width), separate, _ = numeric
+    if j < width:
+        return address + j * column_stride, stride, kind
+    return separate[j - width, 0], separate[j - width, 1], separate[j - width, 2]
 
 
 @helper
@@ -30,7 +52,7 @@ def _pack_adjacent(
         row = address + (start + i) * stride
         for next_column in range(0, width, LANES):
             j = max(0, min(next_column, width - LANES))
-            square = square_at(row + j * size, stride, kind)
+            square = transposed(square_at(row + j * size, stride, kind))
             for lane in range(LANES):
                 prefetch(row + (ahead + lane) * stride + j * size)
                 if lane < width:
@@ -39,9 +61,7 @@ def _pack_adjacent(
 
 @helper
 def pack(
-    matrix: Matrix,
-    separate: Separate,
-    centre: Floats,
+    numeric: Numeric,
     start: int,
     count: int,
     end: int,
@@ -53,18 +73,15 @@ def pack(
 
     The input stops at row `end`, and the next tile starts `ahead` rows after this one.
     """
-    address, stride, column_stride, kind, width = matrix
+    matrix, _, centre = numeric
+    _, stride, column_stride, kind, width = matrix
     done = 0
     if width > 1 and column_stride == item_size(kind) and stride >= column_stride:
         # A square is wider than a narrow row, and must not reach past the last one.
         done = max(0, min(count, end - start - (LANES if width < LANES else 0))) // LANES * LANES
         _pack_adjacent(matrix, centre, start, done, ahead, tile, pitch)
     for j in range(0 if done < count or count % ROW_GROUP else width, len(centre)):
-        if j < width:
-            column, first = (address + j * column_stride, stride, kind), done
-        else:
-            column, first = (separate[j - width, 0], separate[j - width, 1], separate[j - width, 2]), 0
-        values = tile[j * pitch :]
+        column, first, values = column_of(numeric, j), done if j < width else 0, tile[j * pitch :]
         read_into(column, start + first, count - first, values[first:])
         for i in range(first, count, LANES):
             prefetch(column[0] + (start + ahead + i) * column[1])
@@ -74,12 +91,12 @@ def pack(
 
 
 @inline
-def _load_four(array: Floats, at: int) -> tuple[Vector, ...]:
+def _load_four(array: Floats, at: int) -> Four:
     return load(array, at), load(array, at + LANES), load(array, at + 2 * LANES), load(array, at + 3 * LANES)
 
 
 @inline
-def _load_columns(tile: Floats, at: int, used: int, pitch: int) -> tuple[Vector, ...]:
+def _load_columns(tile: Floats, at: int, used: int, pitch: int) -> Four:
     """A vector from each of four columns; past the `used` ones, the last is repeated."""
     second, third = (pitch if used > 1 else 0), (2 if used > 2 else used - 1) * pitch
     return (
@@ -91,7 +108,7 @@ def _load_columns(tile: Floats, at: int, used: int, pitch: int) -> tuple[Vector,
 
 
 @inline
-def _fma_four(x: tuple[Vector, ...], factor: Vector, sums: tuple[Vector, ...]) -> tuple[Vector, ...]:
+def fma_four(x: Four, factor: Vector, sums: Four) -> Four:
     return (
         fma(x[0], factor, sums[0]),
         fma(x[1], factor, sums[1]),
@@ -111,45 +128,57 @@ def add_scores(tile: Floats, width: int, rows: int, pitch: int, coef: Floats, sc
             sums_a, sums_b = _load_four(scores, k * pitch + i), _load_four(scores, other * pitch + i)
             for j in range(width):
                 x = _load_four(tile, j * pitch + i)
-                sums_a = _fma_four(x, splat(a[j]), sums_a)
-                sums_b = _fma_four(x, splat(b[j]), sums_b)
+                sums_a = fma_four(x, splat(a[j]), sums_a)
+                sums_b = fma_four(x, splat(b[j]), sums_b)
             for part in range(4):
                 store(scores, k * pitch + i + part * LANES, sums_a[part])
                 store(scores, other * pitch + i + part * LANES, sums_b[part])
 
 
 @inline
-def _add_totals(out: Floats, at: int, count: int, sums: tuple[Vector, ...]) -> None:
+def add_totals(out: Floats, at: int, count: int, sums: Four) -> None:
     store_first(out, at, count, load_first(out, at, count) + four_sums(sums[0], sums[1], sums[2], sums[3]))
+
+
+@inline
+def _fma_twelve(x: Four, vectors: Floats, at: int, pitch: int, sums: tuple[Four, ...]) -> tuple[Four, ...]:
+    return (
+        fma_four(x, load(vectors, at), sums[0]),
+        fma_four(x, load(vectors, at + pitch), sums[1]),
+        fma_four(x, load(vectors, at + 2 * pitch), sums[2]),
+    )
 
 
 @helper
 def add_transposed(
     tile: Floats, width: int, rows: int, pitch: int, vectors: Floats, count: int, out: Floats, out_pitch: int
 ) -> None:
-    """Xᵀ·r for `count` vectors r. Three vectors by four columns fill the 16 registers of AVX2."""
+    """Xᵀ·r for `count` vectors r: four columns by as many vectors at once as the registers hold."""
     zeros = (splat(0.0), splat(0.0), splat(0.0), splat(0.0))
     for j in range(0, width, 4):
-        used = min(4, width - j)
-        k = 0
+        used, k = min(4, width - j), 0
         while k < count:
-            first = second = third = zeros
-            if k + 3 <= count:
+            first = second = (zeros, zeros, zeros)
+            taken = MOST_VECTORS if k + MOST_VECTORS <= count else 3 if k + 3 <= count else 1
+            if MOST_VECTORS == taken == 6:
                 for i in range(0, rows, LANES):
                     x = _load_columns(tile, j * pitch + i, used, pitch)
-                    first = _fma_four(x, load(vectors, k * pitch + i), first)
-                    second = _fma_four(x, load(vectors, (k + 1) * pitch + i), second)
-                    third = _fma_four(x, load(vectors, (k + 2) * pitch + i), third)
-                _add_totals(out, k * out_pitch + j, used, first)
-                _add_totals(out, (k + 1) * out_pitch + j, used, second)
-                _add_totals(out, (k + 2) * out_pitch + j, used, third)
-                k += 3
+                    first = _fma_twelve(x, vectors, k * pitch + i, pitch, first)
+                    second = _fma_twelve(x, vectors, (k + 3) * pitch + i, pitch, second)
+                for part in range(3):
+                    add_totals(out, (k + 3 + part) * out_pitch + j, used, second[part])
+            elif taken == 3:
+                for i in range(0, rows, LANES):
+                    x = _load_columns(tile, j * pitch + i, used, pitch)
+                    first = _fma_twelve(x, vectors, k * pitch + i, pitch, first)
             else:
                 for i in range(0, rows, LANES):
                     x = _load_columns(tile, j * pitch + i, used, pitch)
-                    first = _fma_four(x, load(vectors, k * pitch + i), first)
-                _add_totals(out, k * out_pitch + j, used, first)
-                k += 1
+                    first = (fma_four(x, load(vectors, k * pitch + i), first[0]), zeros, zeros)
+            for part in range(3):
+                if part < taken:
+                    add_totals(out, (k + part) * out_pitch + j, used, first[part])
+            k += taken
 
 
 @helper
@@ -162,10 +191,10 @@ def add_moments(
         sums = squares = (splat(0.0), splat(0.0), splat(0.0), splat(0.0))
         for i in range(0, rows, LANES):
             x, weight = _load_columns(tile, j * pitch + i, used, pitch), load(weights, i)
-            sums = _fma_four(x, weight, sums)
-            squares = _fma_four((x[0] * x[0], x[1] * x[1], x[2] * x[2], x[3] * x[3]), weight, squares)
-        _add_totals(first, j, used, sums)
-        _add_totals(second, j, used, squares)
+            sums = fma_four(x, weight, sums)
+            squares = fma_four((x[0] * x[0], x[1] * x[1], x[2] * x[2], x[3] * x[3]), weight, squares)
+        add_totals(first, j, used, sums)
+        add_totals(second, j, used, squares)
 
 
 @helper

@@ -21,6 +21,7 @@ from fastlogit.kernels.simd import (
     minimum,
     splat,
     store,
+    transposed,
     where,
 )
 from fastlogit.kernels.vector_math import exp_nonpositive, log, log1p
@@ -154,7 +155,7 @@ def _load_rows(first: Column, step: int, width: int, row: int, end: int, tile: F
     # A square may overhang the last column, into rows that are known to follow.
     if step == item_size(kind) and stride >= step and row + 2 * LANES <= end:
         for column in range(0, width, LANES):
-            square = square_at(address + row * stride + column * step, stride, kind)
+            square = transposed(square_at(address + row * stride + column * step, stride, kind))
             for lane in range(LANES):
                 store(tile, (column + lane) * LANES, square[lane])
     else:

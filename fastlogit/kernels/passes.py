@@ -1,9 +1,4 @@
-"""One read of a block of rows: any mix of matrix kinds under either family, a tile at a time.
-
-Coefficients are ordered intercept, category levels or sparse columns, numeric columns. A kind or a
-family that is absent is None, and Numba compiles its branches away. Constant arguments are wrapped in
-NumPy scalars, or Numba would compile the helper again for each value.
-"""
+"""One read of a block of rows, a tile at a time: any mix of matrix kinds under either family."""
 
 import math
 from typing import Any, TypeAlias
@@ -11,12 +6,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlogit.kernels import categorical, dense, families, sparse
+from fastlogit.kernels import categorical, dense, families, in_place, products
 from fastlogit.kernels.categorical import Codes, Places
 from fastlogit.kernels.columns import Column, Floats, read_into
 from fastlogit.kernels.compile import helper, kernel
-from fastlogit.kernels.dense import ROW_GROUP, Matrix, Separate
-from fastlogit.kernels.simd import LANES, count_true, first_lanes, lane_sum, load, splat, store, where
+from fastlogit.kernels.dense import MOST_VECTORS, Numeric
+from fastlogit.kernels.in_place import PACKED
+from fastlogit.kernels.products import Tile, padded
+from fastlogit.kernels.simd import LANES, count_true, first_lanes, load, splat, store, where
 from fastlogit.kernels.sparse import Rows, Values
 from fastlogit.kernels.vector_math import sigmoid_pair
 
@@ -27,15 +24,15 @@ DIAGONAL = 2  # the gradient, and for each class Xᵀh and (X²)ᵀh
 PRODUCT = 3  # the Hessian times the direction, in the gradient's place
 
 Span: TypeAlias = tuple[int, int, int, int]  # first row, end, rows in a tile, rows from one tile to the next
-Tile: TypeAlias = tuple[Floats, int, int, int, int]  # values, numeric columns, first row, rows, pitch
+# y, weight and offset from the span's first row on, and the bytes from one class's offset to the next
+Targets: TypeAlias = tuple[Column, Column, Column, int]
 
-# Gram products walk this many columns at a time, so that they stay in the second-level cache.
-_PANEL = 192
+
 _PADDING = 8  # keeps a tile's columns out of each other's cache sets
 
 
 def workspace(tile_rows: int, columns: int, outputs: int) -> Floats:
-    return np.empty((columns + 4 * outputs + 7) * (tile_rows + _PADDING))
+    return np.empty((columns + 4 * outputs + 4 + MOST_VECTORS) * (tile_rows + _PADDING))
 
 
 @helper
@@ -44,23 +41,26 @@ def _first_aligned(work: Floats) -> int:
 
 
 @helper
-def _whole(count: int) -> int:
-    return count + -count % ROW_GROUP
+def _tile_at(numeric: Numeric, layout: int, span: Span, start: int, packed: Floats) -> Tile:
+    _, end, tile_rows, ahead = span
+    count, pitch = min(tile_rows, end - start), tile_rows + _PADDING
+    if layout == PACKED or count % LANES:
+        dense.pack(numeric, start, count, end, ahead, packed, pitch)
+        layout = PACKED
+    return Tile(numeric, layout, packed, start, count, start + ahead, pitch)
 
 
 @helper
-def _scores(
-    tile: Tile, places: Places | None, rows: Rows | None, values: Values, coef: Floats, scores: Floats
-) -> None:
-    packed, width, start, count, pitch = tile
-    for k in range(len(coef)):
-        for i in range(0, _whole(count), LANES):
-            store(scores, k * pitch + i, splat(coef[k, 0]))
-    if places is not None:
-        categorical.add_scores(places, count, pitch, coef, scores)
-    if rows is not None:
-        sparse.add_scores(rows, values, start, count, pitch, coef, scores)
-    dense.add_scores(packed, width, _whole(count), pitch, coef, scores)
+def _read_targets(targets: Targets, start: int, count: int, y: Floats, weights: Floats) -> None:
+    """The rows that pad the tile get no weight."""
+    weighted = targets[1][0] != 0
+    read_into(targets[0], start, count, y)
+    if weighted:
+        read_into(targets[1], start, count, weights)
+    for i in range(0, padded(count), LANES):
+        present = first_lanes(count - i)
+        store(y, i, where(present, load(y, i), 0.0))
+        store(weights, i, where(present, load(weights, i) if weighted else splat(1.0), 0.0))
 
 
 @helper
@@ -74,122 +74,15 @@ def _add_offset(
             store(scores, k * pitch + i, load(scores, k * pitch + i) + load(spare, i))
 
 
-@helper
-def _add_scattered(
-    tile: Tile,
-    places: Places | None,
-    rows: Rows | None,
-    values: Values,
-    vector: Floats,
-    squared: bool,
-    out: Floats,
-) -> None:
-    """Xᵀ·r for the intercept and the columns that are not in the tile."""
-    _, _, start, count, _ = tile
-    total = splat(0.0)
-    for i in range(0, count, LANES):
-        total += load(vector, i)
-    out[0] += lane_sum(total)
-    if places is not None:
-        categorical.add_transposed(places, count, vector, out)
-    if rows is not None:
-        sparse.add_transposed(rows, values, start, count, vector, squared, out)
-
-
-@helper
-def _add_transposed(
-    tile: Tile,
-    places: Places | None,
-    rows: Rows | None,
-    values: Values,
-    vectors: Floats,
-    outputs: int,
-    out: Floats,
-    size: int,
-) -> None:
-    packed, width, _, count, pitch = tile
-    for k in range(outputs):
-        _add_scattered(tile, places, rows, values, vectors[k * pitch :], np.bool_(False), out[k * size :])
-    dense.add_transposed(packed, width, _whole(count), pitch, vectors, outputs, out[size - width :], size)
-
-
-@helper
-def _add_gram(
-    tile: Tile,
-    places: Places | None,
-    rows: Rows | None,
-    values: Values,
-    weights: Floats,
-    spare: Floats,
-    out: Floats,
-    size: int,
-) -> None:
-    packed, width, start, count, pitch = tile
-    _add_transposed(tile, places, rows, values, weights, np.int64(1), out, size)
-    if places is not None:
-        categorical.add_gram(places, count, weights, out, size)
-    if rows is not None:
-        sparse.add_gram(rows, values, start, count, weights, out, size)
-    first = size - width
-    for panel in range(0, width, _PANEL):
-        for j in range(panel, width, 3):
-            group, row = min(3, width - j), out[(first + j) * size :]
-            dense.multiply(packed[j * pitch :], group, _whole(count), pitch, weights, spare)
-            columns = min(_PANEL, j + group - panel)
-            dense.add_transposed(
-                packed[panel * pitch :],
-                columns,
-                _whole(count),
-                pitch,
-                spare,
-                group,
-                row[first + panel :],
-                size,
-            )
-            for k in range(group if panel == 0 and first > 1 else 0):
-                _add_scattered(
-                    tile, places, rows, values, spare[k * pitch :], np.bool_(False), row[k * size :]
-                )
-
-
-@helper
-def _add_diagonal(
-    tile: Tile,
-    places: Places | None,
-    rows: Rows | None,
-    values: Values,
-    weights: Floats,
-    out: Floats,
-    size: int,
-) -> None:
-    packed, width, _, count, pitch = tile
-    _add_scattered(tile, places, rows, values, weights, np.bool_(False), out)
-    if values is not None:
-        _add_scattered(tile, places, rows, values, weights, np.bool_(True), out[size:])
-    dense.add_moments(
-        packed, width, _whole(count), pitch, weights, out[size - width :], out[2 * size - width :]
-    )
-
-
-@helper
-def _copy_sums_to_squares(diagonals: Floats, size: int, count: int) -> None:
-    """The first `count` columns hold only zeros and ones, so `_add_diagonal` left out their squares."""
-    for start in range(0, len(diagonals), 2 * size):
-        for j in range(start, start + count):
-            diagonals[size + j] = diagonals[j]
-
-
 @kernel
 def accumulate(
-    matrix: Matrix,
-    separate: Separate,
-    centre: Floats,
+    numeric: Numeric,
     codes: Codes | None,
     places: Places | None,
     rows: Rows | None,
     values: Values,
     span: Span,
-    targets: tuple[Column, Column, Column, int],
+    targets: Targets,
     multiclass: int | None,
     coef: Floats,
     mode: int,
@@ -200,39 +93,28 @@ def accumulate(
 ) -> tuple[float, float, float]:
     """Add to `gradient` and `curvature`, and return the loss, the worst margin and the reach.
 
-    `targets` is y, weight, offset and the offset's step, from the span's first row on. `coef` has a
-    row for each score, then, if there is a direction, as many again; the reach is the most that it
-    changes a score. Unless `moments` is empty, it gets Xᵀw and (X²)ᵀw.
+    `coef` has a row for each score, then, if there is a direction, as many again; the reach is the most
+    that it changes a score. Unless `moments` is empty, it gets Xᵀw and (X²)ᵀw.
     """
     first_row, end, tile_rows, ahead = span
-    classes, size, width, pitch = (
-        len(gradient) // coef.shape[1],
-        coef.shape[1],
-        len(centre),
-        tile_rows + _PADDING,
-    )
+    size, pitch, weighted = coef.shape[1], tile_rows + _PADDING, targets[1][0] != 0
+    classes, scattered = len(gradient) // size, size - len(numeric[2])
+    two_products = classes == 1 and mode in (GRADIENT, PRODUCT) and not len(moments)
+    layout = in_place.layout(numeric) if two_products else PACKED
     y = work[_first_aligned(work) :]
-    weights, h, spare, scores = y[pitch:], y[2 * pitch :], y[3 * pitch :], y[6 * pitch :]
+    weights, h, spare, scores = y[pitch:], y[2 * pitch :], y[3 * pitch :], y[(3 + MOST_VECTORS) * pitch :]
     changes, residuals = scores[classes * pitch :], scores[len(coef) * pitch :]
     p = residuals[classes * pitch :]
     packed = p[classes * pitch :]
     loss, worst, reach = 0.0, -math.inf, 0.0
     for start in range(first_row, end, ahead):
-        count = min(tile_rows, end - start)
-        tile, whole, weighted = (packed, width, start, count, pitch), _whole(count), targets[1][0] != 0
-        dense.pack(matrix, separate, centre, start, count, end, ahead, packed, pitch)
+        tile = _tile_at(numeric, layout, span, start, packed)
+        count, whole = tile.rows, padded(tile.rows)
         if codes is not None:
             categorical.pack(codes, start, count, places)
-        _scores(tile, places, rows, values, coef, scores)
+        products.scores(tile, places, rows, values, coef, np.bool_(False), scores)
         _add_offset(targets[2], targets[3], classes, start - first_row, count, pitch, spare, scores)
-        read_into(targets[0], start - first_row, count, y)
-        if weighted:
-            read_into(targets[1], start - first_row, count, weights)
-        for i in range(0, whole, LANES):
-            present = first_lanes(count - i)
-            store(y, i, where(present, load(y, i), 0.0))
-            store(weights, i, where(present, load(weights, i) if weighted else splat(1.0), 0.0))
-
+        _read_targets(targets, start - first_row, count, y, weights)
         if multiclass is not None:
             tile_loss, margin = families.multinomial(scores, y, weights, classes, whole, pitch, residuals, p)
             if mode == PRODUCT:
@@ -246,26 +128,26 @@ def accumulate(
             elif len(coef) > classes:
                 reach = max(reach, families.binomial_reach(scores, changes, weights, whole))
         loss, worst = loss + tile_loss, max(worst, margin)
-        _add_transposed(tile, places, rows, values, residuals, classes, gradient, size)
+        products.add_transposed(tile, places, rows, values, residuals, classes, gradient, size)
 
         if len(moments):
-            _add_diagonal(tile, places, rows, values, weights, moments, size)
+            products.add_moments(tile, places, rows, values, weights, moments, size)
         if mode == HESSIAN:
             out = curvature
             for a in range(max(1, classes - 1)):
                 for b in range(a + 1, max(2, classes)):
                     if multiclass is not None:
                         families.multinomial_curvature(p, weights, a, b, whole, pitch, h)
-                    _add_gram(tile, places, rows, values, h, spare, out, size)
+                    products.add_gram(tile, places, rows, values, h, spare, out, size)
                     out = out[size * size :]
         elif mode == DIAGONAL:
             for a in range(classes):
                 if multiclass is not None:
                     families.multinomial_curvature(p, weights, a, a, whole, pitch, h)
-                _add_diagonal(tile, places, rows, values, h, curvature[2 * a * size :], size)
+                products.add_moments(tile, places, rows, values, h, curvature[2 * a * size :], size)
     if values is None:
-        _copy_sums_to_squares(moments, size, size - width)
-        _copy_sums_to_squares(curvature[: len(curvature) * (mode == DIAGONAL)], size, size - width)
+        products.copy_sums_to_squares(moments, size, scattered)
+        products.copy_sums_to_squares(curvature[: len(curvature) * (mode == DIAGONAL)], size, scattered)
     return loss, worst, reach
 
 
@@ -279,9 +161,7 @@ def _unpack(vectors: Floats, count: int, pitch: int, out: NDArray[Any]) -> None:
 
 @kernel
 def score(
-    matrix: Matrix,
-    separate: Separate,
-    centre: Floats,
+    numeric: Numeric,
     codes: Codes | None,
     places: Places | None,
     rows: Rows | None,
@@ -298,14 +178,14 @@ def score(
     outputs, pitch = len(coef), tile_rows + _PADDING
     spare = work[_first_aligned(work) :]
     scores, packed = spare[pitch:], spare[(1 + outputs) * pitch :]
+    layout = in_place.layout(numeric) if outputs <= 2 else PACKED
     zero_if_finite = splat(0.0)
     for start in range(first_row, end, ahead):
-        count = min(tile_rows, end - start)
-        tile = (packed, len(centre), start, count, pitch)
-        dense.pack(matrix, separate, centre, start, count, end, ahead, packed, pitch)
+        tile = _tile_at(numeric, layout, span, start, packed)
+        count = tile.rows
         if codes is not None:
             categorical.pack(codes, start, count, places)
-        _scores(tile, places, rows, values, coef, scores)
+        products.scores(tile, places, rows, values, coef, np.bool_(True), scores)
         _add_offset(offset, np.int64(0), outputs, start - first_row, count, pitch, spare, scores)
         for i in range(0, count, LANES):
             for k in range(outputs):
@@ -319,14 +199,12 @@ def score(
 
 
 @kernel
-def softmax(
-    matrix: Matrix, separate: Separate, zeros: Floats, span: Span, work: Floats, out: NDArray[Any]
-) -> None:
+def softmax(numeric: Numeric, span: Span, work: Floats, out: NDArray[Any]) -> None:
     first_row, end, tile_rows, ahead = span
     packed, pitch = work[_first_aligned(work) :], tile_rows + _PADDING
     for start in range(first_row, end, ahead):
         count = min(tile_rows, end - start)
-        dense.pack(matrix, separate, zeros, start, count, end, ahead, packed, pitch)
+        dense.pack(numeric, start, count, end, ahead, packed, pitch)
         for i in range(0, count, LANES):
-            families.softmax(packed, len(zeros), i, pitch, packed)
+            families.softmax(packed, out.shape[1], i, pitch, packed)
         _unpack(packed, count, pitch, out[start - first_row :])

@@ -284,12 +284,18 @@ def _interleave(builder: Any, a: Any, b: Any, width: int) -> tuple[Any, Any]:
     return shuffle(builder, a, b, low), shuffle(builder, a, b, [i + width for i in low])
 
 
-def transposed(builder: Any, vectors: list[Any]) -> list[Any]:
-    """Transpose `LANES` vectors in registers."""
-    for width in (1, 2, 4)[: LANES.bit_length() - 1]:
-        for i in (i for i in range(LANES) if not i & width):
-            vectors[i], vectors[i + width] = _interleave(builder, vectors[i], vectors[i + width], width)
-    return vectors
+@intrinsic
+def transposed(_: Any, square: Any) -> Any:
+    """Transpose a tuple of `LANES` vectors in registers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vectors = cgutils.unpack_tuple(builder, arguments[0])
+        for width in (1, 2, 4)[: LANES.bit_length() - 1]:
+            for i in (i for i in range(LANES) if not i & width):
+                vectors[i], vectors[i + width] = _interleave(builder, vectors[i], vectors[i + width], width)
+        return cgutils.pack_array(builder, vectors)
+
+    return square(square), generate
 
 
 @intrinsic

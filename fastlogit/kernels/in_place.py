@@ -1,0 +1,165 @@
+"""Products with numeric columns, read where they lie: for one score, packing costs more than it saves.
+
+Scores get the same bits as from a packed tile. Each of the two products prefetches half of the next
+tile, so that memory is busy throughout; scores that are wanted `alone` prefetch all of it.
+`count` is a multiple of `LANES`.
+"""
+
+import numpy as np
+
+from fastlogit.kernels.columns import Column, Floats, item_size, prefetch, square_at, vector_at
+from fastlogit.kernels.compile import helper, inline
+from fastlogit.kernels.dense import Numeric, add_totals, column_of, fma_four
+from fastlogit.kernels.simd import LANES, Vector, first_lanes, fma, load, splat, store, transposed, where
+
+PACKED, BY_ROW, BY_COLUMN = 0, 1, 2
+
+
+@helper
+def layout(numeric: Numeric) -> int:
+    """Along which axis whole vectors can be loaded. If along neither, tiles must be packed."""
+    (_, _, column_stride, kind, width), separate, centre = numeric
+    if width >= LANES and column_stride == item_size(kind) and not len(separate):
+        return BY_ROW
+    for j in range(len(centre)):
+        _, stride, kind = column_of(numeric, j)
+        if stride != item_size(kind):
+            return PACKED
+    return BY_COLUMN
+
+
+@inline
+def _square(numeric: Numeric, row: int, j: int, upcoming: int, alone: bool) -> tuple[Vector, ...]:
+    address, stride, size, kind, _ = numeric[0]
+    for lane in range(LANES):
+        if alone or lane < LANES // 2:
+            prefetch(address + (upcoming + lane) * stride + j * size)
+    return square_at(address + row * stride + j * size, stride, kind)
+
+
+@helper
+def add_scores_by_row(
+    numeric: Numeric,
+    start: int,
+    count: int,
+    upcoming: int,
+    alone: bool,
+    pitch: int,
+    coef: Floats,
+    scores: Floats,
+) -> None:
+    """X·b for one or two rows b of `coef`. The next tile starts at row `upcoming`."""
+    centre, other = numeric[2], (len(coef) - 1) * pitch
+    a, b = coef[0, coef.shape[1] - len(centre) :], coef[-1, coef.shape[1] - len(centre) :]
+    for i in range(0, count, LANES):
+        sum_a, sum_b = load(scores, i), load(scores, other + i)
+        for next_column in range(0, len(centre), LANES):
+            first = min(next_column, len(centre) - LANES)  # the last square overlaps the one before
+            columns = transposed(
+                _square(numeric, start + i, first, upcoming + (i if alone else i // 2), alone)
+            )
+            for lane in range(LANES):
+                if first + lane >= next_column:
+                    j = np.uint64(first + lane)
+                    x = columns[lane] - centre[j]
+                    sum_a, sum_b = fma(x, a[j], sum_a), fma(x, b[j], sum_b)
+        store(scores, i, sum_a)
+        store(scores, other + i, sum_b)
+
+
+@helper
+def add_transposed_by_row(
+    numeric: Numeric, start: int, count: int, upcoming: int, vector: Floats, out: Floats
+) -> None:
+    centre = numeric[2]
+    for i in range(0, count, LANES):
+        factors = vector[i:]
+        for next_column in range(0, len(centre), LANES):
+            first = min(next_column, len(centre) - LANES)
+            rows, total = (
+                _square(numeric, start + i, first, upcoming + (count + i) // 2, np.bool_(False)),
+                splat(0.0),
+            )
+            for lane in range(LANES):
+                total = fma(rows[lane] - load(centre, first), factors[lane], total)
+            store(out, first, load(out, first) + where(first_lanes(next_column - first), 0.0, total))
+
+
+@inline
+def _four(values: Floats, j: int) -> tuple[float, ...]:
+    """From `j` on; zeros past the end."""
+    left = len(values) - j
+    second, third = values[j + 1] if left > 1 else 0.0, values[j + 2] if left > 2 else 0.0
+    return values[j], second, third, values[j + 3] if left > 3 else 0.0
+
+
+@helper
+def _four_columns(numeric: Numeric, j: int) -> tuple[Column, ...]:
+    """From `j` on; past the end, the last is repeated."""
+    last = len(numeric[2]) - 1
+    return (
+        column_of(numeric, j),
+        column_of(numeric, min(j + 1, last)),
+        column_of(numeric, min(j + 2, last)),
+        column_of(numeric, min(j + 3, last)),
+    )
+
+
+@inline
+def _vectors(
+    columns: tuple[Column, ...], centre: tuple[float, ...], row: int, upcoming: int, alone: bool
+) -> tuple[Vector, ...]:
+    a, b, c, d = columns
+    if alone or row & LANES:
+        prefetch(a[0] + upcoming * a[1])
+        prefetch(b[0] + upcoming * b[1])
+    if alone or not row & LANES:
+        prefetch(c[0] + upcoming * c[1])
+        prefetch(d[0] + upcoming * d[1])
+    return (
+        vector_at(a[0] + row * a[1], a[2]) - centre[0],
+        vector_at(b[0] + row * b[1], b[2]) - centre[1],
+        vector_at(c[0] + row * c[1], c[2]) - centre[2],
+        vector_at(d[0] + row * d[1], d[2]) - centre[3],
+    )
+
+
+@inline
+def _combined(x: tuple[Vector, ...], coef: tuple[float, ...], total: Vector) -> Vector:
+    return fma(x[3], coef[3], fma(x[2], coef[2], fma(x[1], coef[1], fma(x[0], coef[0], total))))
+
+
+@helper
+def add_scores_by_column(
+    numeric: Numeric,
+    start: int,
+    count: int,
+    upcoming: int,
+    alone: bool,
+    pitch: int,
+    coef: Floats,
+    scores: Floats,
+) -> None:
+    width, other = len(numeric[2]), (len(coef) - 1) * pitch
+    for j in range(0, width, 4):
+        columns, centre = _four_columns(numeric, j), _four(numeric[2], j)
+        a, b = _four(coef[0], coef.shape[1] - width + j), _four(coef[-1], coef.shape[1] - width + j)
+        for i in range(0, count, LANES):
+            x = _vectors(columns, centre, start + i, upcoming + (i if alone else i // 2), alone)
+            sum_a, sum_b = _combined(x, a, load(scores, i)), _combined(x, b, load(scores, other + i))
+            store(scores, i, sum_a)
+            store(scores, other + i, sum_b)
+
+
+@helper
+def add_transposed_by_column(
+    numeric: Numeric, start: int, count: int, upcoming: int, vector: Floats, out: Floats
+) -> None:
+    width = len(numeric[2])
+    for j in range(0, width, 4):
+        columns, centre = _four_columns(numeric, j), _four(numeric[2], j)
+        sums = (splat(0.0), splat(0.0), splat(0.0), splat(0.0))
+        for i in range(0, count, LANES):
+            x = _vectors(columns, centre, start + i, upcoming + (count + i) // 2, np.bool_(False))
+            sums = fma_four(x, load(vector, i), sums)
+        add_totals(out, j, min(4, width - j), sums)
