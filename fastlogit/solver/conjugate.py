@@ -12,34 +12,23 @@ from fastlogit.solver.active_set import move_on_face
 from fastlogit.solver.newton import Goal, Step
 from fastlogit.solver.objective import Objective, Point
 from fastlogit.solver.penalty import Penalty
+from fastlogit.solver.preconditioner import Diagonal, Preconditioner, Structure, find_structure
 
 _MOST_PRODUCTS = 1000
-# What conjugate gradients leave unsolved counts as lying along a direction with this share of a
-# column's curvature, or with the ridge's if that is more.
-_FLATTEST = 1e-4
-_DAMPING = 1.0
 
 
-class Curvature:
-    """The penalised Hessian at a point: its products, and its diagonal after centring each column."""
+class HessianProducts:
+    """The penalised Hessian at a point, known by its products and its diagonal."""
 
-    def __init__(self, objective: Objective, penalty: Penalty, point: Point) -> None:
+    def __init__(self, objective: Objective, penalty: Penalty, point: Point, structure: Structure) -> None:
         self._objective, self._ridge, self._coef = objective, penalty.ridge, point.coef
-        sums, squares = point.curvature.reshape(objective.shape.outputs, 2, -1).transpose(1, 0, 2)
-        has_intercept = (penalty.free[:1] == 0).any() or (penalty.free[:1] == sums.shape[1]).any()
-        self._means = sums / np.maximum(sums[:, :1], 1e-300) * has_intercept
-        self._means[:, 0] = 0
-        spread = np.maximum(squares - self._means * sums, 1e-12 * squares)
-        ridge = self._ridge.reshape(spread.shape)
-        self._diagonal = np.maximum(spread + ridge, 1e-200)
-        self._flattest = np.maximum(_FLATTEST * self._diagonal, ridge)
-        self._flattest[:, 0] = self._diagonal[:, 0]
+        self._diagonal, self._structure = Diagonal.at(point, penalty, objective.shape.outputs), structure
         self.products = 0
 
     def damp(self, slope: Array, loss: float) -> None:
         """Add curvature that fades with the slope. The columns that a lasso frees are often collinear."""
-        share = min(0.1, _DAMPING * math.sqrt(dot(slope, slope / self._diagonal.ravel()) / loss))
-        self._ridge = self._ridge + share * self._diagonal.ravel()
+        diagonal = self._diagonal.values.ravel()
+        self._ridge = self._ridge + min(0.1, math.sqrt(dot(slope, slope / diagonal) / loss)) * diagonal
 
     def times(self, vector: Array) -> Array:
         self.products += 1
@@ -54,26 +43,17 @@ class Curvature:
         """
         on_face = np.zeros(len(right))
         on_face[face] = 1
-        shaped = on_face.reshape(self._means.shape)
-        means, inverse, most = (
-            self._means * shaped,
-            shaped / self._diagonal,
-            (shaped / self._flattest).ravel(),
-        )
+        preconditioner = Preconditioner(self._diagonal, self._structure, on_face)
         solution, residual, direction = np.zeros(len(right)), right * on_face, np.zeros(len(right))
         found, size, first_size = 0.0, 1.0, None
         for _ in range(_MOST_PRODUCTS):
-            centred = residual.reshape(means.shape)
-            centred = centred - means * centred[:, :1]
-            scaled = centred * inverse
-            scaled[:, 0] -= np.einsum("kj,kj->k", means, scaled)
-            last_size, size = size, dot(residual, scaled.ravel())
+            scaled, left = preconditioner.solve(residual), preconditioner.most_energy(residual)
+            last_size, size = size, dot(residual, scaled)
             first_size = first_size or size
-            left = dot(centred.ravel() * most, centred.ravel())
             if not size > 0 or enough(found, left, size / first_size):
                 break
             direction *= size / last_size
-            direction += scaled.ravel()
+            direction += scaled
             curve = self.times(direction)
             if not (bend := dot(direction, curve)) > 0:
                 break
@@ -84,8 +64,10 @@ class Curvature:
 
 
 class ConjugateSteps:
-    def __init__(self, objective: Objective, penalty: Penalty, goal: Goal) -> None:
+    def __init__(self, objective: Objective, penalty: Penalty, goal: Goal, categories: list[range]) -> None:
         self._objective, self._penalty, self._goal = objective, penalty, goal
+        self._categories = categories
+        self._structure: Structure | None = None  # found after the first pass, which brings the moments
         self.products = 0
 
     def mode(self) -> int:
@@ -96,7 +78,8 @@ class ConjugateSteps:
 
     def propose(self, point: Point) -> Step:
         penalty, goal = self._penalty, self._goal
-        curvature = Curvature(self._objective, penalty, point)
+        self._structure = self._structure or find_structure(self._objective, penalty, self._categories)
+        hessian = HessianProducts(self._objective, penalty, point, self._structure)
         slope = point.gradient + penalty.ridge * point.coef
         allowed, energies = goal.tolerance**2 * goal.unit, []
 
@@ -107,7 +90,7 @@ class ConjugateSteps:
             return found > allowed and share <= min(0.05, max(0.3 * math.sqrt(found / point.loss), 1e-4))
 
         def solve_on(face: Array, right: Array) -> Array:
-            solution, energy = curvature.solve_on(face, right, enough)
+            solution, energy = hessian.solve_on(face, right, enough)
             energies.append(energy)
             return solution
 
@@ -116,20 +99,18 @@ class ConjugateSteps:
         else:
             target, steepest = point.coef.copy(), np.zeros(len(slope))
             steepest[penalty.free] = penalty.steepest(target, slope)[penalty.free]
-            curvature.damp(steepest, point.loss)
-            move_on_face(penalty, target, slope, solve_on, curvature.times)
-        self.products += curvature.products
+            hessian.damp(steepest, point.loss)
+            move_on_face(penalty, target, slope, solve_on, hessian.times)
+        self.products += hessian.products
         distance = math.sqrt(energies[0] / goal.unit)
         return Step(target, distance, distance, exact=True)
 
 
 def is_singular(objective: Objective, penalty: Penalty, point: Point) -> bool:
     """Whether some combination of the free columns changes no score: then H·x = H·v does not give back v."""
-    curvature = Curvature(objective, penalty, point)
+    hessian = HessianProducts(objective, penalty, point, Structure())
     scale = np.sqrt(point.curvature.reshape(objective.shape.outputs, 2, -1)[:, 1].ravel()[penalty.free])
     probe = np.zeros(len(point.coef))
     probe[penalty.free] = np.random.default_rng(0).standard_normal(len(scale)) / scale
-    found, _ = curvature.solve_on(
-        penalty.free, curvature.times(probe), lambda found, left, share: share < 1e-20
-    )
+    found, _ = hessian.solve_on(penalty.free, hessian.times(probe), lambda found, left, share: share < 1e-20)
     return bool(np.abs((found - probe)[penalty.free] * scale).max() > 1e-3)

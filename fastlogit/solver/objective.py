@@ -160,10 +160,19 @@ def assemble_hessian(grams: Array, outputs: int) -> Array:
     return hessian.reshape(outputs * size, outputs * size)
 
 
-def weighted_gram(source: Source) -> Array:
+def weighted_gram(source: Source, counter: Passes | None = None) -> Array:
     """Xᵀ·diag(w)·X, with no regard to the outcome or the offset."""
-    plain = Objective(source.edited(_without_offset, outputs=1), scale=4.0)
-    return plain.at(np.zeros(source.shape.size), mode=HESSIAN).curvature
+    return _least_squares(source, counter).at(np.zeros(source.shape.size), mode=HESSIAN).curvature
+
+
+def gram_times(objective: Objective, vector: Array) -> Array:
+    """`weighted_gram` times a vector."""
+    return _least_squares(objective.source, objective.counter).hessian_times(np.zeros(len(vector)), vector)
+
+
+def _least_squares(source: Source, counter: Passes | None) -> Objective:
+    """At scores of zero, the curvature is a quarter of the weight."""
+    return Objective(source.edited(_without_offset, outputs=1), counter, scale=4.0, with_moments=False)
 
 
 def _without_offset(block: Block) -> Block:

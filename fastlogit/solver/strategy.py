@@ -65,7 +65,7 @@ def is_near_optimum(problem: Problem, coef: Array, tolerance: float) -> bool:
     steps = (
         DirectSteps(objective, penalty, goal, objective.shape.rows)
         if direct
-        else ConjugateSteps(objective, penalty, goal)
+        else ConjugateSteps(objective, penalty, goal, problem.categories)
     )
     step = steps.propose(objective.at(coef, mode=steps.mode()))
     return step.distance <= tolerance and objective.at(step.target, step.target - coef).reach < SMALL_REACH
@@ -74,7 +74,7 @@ def is_near_optimum(problem: Problem, coef: Array, tolerance: float) -> bool:
 def _descend_by_products(problem: Problem, warm: Warm | None) -> Result:
     objective, shape = problem.objective, problem.objective.shape
     penalty = problem.penalty.for_scores(shape.outputs, problem.baseline, pinned=False)
-    steps = ConjugateSteps(objective, penalty, problem.goal)
+    steps = ConjugateSteps(objective, penalty, problem.goal, problem.categories)
     could_hold = holds_hessian(replace(problem, goal=problem.goal._replace(exact=True)))
     budget = 4 * hessian_plan(shape, problem.sample_rows())[1] if could_hold else math.inf
     start = first_point(objective, warm[0].coef if warm else problem.start.ravel(), steps.mode())
