@@ -109,6 +109,7 @@ class Design(NamedTuple):
         """Write the rows' scores or probabilities, on this thread. Returns whether all are finite."""
         tile_rows = self.tile_rows(len(coef))
         work = passes.workspace(tile_rows, len(self.centre), len(coef))
+        coef = np.ascontiguousarray(coef.T)
         coef = read_only(coef) if coef.flags.writeable else coef
         arguments: tuple[Any, ...] = (
             *self.arguments(tile_rows),
@@ -123,7 +124,7 @@ class Design(NamedTuple):
     def scores(self, coef: Array, offset: Array | None = None, probability: bool = False) -> Array:
         """X·b for each row b of `coef`, as columns."""
         out = np.empty((self.rows, len(coef)))
-        self.score_into(out, np.ascontiguousarray(coef), offset, probability)
+        self.score_into(out, coef, offset, probability)
         return out
 
     def score_on_pool(self, coef: Array, offset: Array | None, probability: bool) -> tuple[Array, bool]:
@@ -131,6 +132,8 @@ class Design(NamedTuple):
         out = np.empty((self.rows, len(coef)))
         if len(out) <= ROW_GROUP:
             return out, self.score_into(out, coef, offset, probability)
+
+        coef = np.asfortranarray(coef)  # as the kernel reads it, so that no block need copy it
 
         def score(span: slice) -> bool:
             return self.cut(span).score_into(out[span], coef, part_of(offset, span), probability)
@@ -194,8 +197,8 @@ def block_spans(rows: int, cost: float, result_size: int = 0, multiple: int = 25
     total = rows * cost
     if total < 2 * _LEAST_BLOCK_COST:
         return [slice(0, rows)]
-    block_cost = max(min(max(total / 16, _LEAST_BLOCK_COST), _MOST_BLOCK_COST), 30 * result_size)
-    blocks = int(total / block_cost)
+    block_cost = max(min(max(total / 16, _LEAST_BLOCK_COST), _MOST_BLOCK_COST), 60 * result_size)
+    blocks = max(int(total / block_cost), total > 20 * result_size)
     # An even count keeps two threads equally busy to the end.
     size = -(-rows // max(1, blocks + blocks % 2))
     return threads.spans(rows, size + -size % multiple)

@@ -30,8 +30,8 @@ def pack(codes: Codes, start: int, count: int, places: Places) -> None:
 
 @helper
 def add_scores(places: Places, count: int, pitch: int, coef: Floats, scores: Floats) -> None:
-    for k in range(len(coef)):
-        values, out = coef[k], scores[k * pitch :]
+    for k in range(coef.shape[1]):
+        values, out = coef[:, k], scores[k * pitch :]
         for c in range(len(places)):
             column = places[c]
             for i in range(count):

@@ -119,11 +119,11 @@ def fma_four(x: Four, factor: Vector, sums: Four) -> Four:
 
 @helper
 def add_scores(tile: Floats, width: int, rows: int, pitch: int, coef: Floats, scores: Floats) -> None:
-    """X·b for each row b of `coef`, whose last `width` entries belong to the tile."""
-    first = coef.shape[1] - width
-    for k in range(0, len(coef), 2):
-        other = min(k + 1, len(coef) - 1)
-        a, b = coef[k, first:], coef[other, first:]
+    """X·b for each column b of `coef`, whose last `width` entries belong to the tile."""
+    first = len(coef) - width
+    for k in range(0, coef.shape[1], 2):
+        other = min(k + 1, coef.shape[1] - 1)
+        a, b = coef[first:, k], coef[first:, other]
         for i in range(0, rows, ROW_GROUP):
             sums_a, sums_b = _load_four(scores, k * pitch + i), _load_four(scores, other * pitch + i)
             for j in range(width):

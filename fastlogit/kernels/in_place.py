@@ -48,9 +48,9 @@ def add_scores_by_row(
     coef: Floats,
     scores: Floats,
 ) -> None:
-    """X·b for one or two rows b of `coef`. The next tile starts at row `upcoming`."""
-    centre, other = numeric[2], (len(coef) - 1) * pitch
-    a, b = coef[0, coef.shape[1] - len(centre) :], coef[-1, coef.shape[1] - len(centre) :]
+    """X·b for one or two columns b of `coef`. The next tile starts at row `upcoming`."""
+    centre, other = numeric[2], (coef.shape[1] - 1) * pitch
+    a, b = coef[len(coef) - len(centre) :, 0], coef[len(coef) - len(centre) :, -1]
     for i in range(0, count, LANES):
         sum_a, sum_b = load(scores, i), load(scores, other + i)
         for next_column in range(0, len(centre), LANES):
@@ -140,10 +140,10 @@ def add_scores_by_column(
     coef: Floats,
     scores: Floats,
 ) -> None:
-    width, other = len(numeric[2]), (len(coef) - 1) * pitch
+    width, other = len(numeric[2]), (coef.shape[1] - 1) * pitch
     for j in range(0, width, 4):
         columns, centre = _four_columns(numeric, j), _four(numeric[2], j)
-        a, b = _four(coef[0], coef.shape[1] - width + j), _four(coef[-1], coef.shape[1] - width + j)
+        a, b = _four(coef[:, 0], len(coef) - width + j), _four(coef[:, -1], len(coef) - width + j)
         for i in range(0, count, LANES):
             x = _vectors(columns, centre, start + i, upcoming + (i if alone else i // 2), alone)
             sum_a, sum_b = _combined(x, a, load(scores, i)), _combined(x, b, load(scores, other + i))

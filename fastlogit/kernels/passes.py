@@ -93,17 +93,17 @@ def accumulate(
 ) -> tuple[float, float, float]:
     """Add to `gradient` and `curvature`, and return the loss, the worst margin and the reach.
 
-    `coef` has a row for each score, then, if there is a direction, as many again; the reach is the most
-    that it changes a score. Unless `moments` is empty, it gets Xᵀw and (X²)ᵀw.
+    `coef` has a column for each score, then, if there is a direction, as many again; the reach is the
+    most that it changes a score. Unless `moments` is empty, it gets Xᵀw and (X²)ᵀw.
     """
     first_row, end, tile_rows, ahead = span
-    size, pitch, weighted = coef.shape[1], tile_rows + _PADDING, targets[1][0] != 0
+    size, pitch, weighted = len(coef), tile_rows + _PADDING, targets[1][0] != 0
     classes, scattered = len(gradient) // size, size - len(numeric[2])
     two_products = classes == 1 and mode in (GRADIENT, PRODUCT) and not len(moments)
     layout = in_place.layout(numeric) if two_products else PACKED
     y = work[_first_aligned(work) :]
     weights, h, spare, scores = y[pitch:], y[2 * pitch :], y[3 * pitch :], y[(3 + MOST_VECTORS) * pitch :]
-    changes, residuals = scores[classes * pitch :], scores[len(coef) * pitch :]
+    changes, residuals = scores[classes * pitch :], scores[coef.shape[1] * pitch :]
     p = residuals[classes * pitch :]
     packed = p[classes * pitch :]
     loss, worst, reach = 0.0, -math.inf, 0.0
@@ -119,13 +119,13 @@ def accumulate(
             tile_loss, margin = families.multinomial(scores, y, weights, classes, whole, pitch, residuals, p)
             if mode == PRODUCT:
                 families.multinomial_product(changes, p, weights, classes, whole, pitch, residuals)
-            elif len(coef) > classes:
+            elif coef.shape[1] > classes:
                 reach = max(reach, families.multinomial_reach(changes, weights, classes, whole, pitch))
         else:
             tile_loss, margin = families.binomial(scores, y, weights, weighted, whole, residuals, h)
             if mode == PRODUCT:
                 dense.multiply(changes, classes, whole, pitch, h, residuals)
-            elif len(coef) > classes:
+            elif coef.shape[1] > classes:
                 reach = max(reach, families.binomial_reach(scores, changes, weights, whole))
         loss, worst = loss + tile_loss, max(worst, margin)
         products.add_transposed(tile, places, rows, values, residuals, classes, gradient, size)
@@ -173,9 +173,9 @@ def score(
     work: Floats,
     out: Floats,
 ) -> bool:
-    """Write scores or probabilities, a column for each row of `coef`. Returns whether all are finite."""
+    """Write scores or probabilities, a column for each of `coef`'s. Returns whether all are finite."""
     first_row, end, tile_rows, ahead = span
-    outputs, pitch = len(coef), tile_rows + _PADDING
+    outputs, pitch = coef.shape[1], tile_rows + _PADDING
     spare = work[_first_aligned(work) :]
     scores, packed = spare[pitch:], spare[(1 + outputs) * pitch :]
     layout = in_place.layout(numeric) if outputs <= 2 else PACKED

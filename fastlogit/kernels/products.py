@@ -1,8 +1,9 @@
 """X·b, Xᵀ·r and Xᵀ·diag(h)·X on one tile of rows, for any mix of matrix kinds.
 
-Coefficients are ordered intercept, category levels or sparse columns, numeric columns. A kind that is
-absent is None, and Numba compiles its branches away. Constant arguments are wrapped in NumPy scalars,
-or Numba would compile the helper again for each value.
+Coefficients are ordered intercept, category levels or sparse columns, numeric columns. Those of
+several scores lie side by side, so that one scattered read fetches them all. A kind that is absent is
+None, and Numba compiles its branches away. Constant arguments are wrapped in NumPy scalars, or Numba
+would compile the helper again for each value.
 """
 
 from typing import NamedTuple
@@ -47,11 +48,11 @@ def scores(
     alone: bool,
     out: Floats,
 ) -> None:
-    """A vector for each row of `coef`. `alone` says that no other product follows."""
+    """A vector for each column of `coef`. `alone` says that no other product follows."""
     numeric, layout, packed, start, count, upcoming, pitch = tile
-    for k in range(len(coef)):
+    for k in range(coef.shape[1]):
         for i in range(0, padded(count), LANES):
-            store(out, k * pitch + i, splat(coef[k, 0]))
+            store(out, k * pitch + i, splat(coef[0, k]))
     if places is not None:
         categorical.add_scores(places, count, pitch, coef, out)
     if rows is not None:

@@ -51,9 +51,9 @@ def add_scores(
     rows: Rows, values: Values, start: int, count: int, pitch: int, coef: Floats, scores: Floats
 ) -> None:
     columns = rows[1]
-    for k in range(0, len(coef), 2):
-        other = min(k + 1, len(coef) - 1)
-        a, b = coef[k, 1:], coef[other, 1:]
+    for k in range(0, coef.shape[1], 2):
+        other = min(k + 1, coef.shape[1] - 1)
+        a, b = coef[1:, k], coef[1:, other]
         for i in range(count):
             sum_a, sum_b = scores[k * pitch + i], scores[other * pitch + i]
             for entry in _entries(rows, start + i):

@@ -82,7 +82,10 @@ class Objective:
 
     def at(self, coef: Array, direction: Array | None = None, mode: int = GRADIENT) -> Point:
         _, size, _, _, outputs = self.shape
-        stacked = (coef if direction is None else np.concatenate((coef, direction))).reshape(-1, size)
+        stacked = np.empty((size, outputs if direction is None else 2 * outputs))
+        stacked.T[:outputs] = coef.reshape(outputs, size)
+        if direction is not None:
+            stacked.T[outputs:] = direction.reshape(outputs, size)
         cost = self._costs[mode == HESSIAN]
         length = _curvature_length(mode, outputs, size)
         sums = partial(_block_sums, stacked, outputs, mode, self._moments is None, self._step)
@@ -180,7 +183,7 @@ def _without_offset(block: Block) -> Block:
 
 
 def _sums_at_zero(block: Block, mode: int, outputs: int = 1) -> Point:
-    return _block_sums(np.zeros((outputs, block.design.size)), outputs, mode, False, 1, block)
+    return _block_sums(np.zeros((block.design.size, outputs)), outputs, mode, False, 1, block)
 
 
 def block_gram(block: Block, weights: Array) -> Array:
