@@ -40,7 +40,7 @@ def hessian_plan(shape: Shape, sample_rows: int, with_factor: bool = True) -> tu
     cost = shape.rows * shape.gram_cost() / one_pass
     # A sample would miss the rare levels of a category.
     whole = cost <= (_CHEAP_IF_WHOLE if shape.scattered else _CHEAP)
-    step = 1 if whole else max(1, min(int(cost / 1.5), shape.rows // sample_rows))
+    step = 1 if whole else max(1, min(int(cost / 0.6), shape.rows // sample_rows))
     return step, cost / step + with_factor * (shape.outputs * shape.size) ** 3 / 15 / one_pass
 
 
