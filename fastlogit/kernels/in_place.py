@@ -38,7 +38,7 @@ def _square(numeric: Numeric, row: int, j: int, upcoming: int, alone: bool) -> t
 
 
 @helper
-def add_scores_by_row(
+def _add_scores_by_row(
     numeric: Numeric,
     start: int,
     count: int,
@@ -48,7 +48,6 @@ def add_scores_by_row(
     coef: Floats,
     scores: Floats,
 ) -> None:
-    """X·b for one or two columns b of `coef`. The next tile starts at row `upcoming`."""
     centre, other = numeric[2], (coef.shape[1] - 1) * pitch
     a, b = coef[len(coef) - len(centre) :, 0], coef[len(coef) - len(centre) :, -1]
     for i in range(0, count, LANES):
@@ -68,7 +67,7 @@ def add_scores_by_row(
 
 
 @helper
-def add_transposed_by_row(
+def _add_transposed_by_row(
     numeric: Numeric, start: int, count: int, upcoming: int, vector: Floats, out: Floats
 ) -> None:
     centre = numeric[2]
@@ -130,7 +129,7 @@ def _combined(x: tuple[Vector, ...], coef: tuple[float, ...], total: Vector) -> 
 
 
 @helper
-def add_scores_by_column(
+def _add_scores_by_column(
     numeric: Numeric,
     start: int,
     count: int,
@@ -152,7 +151,7 @@ def add_scores_by_column(
 
 
 @helper
-def add_transposed_by_column(
+def _add_transposed_by_column(
     numeric: Numeric, start: int, count: int, upcoming: int, vector: Floats, out: Floats
 ) -> None:
     width = len(numeric[2])
@@ -163,3 +162,33 @@ def add_transposed_by_column(
             x = _vectors(columns, centre, start + i, upcoming + (count + i) // 2, np.bool_(False))
             sums = fma_four(x, load(vector, i), sums)
         add_totals(out, j, min(4, width - j), sums)
+
+
+@inline
+def add_scores(
+    numeric: Numeric,
+    layout: int,
+    start: int,
+    count: int,
+    upcoming: int,
+    alone: bool,
+    pitch: int,
+    coef: Floats,
+    scores: Floats,
+) -> None:
+    """X·b for one or two columns b of `coef`. The next tile starts at row `upcoming`."""
+    if layout == BY_ROW:
+        _add_scores_by_row(numeric, start, count, upcoming, alone, pitch, coef, scores)
+    else:
+        _add_scores_by_column(numeric, start, count, upcoming, alone, pitch, coef, scores)
+
+
+@inline
+def add_transposed(
+    numeric: Numeric, layout: int, start: int, count: int, upcoming: int, vector: Floats, out: Floats
+) -> None:
+    """Xᵀ·r for one vector r."""
+    if layout == BY_ROW:
+        _add_transposed_by_row(numeric, start, count, upcoming, vector, out)
+    else:
+        _add_transposed_by_column(numeric, start, count, upcoming, vector, out)

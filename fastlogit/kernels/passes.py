@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fastlogit.kernels import categorical, dense, families, in_place, products
 from fastlogit.kernels.categorical import Codes, Places
 from fastlogit.kernels.columns import Column, Floats, read_into
-from fastlogit.kernels.compile import helper, kernel
+from fastlogit.kernels.compile import helper, inline, kernel
 from fastlogit.kernels.dense import MOST_VECTORS, Numeric
 from fastlogit.kernels.in_place import PACKED
 from fastlogit.kernels.products import Tile, padded
@@ -40,14 +40,15 @@ def _first_aligned(work: Floats) -> int:
     return int(-np.int64(work.ctypes.data) % 64 // 8)
 
 
-@helper
+@inline
 def _tile_at(numeric: Numeric, layout: int, span: Span, start: int, packed: Floats) -> Tile:
+    """Packs the numeric columns, unless they can be read in place."""
     _, end, tile_rows, ahead = span
     count, pitch = min(tile_rows, end - start), tile_rows + _PADDING
-    if layout == PACKED or count % LANES:
-        dense.pack(numeric, start, count, end, ahead, packed, pitch)
-        layout = PACKED
-    return Tile(numeric, layout, packed, start, count, start + ahead, pitch)
+    if layout != PACKED and count % LANES == 0:
+        return Tile(packed, 0, start, count, pitch)
+    dense.pack(numeric, start, count, end, ahead, packed, pitch)
+    return Tile(packed, len(numeric[2]), start, count, pitch)
 
 
 @helper
@@ -112,7 +113,11 @@ def accumulate(
         count, whole = tile.rows, padded(tile.rows)
         if codes is not None:
             categorical.pack(codes, start, count, places)
-        products.scores(tile, places, rows, values, coef, np.bool_(False), scores)
+        products.scores(tile, places, rows, values, coef, scores)
+        if tile.width < len(numeric[2]):
+            in_place.add_scores(
+                numeric, layout, start, count, start + ahead, np.bool_(False), pitch, coef, scores
+            )
         _add_offset(targets[2], targets[3], classes, start - first_row, count, pitch, spare, scores)
         _read_targets(targets, start - first_row, count, y, weights)
         if multiclass is not None:
@@ -129,6 +134,10 @@ def accumulate(
                 reach = max(reach, families.binomial_reach(scores, changes, weights, whole))
         loss, worst = loss + tile_loss, max(worst, margin)
         products.add_transposed(tile, places, rows, values, residuals, classes, gradient, size)
+        if tile.width < len(numeric[2]):
+            in_place.add_transposed(
+                numeric, layout, start, count, start + ahead, residuals, gradient[scattered:]
+            )
 
         if len(moments):
             products.add_moments(tile, places, rows, values, weights, moments, size)
@@ -185,7 +194,11 @@ def score(
         count = tile.rows
         if codes is not None:
             categorical.pack(codes, start, count, places)
-        products.scores(tile, places, rows, values, coef, np.bool_(True), scores)
+        products.scores(tile, places, rows, values, coef, scores)
+        if tile.width < len(numeric[2]):
+            in_place.add_scores(
+                numeric, layout, start, count, start + ahead, np.bool_(True), pitch, coef, scores
+            )
         _add_offset(offset, np.int64(0), outputs, start - first_row, count, pitch, spare, scores)
         for i in range(0, count, LANES):
             for k in range(outputs):

@@ -10,12 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlogit.kernels import categorical, dense, in_place, sparse
+from fastlogit.kernels import categorical, dense, sparse
 from fastlogit.kernels.categorical import Places
 from fastlogit.kernels.columns import Floats
 from fastlogit.kernels.compile import helper, inline
-from fastlogit.kernels.dense import ROW_GROUP, Numeric
-from fastlogit.kernels.in_place import BY_COLUMN, BY_ROW
+from fastlogit.kernels.dense import ROW_GROUP
 from fastlogit.kernels.simd import LANES, lane_sum, load, splat, store
 from fastlogit.kernels.sparse import Rows, Values
 
@@ -24,12 +23,10 @@ _PANEL = 192
 
 
 class Tile(NamedTuple):
-    numeric: Numeric
-    layout: int  # how the numeric columns are read
     packed: Floats
+    width: int  # of `packed`; 0 if the numeric columns are left to `in_place`
     start: int
     rows: int
-    upcoming: int  # the next tile's first row
     pitch: int  # from one of the tile's vectors to the next
 
 
@@ -45,11 +42,10 @@ def scores(
     rows: Rows | None,
     values: Values,
     coef: Floats,
-    alone: bool,
     out: Floats,
 ) -> None:
-    """A vector for each column of `coef`. `alone` says that no other product follows."""
-    numeric, layout, packed, start, count, upcoming, pitch = tile
+    """A vector for each column of `coef`."""
+    packed, width, start, count, pitch = tile
     for k in range(coef.shape[1]):
         for i in range(0, padded(count), LANES):
             store(out, k * pitch + i, splat(coef[0, k]))
@@ -57,12 +53,7 @@ def scores(
         categorical.add_scores(places, count, pitch, coef, out)
     if rows is not None:
         sparse.add_scores(rows, values, start, count, pitch, coef, out)
-    if layout == BY_ROW:
-        in_place.add_scores_by_row(numeric, start, count, upcoming, alone, pitch, coef, out)
-    elif layout == BY_COLUMN:
-        in_place.add_scores_by_column(numeric, start, count, upcoming, alone, pitch, coef, out)
-    else:
-        dense.add_scores(packed, len(numeric[2]), padded(count), pitch, coef, out)
+    dense.add_scores(packed, width, padded(count), pitch, coef, out)
 
 
 @helper
@@ -97,16 +88,10 @@ def add_transposed(
     out: Floats,
     size: int,
 ) -> None:
-    numeric, layout, packed, start, count, upcoming, pitch = tile
-    width = len(numeric[2])
+    packed, width, _, count, pitch = tile
     for k in range(outputs):
         _add_scattered(tile, places, rows, values, vectors[k * pitch :], np.bool_(False), out[k * size :])
-    if layout == BY_ROW:
-        in_place.add_transposed_by_row(numeric, start, count, upcoming, vectors, out[size - width :])
-    elif layout == BY_COLUMN:
-        in_place.add_transposed_by_column(numeric, start, count, upcoming, vectors, out[size - width :])
-    else:
-        dense.add_transposed(packed, width, padded(count), pitch, vectors, outputs, out[size - width :], size)
+    dense.add_transposed(packed, width, padded(count), pitch, vectors, outputs, out[size - width :], size)
 
 
 @helper
@@ -120,15 +105,14 @@ def add_gram(
     out: Floats,
     size: int,
 ) -> None:
-    """The first row and the lower triangle, from a packed tile. `spare` holds `dense.MOST_VECTORS`."""
-    numeric, _, packed, start, count, _, pitch = tile
+    """The first row and the lower triangle. `spare` holds `dense.MOST_VECTORS`."""
+    packed, width, start, count, pitch = tile
     add_transposed(tile, places, rows, values, weights, np.int64(1), out, size)
     if places is not None:
         categorical.add_gram(places, count, weights, out, size)
     if rows is not None:
         sparse.add_gram(rows, values, start, count, weights, out, size)
-    width, whole = len(numeric[2]), padded(count)
-    first = size - width
+    whole, first = padded(count), size - width
     for panel in range(0, width, _PANEL):
         for j in range(panel, width, dense.MOST_VECTORS):
             group, row = min(dense.MOST_VECTORS, width - j), out[(first + j) * size :]
@@ -150,13 +134,13 @@ def add_moments(
     out: Floats,
     size: int,
 ) -> None:
-    """Xᵀ·w, then (X²)ᵀ·w, from a packed tile. Without `values`, `copy_sums_to_squares` must follow."""
-    width = len(tile.numeric[2])
+    """Xᵀ·w, then (X²)ᵀ·w. Without `values`, `copy_sums_to_squares` must follow."""
+    packed, width, _, count, pitch = tile
     sums, squares = out[size - width :], out[2 * size - width :]
     _add_scattered(tile, places, rows, values, weights, np.bool_(False), out)
     if values is not None:
         _add_scattered(tile, places, rows, values, weights, np.bool_(True), out[size:])
-    dense.add_moments(tile.packed, width, padded(tile.rows), tile.pitch, weights, sums, squares)
+    dense.add_moments(packed, width, padded(count), pitch, weights, sums, squares)
 
 
 @helper
