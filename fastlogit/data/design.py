@@ -87,12 +87,15 @@ class Design(NamedTuple):
     def only_intercept(self) -> "Design":
         return design_of(self.rows, self.centre[:0])
 
-    def tile_rows(self, outputs: int) -> int:
+    def tile_rows(self, outputs: int, for_gram: bool = False) -> int:
         """As many rows as keep a tile in the first-level cache; more where columns lie apart."""
         width = len(self.centre) + 2 * outputs + 4
         if self.rows > 1024 and (len(self.separate) or abs(self.matrix[2]) > abs(self.matrix[1])):
-            return 512 if width <= 64 else 128
-        return min(256, max(1, 3200 // width // ROW_GROUP) * ROW_GROUP)
+            rows = 512 if width <= 64 else 128
+        else:
+            rows = min(256, max(1, 3200 // width // ROW_GROUP) * ROW_GROUP)
+        # A Gram matrix is updated once a tile.
+        return max(rows, 128 if len(self.centre) < 48 else 256) if for_gram else rows
 
     def arguments(self, tile_rows: int, step: int = 1) -> tuple[Any, ...]:
         """The leading arguments of the kernels in `passes`, to visit each `step`-th tile."""

@@ -3,13 +3,15 @@
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple, TypeVar
 
 from fastlogit.data.arrays import Array
 from fastlogit.data.design import Design, block_spans, gram_cost, part_of, row_cost
 from fastlogit.data.partitions import InMemory, Partitions
 from fastlogit.kernels import threads
+from fastlogit.kernels.columns import describe
+from fastlogit.kernels.passes import Targets
 
 Result = TypeVar("Result")
 
@@ -26,6 +28,11 @@ class Block(NamedTuple):
             return self
         weight, offset, group = (part_of(values, span) for values in self[2:])
         return Block(self.design.cut(span), self.y[span], weight, offset, group)
+
+    def targets(self) -> Targets:
+        """As the kernels read them."""
+        offset_step = 0 if self.offset is None else self.offset.strides[-1]
+        return describe(self.y), describe(self.weight), describe(self.offset), offset_step
 
     def reweighted(self, factor: Array) -> "Block":
         return self._replace(weight=factor if self.weight is None else self.weight * factor)
@@ -65,6 +72,12 @@ class Source:
     @property
     def in_memory(self) -> bool:
         return isinstance(self.parts, InMemory)
+
+    def only_block(self) -> Block | None:
+        """All the rows, if they lie in memory as one block."""
+        if not isinstance(self.parts, InMemory) or len(self.parts.parts) > 1:
+            return None
+        return reduce(lambda block, edit: edit(block), self.edits, self.parts.parts[0])
 
     def total(
         self,

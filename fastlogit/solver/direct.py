@@ -74,8 +74,8 @@ class DirectSteps:
         self.anchor: Array | None = None  # where the curvature was taken, if by these steps
         self._age = 0  # steps on the present curvature
         self._last_length = math.inf
-        self._last_was_whole = False  # whether the last step rested on all the rows
-        self._near = inherited is not None and inherited.step == 1
+        # Whether the last step rested on all the rows, and whether the next may do without a new Hessian.
+        self._last_was_whole = self._near = inherited is not None and inherited.step == 1
 
     @property
     def factor(self) -> Cholesky:

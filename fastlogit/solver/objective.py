@@ -11,7 +11,6 @@ import numpy as np
 from fastlogit.data.arrays import Array
 from fastlogit.data.source import Block, Source
 from fastlogit.kernels import algebra, passes
-from fastlogit.kernels.columns import describe
 from fastlogit.kernels.passes import DIAGONAL, GRADIENT, HESSIAN, PRODUCT
 
 SAMPLE_RUN = 128  # a sample takes runs of rows, which memory delivers as fast as a whole pass
@@ -49,9 +48,9 @@ class Passes:
         self.count = 0
         self._report = report
 
-    def add_one(self) -> None:
-        self.count += 1
-        self._report(1)
+    def add(self, passes: int) -> None:
+        self.count += passes
+        self._report(passes)
 
 
 class Objective:
@@ -93,6 +92,11 @@ class Objective:
             sums, cost=cost / self._step, result_size=length + len(coef), multiple=2 * SAMPLE_RUN * self._step
         )
         point.coef = coef
+        return self.complete(point, mode)
+
+    def complete(self, point: Point, mode: int, passes: int = 1) -> Point:
+        """Take in the kernel's sums over all the blocks."""
+        _, size, _, _, outputs = self.shape
         if self._moments is None:
             if not point.moments.max() < math.inf:
                 raise NotFinite
@@ -104,7 +108,7 @@ class Objective:
             point.gradient *= self.scale
             point.curvature *= self.scale
         if self.counter is not None:
-            self.counter.add_one()
+            self.counter.add(passes)
         return point
 
     def hessian_times(self, coef: Array, vector: Array) -> Array:
@@ -120,23 +124,14 @@ def _curvature_length(mode: int, outputs: int, size: int) -> int:
 def _block_sums(
     stacked: Array, outputs: int, mode: int, with_moments: bool, step: int, block: Block
 ) -> Point:
-    design, offset = block.design, block.offset
-    tile_rows = design.tile_rows(outputs)
-    if step > 1:
-        tile_rows = SAMPLE_RUN
-    elif mode == HESSIAN:  # a Gram matrix is updated once a tile
-        tile_rows = max(tile_rows, 128 if len(design.centre) < 48 else 256)
+    design = block.design
+    tile_rows = SAMPLE_RUN if step > 1 else design.tile_rows(outputs, for_gram=mode == HESSIAN)
     gradient = np.zeros(outputs * design.size)
     curvature = np.zeros(_curvature_length(mode, outputs, design.size))
     moments = np.zeros(2 * design.size * with_moments)
     arguments: tuple[Any, ...] = (
         *design.arguments(tile_rows, step),
-        (
-            describe(block.y),
-            describe(block.weight),
-            describe(offset),
-            0 if offset is None else offset.strides[-1],
-        ),
+        block.targets(),
         outputs if outputs > 1 else None,
         stacked,
         mode,

@@ -15,9 +15,8 @@ from fastlogit.solver.newton import SMALL_REACH, Outcome, Step, first_point, min
 from fastlogit.solver.objective import Objective, Point
 from fastlogit.solver.penalty import Penalty
 from fastlogit.solver.problem import MAX_HESSIAN_SIZE, Problem
-from fastlogit.solver.sampling import start_from_samples
+from fastlogit.solver.starts import Warm, head_start
 
-Warm = tuple[Point, Curvature | None]
 Result = tuple[Outcome, Penalty, Curvature | None]
 
 _DEAREST_HESSIAN = 30  # passes: about what conjugate gradients take for a whole fit
@@ -50,7 +49,7 @@ def descend(
             return _descend_on_working_sets(problem, warm)
         return _descend_by_products(problem, warm)
     penalty = problem.penalty.for_scores(objective.shape.outputs, problem.baseline, pinned=True)
-    warm = warm or start_from_samples(problem, penalty)
+    warm = warm or head_start(problem, penalty)
     steps = DirectSteps(objective, penalty, goal, problem.sample_rows(), warm[1] if warm else None)
     point = warm[0] if warm else first_point(objective, problem.start.ravel(), steps.mode())
     outcome = minimise(objective, penalty, steps, point, goal, partial(watch, steps))

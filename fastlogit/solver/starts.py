@@ -1,8 +1,11 @@
-"""A start for a large fit, from rough fits to a small sample and then a larger one."""
+"""Starts near the optimum. They only save time: the main loop still finds the answer and gives the verdict."""
 
 import math
 
+import numpy as np
+
 from fastlogit.data.arrays import Array
+from fastlogit.kernels import passes, undamped
 from fastlogit.kernels.passes import GRADIENT, HESSIAN
 from fastlogit.solver.direct import Curvature, DirectSteps, hessian_plan
 from fastlogit.solver.newton import Goal, Step, first_point, minimise
@@ -10,12 +13,50 @@ from fastlogit.solver.objective import Point
 from fastlogit.solver.penalty import Penalty
 from fastlogit.solver.problem import Problem
 
+Warm = tuple[Point, Curvature | None]
+
+_SMALL_COST = 200_000  # cycles in a pass
 _MOST_STEPS = 12
 _FAR_WRONG = 50  # log-odds: where a sample that missed an outlier can leave that row
 
 
-def start_from_samples(problem: Problem, penalty: Penalty) -> tuple[Point, Curvature | None] | None:
-    """The first point on all the rows, with a sample's curvature; None if sampling does not pay or fails."""
+def head_start(problem: Problem, penalty: Penalty) -> Warm | None:
+    """The first point on all the rows, with any curvature known; None if no start pays, or if it fails."""
+    shape = problem.objective.shape
+    if shape.rows * (shape.row_cost() + shape.gram_cost()) <= _SMALL_COST:
+        return _start_in_one_call(problem, penalty)
+    return _start_from_samples(problem, penalty)
+
+
+def _start_in_one_call(problem: Problem, penalty: Penalty) -> Warm | None:
+    """Undamped steps, which are given up at the first sign of overshooting, collinearity or separation."""
+    objective, goal = problem.objective, problem.goal
+    _, size, _, scattered, outputs = objective.shape
+    plain = (
+        outputs == 1 and not scattered and penalty.limits is None and goal.max_steps >= undamped.MOST_PASSES
+    )
+    if not plain or (block := objective.source.only_block()) is None or block.design.sparse is not None:
+        return None
+    tile_rows = block.design.tile_rows(1, for_gram=True)
+    numeric, *_, span = block.design.arguments(tile_rows)
+    room = passes.workspace(tile_rows, size, 1), np.empty((2, size, size)), np.zeros((4, size))
+    coef, gradient, hessian, moments = (
+        np.zeros((size, 2)),
+        np.empty(size),
+        np.empty(size**2),
+        np.zeros(2 * size),
+    )
+    coef[:, 0], enough = problem.start[0], goal.tolerance**2 * goal.unit
+    count, arrived, (loss, worst, reach) = undamped.newton_steps(
+        numeric, span, block.targets(), penalty[:2], enough, room, coef, gradient, hessian, moments
+    )
+    point = Point(coef[:, 0].copy(), loss, gradient, worst, reach, hessian, moments)
+    objective.complete(point, HESSIAN, count)
+    return (point, Curvature(point.curvature, 1)) if arrived else None
+
+
+def _start_from_samples(problem: Problem, penalty: Penalty) -> Warm | None:
+    """Rough fits to a small sample and then a larger one."""
     objective, sample_rows = problem.objective, problem.sample_rows()
     coarse = objective.shape.rows // sample_rows
     if coarse < 3 or not objective.source.in_memory:
