@@ -53,26 +53,22 @@ def odds(p: Any) -> Any:
     return _map(elementwise.odds, p, "p")
 
 
-def _result_dtype(array: Array) -> type:
-    return np.float32 if array.dtype == np.float32 else np.float64
+def _result_dtype(array: Array) -> Any:
+    return array.dtype if array.dtype.kind == "f" else np.float64
 
 
 def _map(kernel: Callable[..., bool | None], values: Any, name: str, out: Array | None = None) -> Any:
     array = as_numbers(values, name)
     order: Any = "F" if array.ndim > 1 and array.flags.f_contiguous else "C"
-    flat = array if array.ndim == 1 else array.reshape(-1, order=order)
-    result = (
-        out
-        if out is not None and _can_fill(out, array, order)
-        else np.empty(array.shape, _result_dtype(array), order)
-    )
-    target = result if result.ndim == 1 else result.reshape(-1, order=order)
-    if len(flat) <= _BLOCK // 4:
-        verdicts = [kernel(describe(flat), target)]
+    if out is not None and _can_fill(out, array, order):
+        result = out
     else:
-        parts = threads.spans(len(flat), min(_BLOCK, len(flat) // 16 * 8 + 8))
-        verdicts = threads.run(lambda part: kernel(describe(flat[part]), target[part]), parts)
-    if False in verdicts:
+        result = np.empty(array.shape, _result_dtype(array), order)
+    if array.ndim == 1 and len(array) <= _BLOCK // 4:
+        verdict = kernel(describe(array), result)
+    else:
+        verdict = _map_on_pool(kernel, array.reshape(-1, order=order), result.reshape(-1, order=order))
+    if verdict is False:
         index = np.argwhere((array < 0) | (array > 1))[0]
         raise InputError(
             f"{name} must hold probabilities from 0 to 1, but is {array[tuple(index)]} in {position(index)}. "
@@ -83,6 +79,12 @@ def _map(kernel: Callable[..., bool | None], values: Any, name: str, out: Array 
     if result is not out:
         out[...] = result
     return out
+
+
+def _map_on_pool(kernel: Callable[..., bool | None], values: Array, out: Array) -> bool:
+    """Returns whether the kernel accepted every value."""
+    parts = threads.spans(len(out), min(_BLOCK, max(_BLOCK // 8, len(out) // 16 * 8 + 8)))
+    return False not in threads.run(lambda part: kernel(describe(values[part]), out[part]), parts)
 
 
 def _can_fill(out: Any, array: Array, order: str) -> bool:

@@ -21,7 +21,7 @@ from fastlogit.kernels.simd import (
     store,
     where,
 )
-from fastlogit.kernels.vector_math import exp_nonpositive, log1p, sigmoid_pair
+from fastlogit.kernels.vector_math import exp_nonpositive, log1p, log1p_of_share, sigmoid_pair
 
 # Beyond this score, a row's residual and curvature are exactly zero.
 _SATURATED = 746.0
@@ -49,7 +49,7 @@ def binomial(
         loss = fma(weight * wrong_share, abs(z), loss)
         worst = maximum(where(weight > 0.0, where(wrong_share > 0.0, abs(z), -abs(z)), worst), worst)
         if weighted:
-            loss = fma(weight, log1p(e), loss)
+            loss = fma(weight, log1p_of_share(e), loss)
         else:
             # Σ log(1 + e) is the log of a product, kept less one so that small losses stay accurate.
             product = fma(product + 1.0, e * weight, product)

@@ -24,7 +24,7 @@ from fastlogit.kernels.simd import (
     transposed,
     where,
 )
-from fastlogit.kernels.vector_math import exp_nonpositive, log, log1p
+from fastlogit.kernels.vector_math import exp_nonpositive, log, log1p, log1p_of_share
 
 LOG_LOSS, FROM_LOGITS, BRIER = 0, 1, 2
 # How far from 1 a row of probabilities may sum: enough for values that were rounded for a file.
@@ -92,6 +92,23 @@ def _by_product_of_logits(y: Column, z: Column, start: int, stop: int) -> float:
 
 
 @inline
+def _squared_error(y: Vector, p: Vector) -> Vector:
+    """The mean over a row's events and non-events."""
+    return fma(p - y, p - y, y * (1.0 - y))
+
+
+@helper
+def _sum_of_squared_errors(y: Column, p: Column, start: int, stop: int) -> float:
+    """For a tile of whole vectors, or NaN."""
+    total = least = splat(0.0)
+    for i in range(start, stop, LANES):
+        share, value = read(y, i, stop), read(p, i, stop)
+        least = minimum(minimum(value * (1.0 - value), share * (1.0 - share)), least)
+        total += _squared_error(share, value)
+    return lane_sum(where(least < 0.0, math.nan, total))
+
+
+@inline
 def _cross_entropy(y: Vector, p: Vector, clip: float) -> Vector:
     p, q = maximum(p, clip), maximum(1.0 - p, clip)
     p, q = minimum(p, 1.0 - clip), minimum(q, 1.0 - clip)
@@ -115,9 +132,9 @@ def _row_by_row(
         sound &= _is_share(share) & (weight >= 0.0)
         sound &= (value == value) if loss == FROM_LOGITS else _is_share(value)
         if loss == FROM_LOGITS:
-            each = _hinge(share, value) + log1p(exp_nonpositive(-abs(value)))
+            each = _hinge(share, value) + log1p_of_share(exp_nonpositive(-abs(value)))
         elif loss == BRIER:
-            each = share * (1.0 - value) * (1.0 - value) + (1.0 - share) * value * value
+            each = _squared_error(share, value)
         else:
             each = _cross_entropy(share, value, clip)
         losses += _times(weight, each)
@@ -139,6 +156,8 @@ def binary_loss(
                 part = _by_product_of_probabilities(y, values, first, last)
             elif loss == FROM_LOGITS:
                 part = _by_product_of_logits(y, values, first, last)
+            else:
+                part = _sum_of_squared_errors(y, values, first, last)
         if math.isnan(part):
             part, weight = _row_by_row(loss, y, values, weights, clip, first, last)
         losses += part

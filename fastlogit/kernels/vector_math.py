@@ -68,15 +68,26 @@ def split_exponent(x: Vector) -> tuple[Vector, Vector]:
 
 
 @inline
+def _atanh_series(s: Vector) -> Vector:
+    """2 atanh(s) / s - 2."""
+    return _polynomial(_ATANH_SERIES, s * s) * (s * s)
+
+
+@inline
+def _log_near_one(f: Vector, exponent: Vector, correction: Vector) -> Vector:
+    """log((1 + f) · 2^exponent) + correction, for 1 + f within a factor √2 of 1."""
+    s = f / (f + 2.0)
+    # log(1 + f) = 2 atanh(s) and 2s = f - s·f, which keeps the exact f as the leading term.
+    small = fma(s, _atanh_series(s) - f, fma(exponent, _LN2_TAIL, correction))
+    return fma(exponent, _LN2_HEAD, f + small)
+
+
+@inline
 def _log_plus(x: Vector, correction: Vector) -> Vector:
     mantissa, exponent = split_exponent(x)
     high = mantissa > math.sqrt(2)
     f = where(high, mantissa * 0.5, mantissa) - 1.0
-    exponent = where(high, exponent + 1.0, exponent)
-    s = f / (f + 2.0)
-    # log(1 + f) = 2 atanh(s) and 2s = f - s·f, which keeps the exact f as the leading term.
-    small = fma(s, fma(_polynomial(_ATANH_SERIES, s * s), s * s, -f), fma(exponent, _LN2_TAIL, correction))
-    value = fma(exponent, _LN2_HEAD, f + small)
+    value = _log_near_one(f, where(high, exponent + 1.0, exponent), correction)
     special = where(x == 0.0, -math.inf, where(x < 0.0, math.nan, x))
     return where((x > 0.0) & (x < math.inf), value, special)
 
@@ -90,6 +101,27 @@ def log(x: Vector) -> Vector:
 def log1p(x: Vector) -> Vector:
     rounded = x + 1.0
     return _log_plus(rounded, (x - (rounded - 1.0)) / rounded)
+
+
+@inline
+def log1p_of_share(x: Vector) -> Vector:
+    """`log1p` for x from 0 to 1, at half the cost."""
+    high = x > math.sqrt(2) - 1
+    return _log_near_one(where(high, fma(x, 0.5, -0.5), x), where(high, 1.0, 0.0), splat(0.0))
+
+
+@inline
+def log_odds_against(p: Vector) -> Vector:
+    """log((1 - p) / p) for p from 0 to 1/2, with one division and no cancellation."""
+    q = 1.0 - p
+    mantissa, exponent = split_exponent(p)
+    # Scale p by a power of two to within a factor √2 of q. Their difference is then exact.
+    near, far = mantissa < q * math.sqrt(2), mantissa > q * math.sqrt(8)
+    scaled = mantissa * where(near, 1.0, where(far, 0.25, 0.5))
+    exponent = where(near, 0.0, where(far, -2.0, -1.0)) - exponent
+    s = ((q - scaled) + ((1.0 - q) - p)) / (q + scaled)
+    value = fma(exponent, _LN2_HEAD, fma(s, 2.0, fma(s, _atanh_series(s), exponent * _LN2_TAIL)))
+    return where(p > 0.0, value, p + math.inf)
 
 
 @inline
