@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_count, as_number, choice
+from fastlogit.data.arrays import Array
 from fastlogit.data.features import take
+from fastlogit.data.options import as_count, as_number, choice
 from fastlogit.data.partitions import InMemory
 from fastlogit.data.source import Block, Source
 from fastlogit.data.training import Training
@@ -120,9 +121,9 @@ class _Scaling:
 def _batches(training: Training, size: int, random: np.random.Generator) -> Iterator[Objective]:
     """Estimates of the loss from batches of the rows, which are shuffled anew for each round."""
     source = training.source
-    if not isinstance(training.batches, InMemory):
+    if not training.batches.held:
         raise InputError("batch_size needs X in memory. Leave it out, or load the data first.")
-    whole, (batch,) = training.whole_block(), training.batches.parts
+    whole, (batch,) = training.whole_block(), training.batches.held
     used = np.arange(len(whole.y)) if whole.weight is None else np.flatnonzero(whole.weight > 0)
     size = min(size, len(used))
     while True:

@@ -6,18 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogit.data.arrays import (
-    Array,
-    as_numbers,
-    as_row_values,
-    check_aligned,
-    check_finite,
-    check_lengths,
-    check_weights,
-    position,
-    summarise,
-)
+from fastlogit.data.arrays import Array, as_numbers, as_row_values, position
 from fastlogit.data.batch import read_target
+from fastlogit.data.checks import check_aligned, check_finite, check_lengths, check_weights, summarise
 from fastlogit.data.design import NO_COLUMNS, block_spans, describe_matrix, design_of
 from fastlogit.data.encoding import Encoding
 from fastlogit.data.features import Features, read_features
@@ -28,9 +19,10 @@ from fastlogit.data.source import Block, Source
 from fastlogit.errors import InputError
 from fastlogit.kernels import elementwise, passes, threads
 from fastlogit.kernels.columns import describe
+from fastlogit.kernels.threads import SPAN_ROWS
 from fastlogit.solver.objective import Objective
 
-_BLOCK = 1 << 18
+_ONE_THREAD = 1 << 17  # so many values take less time than waking a thread saves
 
 
 def sigmoid(z: Any, out: Array | None = None) -> Any:
@@ -64,7 +56,7 @@ def _map(kernel: Callable[..., bool | None], values: Any, name: str, out: Array 
         result = out
     else:
         result = np.empty(array.shape, _result_dtype(array), order)
-    if array.ndim == 1 and len(array) <= _BLOCK // 4:
+    if array.ndim == 1 and len(array) <= _ONE_THREAD:
         verdict = kernel(describe(array), result)
     else:
         verdict = _map_on_pool(kernel, array.reshape(-1, order=order), result.reshape(-1, order=order))
@@ -83,7 +75,8 @@ def _map(kernel: Callable[..., bool | None], values: Any, name: str, out: Array 
 
 def _map_on_pool(kernel: Callable[..., bool | None], values: Array, out: Array) -> bool:
     """Returns whether the kernel accepted every value."""
-    parts = threads.spans(len(out), min(_BLOCK, max(_BLOCK // 8, len(out) // 16 * 8 + 8)))
+    size = SPAN_ROWS if len(out) <= _ONE_THREAD else min(SPAN_ROWS, len(out) // 16 * 8 + 8)
+    parts = threads.spans(len(out), size)
     return False not in threads.run(lambda part: kernel(describe(values[part]), out[part]), parts)
 
 

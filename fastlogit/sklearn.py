@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_number, as_numbers, check_lengths, choice
+from fastlogit.data.arrays import Array, as_numbers
+from fastlogit.data.checks import check_lengths
 from fastlogit.data.features import as_frame
 from fastlogit.data.levels import Coded, factorize, sort_levels
+from fastlogit.data.options import as_number, choice
 from fastlogit.errors import InputError, require
 from fastlogit.fitting import fit
 from fastlogit.functions import log_sigmoid

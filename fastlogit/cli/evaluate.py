@@ -13,7 +13,7 @@ from fastlogit.cli.printing import print_json, print_text
 from fastlogit.errors import FastlogitWarning, InputError, require
 
 if TYPE_CHECKING:
-    from fastlogit.data.files.source import Batch, Files
+    from fastlogit.data.files.source import FileBatch, Files
 
 
 @click.command(cls=Command)
@@ -56,7 +56,7 @@ def evaluate(
         raise click.UsageError("Give either --model or --score.")
     from fastlogit.cli import scoring
     from fastlogit.data.arrays import as_vector
-    from fastlogit.data.files import cells
+    from fastlogit.data.files.columns import ColumnReader, KnownLevels, Numbers, Target
     from fastlogit.data.files.reader import Reader
     from fastlogit.data.files.source import rereading
 
@@ -65,17 +65,15 @@ def evaluate(
         require("matplotlib", "plot")
     model = None if model_path is None else fl.load(model_path)
     if model is None:
-        columns: dict[str, cells.Column] = {str(score): cells.Numbers(), target: cells.Target()}
+        columns: dict[str, ColumnReader] = {str(score): Numbers(), target: Target()}
     else:
         model = model if threshold is None else model.with_threshold(threshold)
         columns = scoring.model_columns(model, offset, unseen)
-        columns[target] = cells.KnownLevels(
-            model.classes.tolist(), "The labels must be those it was fitted on."
-        )
+        columns[target] = KnownLevels(model.classes.tolist(), "The labels must be those it was fitted on.")
     if weight is not None:
-        columns.setdefault(weight, cells.Numbers())
+        columns.setdefault(weight, Numbers())
 
-    def score_of(batch: "Batch") -> Any:
+    def score_of(batch: "FileBatch") -> Any:
         return (
             scoring.probability(model, batch, offset) if model else as_vector(batch.table[score], str(score))
         )

@@ -110,10 +110,10 @@ def fit(
     options.check_outputs([output, html], files.paths())
     if html:
         require("matplotlib", "plot")
-    from fastlogit.cli.training import Training
+    from fastlogit.cli.training import FileFit
     from fastlogit.data.partitions import Raw
 
-    training = Training(
+    training = FileFit(
         Raw(files, target, weight, offset, cluster), features, categorical, missing, test_size, seed
     )
     model = training.fit(settings)

@@ -12,7 +12,7 @@ from fastlogit.cli.printing import print_json, print_text
 from fastlogit.errors import InputError, listing
 
 if TYPE_CHECKING:
-    from fastlogit.data.files.source import Batch, Files
+    from fastlogit.data.files.source import FileBatch, Files
 
 
 @click.command(cls=Command)
@@ -78,7 +78,7 @@ def _output_names(model: "fl.Model") -> list[str]:
     return [*(f"probability_{label}" for label in model.classes), "prediction"]
 
 
-def _scores(model: "fl.Model", batch: "Batch", offset: str | None, missing: str) -> Any:
+def _scores(model: "fl.Model", batch: "FileBatch", offset: str | None, missing: str) -> Any:
     import numpy as np
     import pyarrow as pa
 

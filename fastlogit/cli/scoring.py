@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from fastlogit.cli.command import on_terminal
 from fastlogit.data.arrays import Array, as_vector
 from fastlogit.data.files import cells
-from fastlogit.data.files.source import Batch
+from fastlogit.data.files.columns import ColumnReader, KnownLevels, Numbers
+from fastlogit.data.files.source import FileBatch
 from fastlogit.data.located import located
 from fastlogit.errors import InputError
 from fastlogit.progress import progress_bar
@@ -26,30 +27,30 @@ def known_levels(model: "Model", name: str) -> list[Any]:
     return [*levels[:-1], *pooled] if pooled else levels  # the last level stands for the pooled ones
 
 
-def model_columns(model: "Model", offset: str | None, unseen: str) -> dict[str, cells.Column]:
+def model_columns(model: "Model", offset: str | None, unseen: str) -> dict[str, ColumnReader]:
     """The readers of the columns that a model scores."""
     remedy = "Refit with that level, or score it as the baseline with unseen='baseline'."
     return {
-        name: cells.KnownLevels(known_levels(model, name), remedy, unseen_is_first=unseen == "baseline")
+        name: KnownLevels(known_levels(model, name), remedy, unseen_is_first=unseen == "baseline")
         if name in model.levels
-        else cells.Numbers()
+        else Numbers()
         for name in [*model.features, *filter(None, [offset or model.offset_column])]
     }
 
 
-def probability(model: "Model", batch: Batch, offset: str | None, unseen: str = "error") -> Array:
+def probability(model: "Model", batch: FileBatch, offset: str | None, unseen: str = "error") -> Array:
     with located(f"{batch.path}, in the rows from {batch.first_row}"):
         return model.probability(batch.frame(), offset=offset, unseen=unseen)
 
 
-def with_progress(batches: Iterable[Batch], title: str) -> Iterator[Batch]:
+def with_progress(batches: Iterable[FileBatch], title: str) -> Iterator[FileBatch]:
     with progress_bar(on_terminal(), title, "rows") as advance:
         for batch in batches:
             yield batch
             advance(len(batch.table))
 
 
-def incomplete_rows(batch: Batch, remedy: str | None) -> Array | None:
+def incomplete_rows(batch: FileBatch, remedy: str | None) -> Array | None:
     """The mask of the rows with a missing value, if there are any. Given a `remedy`, they are an error."""
     incomplete = None
     for name, column in zip(batch.table.column_names, batch.table.columns, strict=True):
@@ -65,7 +66,7 @@ def incomplete_rows(batch: Batch, remedy: str | None) -> Array | None:
     return incomplete
 
 
-def complete_rows(batch: Batch, missing: str, weight: str | None) -> Array | None:
+def complete_rows(batch: FileBatch, missing: str, weight: str | None) -> Array | None:
     """The mask of the rows to use, or None for all. Checked here, while rows still have their numbers."""
     remedy = "leave such rows out with missing='drop'" if missing == "error" else None
     incomplete = incomplete_rows(batch, remedy)
@@ -74,20 +75,20 @@ def complete_rows(batch: Batch, missing: str, weight: str | None) -> Array | Non
     return None if incomplete is None else ~incomplete
 
 
-def only(batch: Batch, rows: Array | None) -> Batch:
+def only(batch: FileBatch, rows: Array | None) -> FileBatch:
     return batch if rows is None else batch._replace(table=batch.table.filter(rows))
 
 
 class Outcomes:
     """Scores, labels and weights: all that an evaluation keeps of the rows."""
 
-    def __init__(self, target: str, weight: str | None, score: Callable[[Batch], Array]) -> None:
+    def __init__(self, target: str, weight: str | None, score: Callable[[FileBatch], Array]) -> None:
         self._target, self._weight, self._score = target, weight, score
         self._labels: list[pa.Table] = []
         self._scores: list[Array] = []
         self._weights: list[Array] = []
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: FileBatch) -> None:
         if not len(batch.table):
             return
         self._labels.append(batch.table.select([self._target]))

@@ -12,12 +12,12 @@ from fastlogit.cli import scoring
 from fastlogit.cli.command import on_terminal
 from fastlogit.data.arrays import Array
 from fastlogit.data.files.reader import training_reader
-from fastlogit.data.files.source import Batch
+from fastlogit.data.files.source import FileBatch
 from fastlogit.data.partitions import Raw
 from fastlogit.errors import FastlogitWarning, InputError
 
 
-class Training:
+class FileFit:
     """Whether a row is held out depends only on the seed and its position, not on the file's format."""
 
     def __init__(
@@ -73,11 +73,11 @@ class Training:
         labels, scores, weights = (test if self._test_size else training).joined
         return model, fl.evaluate(labels, scores, sample_weight=weights, **scoring.metric_arguments(model))
 
-    def _training_batches(self) -> Iterator[Batch]:
+    def _training_batches(self) -> Iterator[FileBatch]:
         for batch, _, held_out in self._split(self._reader()):
             yield scoring.only(batch, None if held_out is None else ~held_out)
 
-    def _split(self, batches: Iterator[Batch]) -> Iterator[tuple[Batch, Array | None, Array | None]]:
+    def _split(self, batches: Iterator[FileBatch]) -> Iterator[tuple[FileBatch, Array | None, Array | None]]:
         """Each batch, with the masks of its complete rows and of its test rows."""
         random, share = np.random.default_rng(self._seed), self._test_size
         for batch in batches:
@@ -85,7 +85,7 @@ class Training:
             yield batch, complete, None if share is None else random.random(len(batch.table)) < share
 
 
-def _warn_of_new_levels(model: "fl.Model", batch: Batch) -> None:
+def _warn_of_new_levels(model: "fl.Model", batch: FileBatch) -> None:
     for name in model.levels:
         known = set(scoring.known_levels(model, name))
         if any(known.isdisjoint([value, str(value)]) for value in batch.table[name].unique().to_pylist()):

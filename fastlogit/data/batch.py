@@ -2,7 +2,6 @@
 
 import math
 import sys
-from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -10,17 +9,14 @@ import numpy as np
 
 from fastlogit.data.arrays import (
     Array,
-    Summary,
     as_array,
     as_row_values,
     as_series,
     as_vector,
-    check_aligned,
-    check_lengths,
     flatten_column,
     kind_of,
-    summarise,
 )
+from fastlogit.data.checks import Summary, check_aligned, check_lengths, summarise
 from fastlogit.data.features import Features, Frame, as_frame, read_features, take
 from fastlogit.data.labels import MAX_CLASSES
 from fastlogit.data.levels import Coded, TooManyLevels, factorize
@@ -52,8 +48,8 @@ class Batch(NamedTuple):
 class Reading(NamedTuple):
     """The arguments that say how to read each part."""
 
-    features: Sequence[str] | None
-    categorical: Collection[str]
+    features: list[str] | None
+    categorical: list[str]
     drop_missing: bool
     labels_only: bool  # y is not to be taken for proportions
     most_levels: int = sys.maxsize

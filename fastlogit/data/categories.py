@@ -1,19 +1,22 @@
-"""Which levels a category has in a model, and whether it is a category at all."""
+"""Which terms a model gets: whether a column is a category, and with which levels."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from fastlogit.data.batch import LEVELS_REMEDY
-from fastlogit.data.encoding import POOLED
-from fastlogit.data.survey import Tally
+from fastlogit.data.encoding import POOLED, Encoding
+from fastlogit.data.survey import Survey, Tally
 from fastlogit.errors import InputError, listing
 
 MAX_LEVELS = 100_000
 _DECORATION = str.maketrans("", "", "$€£%,")
 
 
-def choose_levels(
+def _choose_levels(
     name: str, tally: Tally, asked: bool, order: Sequence[Any] | None, min_count: int, counts: bool
 ) -> tuple[list[Any], list[Any]]:
     """The levels, baseline first, and the rare ones that were pooled. Levels without rows are left out."""
@@ -70,3 +73,26 @@ def _is_number(text: str) -> bool:
         return math.isfinite(float(text.translate(_DECORATION)))
     except ValueError:
         return False
+
+
+def choose_encoding(
+    survey: Survey, orders: dict[str, Any], intercept: bool, min_count: int, counts: bool
+) -> Encoding:
+    levels: dict[str, list[Any]] = {}
+    pooled: dict[str, list[Any]] = {}
+    for name, tally in survey.levels.items():
+        levels[name], rare = _choose_levels(name, tally, name in orders, orders.get(name), min_count, counts)
+        pooled |= {name: rare} if rare else {}
+    assert survey.centre is not None
+    centre = survey.centre if intercept else np.zeros(len(survey.centre))
+    encoding = Encoding(survey.width, survey.names, centre, intercept, levels, pooled, survey.array_width)
+    if survey.names is not None:
+        terms = [encoding.labels[place] for place in encoding.term_places]
+        if len(set(terms)) < len(terms):
+            clash = Counter(terms).most_common(1)[0][0]
+            raise InputError(
+                f"Column {clash!r} has the name of another term of the model. Rename or drop it."
+            )
+    if not intercept and not survey.width:
+        raise InputError("There is nothing to fit: X has no columns and fit_intercept is False.")
+    return encoding

@@ -9,7 +9,8 @@ from typing import Any
 import dask
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_array, check_lengths
+from fastlogit.data.arrays import Array, as_array
+from fastlogit.data.checks import check_lengths
 from fastlogit.data.located import Row, located
 from fastlogit.data.partitions import InMemory, Partitions, Raw, Result
 from fastlogit.errors import InputError
@@ -22,7 +23,7 @@ class DaskParts(Partitions):
         self._parts = parts
 
     def gather(self, function: Callable[[Any], Result]) -> Iterable[Result]:
-        return [result.parts[0] for result in dask.compute(*self._apply(function), optimize_graph=False)]
+        return [result.held[0] for result in dask.compute(*self._apply(function), optimize_graph=False)]
 
     def keep(self, function: Callable[[Any], Any], cleanup: ExitStack) -> Partitions:
         kept = list(dask.persist(*self._apply(function)))
@@ -36,7 +37,7 @@ class DaskParts(Partitions):
 
 def _call(function: InMemory, part: InMemory, number: int) -> InMemory:
     with located(f"Partition {number}"):
-        return InMemory(function.parts[0](part.parts[0]))
+        return InMemory(function.held[0](part.held[0]))
 
 
 def split(raw: Raw, features: list[str] | None) -> DaskParts:
@@ -77,7 +78,7 @@ def map_rows(X: Any, function: Callable[[Any], Array], meta: Array) -> Any:
 
 
 def _score(function: InMemory, part: Any, number: int) -> Array:
-    return _call(function, InMemory(part), number).parts[0]
+    return _call(function, InMemory(part), number).held[0]
 
 
 def _is_frame(collection: Any) -> bool:

@@ -8,16 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogit.data.arrays import (
-    Array,
-    as_array,
-    as_numbers,
-    check_aligned,
-    comes_from,
-    kind_of,
-    read_only,
-    summarise,
-)
+from fastlogit.data.arrays import Array, as_array, as_numbers, comes_from, kind_of, read_only
+from fastlogit.data.checks import check_aligned, summarise
 from fastlogit.data.chunks import Chunks, read_numbers
 from fastlogit.data.design import SparseRows
 from fastlogit.data.levels import Coded, factorize

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlogit.data.arrays import (
-    SCAN_ROWS,
     Array,
     as_array,
     as_series,
@@ -19,6 +18,7 @@ from fastlogit.data.arrays import (
 from fastlogit.errors import InputError, listing
 from fastlogit.kernels import hashing, scans, threads
 from fastlogit.kernels.columns import address_of, describe
+from fastlogit.kernels.threads import SPAN_ROWS
 
 
 class Coded(NamedTuple):
@@ -67,7 +67,7 @@ class Coded(NamedTuple):
             scans.tally(self.codes[rows], describe(None if weights is None else weights[rows]), out)
             return out
 
-        return threads.fold(tally, threads.spans(len(self.codes), max(SCAN_ROWS, len(self.levels))))
+        return threads.fold(tally, threads.spans(len(self.codes), max(SPAN_ROWS, len(self.levels))))
 
 
 def code_dtype(levels: int) -> type[np.integer[Any]]:
@@ -78,7 +78,7 @@ def translate(codes: Array, table: Array) -> Array:
     """`table[codes]`, on the pool."""
     out = np.empty(len(codes), table.dtype)
     threads.run(
-        lambda rows: scans.translate(codes[rows], table, out[rows]), threads.spans(len(codes), SCAN_ROWS)
+        lambda rows: scans.translate(codes[rows], table, out[rows]), threads.spans(len(codes), SPAN_ROWS)
     )
     return out
 
@@ -128,7 +128,7 @@ def _factorize_array(array: Array, name: str, most: int) -> Coded:
         raise _not_labels(name, array.dtype)
     if array.dtype.kind == "T":
         array = array.astype(object)
-    parts = threads.spans(len(array), SCAN_ROWS)
+    parts = threads.spans(len(array), SPAN_ROWS)
     numbered = threads.run(lambda rows: _number_by_bytes(array[rows]), parts)
     if len(parts) > 1 and array.dtype != object and 256 < len(numbered[0][1]) <= most:
         numbered = [_merge_by_bytes(numbered, parts)]

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastlogit.data.arrays import SCAN_ROWS, Array
+from fastlogit.data.arrays import Array
 from fastlogit.data.features import Features
 from fastlogit.data.levels import Coded
 from fastlogit.errors import InputError
 from fastlogit.kernels import threads
+from fastlogit.kernels.threads import SPAN_ROWS
 
 
 class Fault(NamedTuple):
@@ -43,7 +44,7 @@ def _bad_entries(features: Features, test: Any) -> Iterator[tuple[Array, Array]]
             features.sparse.columns[entries],
         )
     elif features.matrix is not None and features.matrix.dtype.kind == "f":
-        for span in threads.spans(features.rows, max(1, 4 * SCAN_ROWS // max(1, features.width))):
+        for span in threads.spans(features.rows, max(1, 4 * SPAN_ROWS // max(1, features.width))):
             if (bad := test(features.matrix[span])).any():
                 rows, numbers = np.nonzero(bad)
                 yield rows + span.start, numbers

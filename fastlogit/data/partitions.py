@@ -25,6 +25,8 @@ class Raw(NamedTuple):
 class Partitions(ABC):
     """A sequence of parts. The functions applied to them, and their results, can be pickled."""
 
+    held: tuple[Any, ...] = ()  # all the parts, if they are in memory
+
     @abstractmethod
     def gather(self, function: Callable[[Any], Result]) -> Iterable[Result]:
         """`function(part)` for each part, in order."""
@@ -40,13 +42,13 @@ class Partitions(ABC):
 
 class InMemory(Partitions):
     def __init__(self, *parts: Any) -> None:
-        self.parts = parts
+        self.held = parts
 
     def gather(self, function: Callable[[Any], Result]) -> Iterable[Result]:
-        return map(function, self.parts)
+        return map(function, self.held)
 
     def total(self, function: Callable[[Any], Result], add: Callable[[Result, Result], Result]) -> Result:
-        return threads.fold(function, self.parts, add)
+        return threads.fold(function, self.held, add)
 
     def keep(self, function: Callable[[Any], Any], cleanup: ExitStack) -> Partitions:
         return InMemory(*self.gather(function))

@@ -71,13 +71,13 @@ class Source:
 
     @property
     def in_memory(self) -> bool:
-        return isinstance(self.parts, InMemory)
+        return bool(self.parts.held)
 
     def only_block(self) -> Block | None:
         """All the rows, if they lie in memory as one block."""
-        if not isinstance(self.parts, InMemory) or len(self.parts.parts) > 1:
+        if len(self.parts.held) != 1:
             return None
-        return reduce(lambda block, edit: edit(block), self.edits, self.parts.parts[0])
+        return reduce(lambda block, edit: edit(block), self.edits, self.parts.held[0])
 
     def total(
         self,
@@ -96,7 +96,7 @@ class Source:
 
     def viewed(self, view: Callable[[Any], Block], **shape: Any) -> "Source":
         changed = self.shape._replace(**shape)
-        if isinstance(self.parts, InMemory):
+        if self.in_memory:
             return Source(InMemory(*self.parts.gather(view)), changed, (), self.edits)
         return Source(self.parts, changed, (*self.views, view), self.edits)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from fastlogit.data.arrays import Array, comes_from
 from fastlogit.data.features import as_frame
-from fastlogit.data.files.source import Batch, Files, rereading
+from fastlogit.data.files.source import FileBatch, Files, rereading
 from fastlogit.data.located import Row, located
 from fastlogit.data.partitions import Partitions, Raw, Result
 from fastlogit.data.spill import Spilled
@@ -15,9 +15,7 @@ from fastlogit.errors import InputError
 from fastlogit.progress import progress_bar
 
 
-def open_stream(
-    raw: Raw, *, features: list[str] | None, categorical: list[str], cleanup: ExitStack, progress: bool
-) -> Partitions:
+def open_stream(raw: Raw, features: list[str] | None, categorical: list[str], progress: bool) -> Partitions:
     """The parts of `raw`, each a `Raw` in memory."""
     if isinstance(raw.X, str | os.PathLike | Files):
         files = raw.X if isinstance(raw.X, Files) else Files(raw.X)
@@ -60,7 +58,7 @@ class Batches(Partitions):
             advance = stack.enter_context(progress_bar(self._progress, "Reading", "rows"))
             for batch in batches:
                 part = self._part(batch, rows)
-                with located(batch.path if isinstance(batch, Batch) else None):
+                with located(batch.path if isinstance(batch, FileBatch) else None):
                     result = function(part)
                 count = _rows(part.X)
                 rows += count
@@ -79,7 +77,7 @@ class Batches(Partitions):
         return rereading(spill)
 
     def _part(self, batch: Any, first_row: int) -> Raw:
-        if isinstance(batch, Batch):
+        if isinstance(batch, FileBatch):
             return self._raw._replace(X=batch.frame(), first_row=Row(batch.first_row, str(batch.path)))
         if not isinstance(batch, tuple):
             return self._raw._replace(X=batch, first_row=first_row)

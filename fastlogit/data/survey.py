@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import SCAN_ROWS, Array, check_weights, summarise
+from fastlogit.data.arrays import Array
 from fastlogit.data.batch import Batch, has_faults
+from fastlogit.data.checks import check_weights, summarise
 from fastlogit.data.levels import Coded, sort_levels
 from fastlogit.errors import InputError, listing
 from fastlogit.kernels import scans, threads
 from fastlogit.kernels.columns import describe
+from fastlogit.kernels.threads import SPAN_ROWS
 
 _CENTRE_ROWS = 63
 # How far a value may be from what was meant: float64 is often text with 15 digits read back.
@@ -150,7 +152,7 @@ def _tally_shares(batch: Batch) -> Tally:
                 scans.split_weight(describe(y[rows]), describe(weight[rows]), rows.stop - rows.start)
             )
 
-        totals = threads.fold(split, threads.spans(len(y), SCAN_ROWS))
+        totals = threads.fold(split, threads.spans(len(y), SPAN_ROWS))
     return Tally(dict(zip(share_labels(y), totals.tolist(), strict=True)), {})
 
 

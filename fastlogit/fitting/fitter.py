@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_count, as_number, choice
+from fastlogit.data.arrays import Array
+from fastlogit.data.options import as_count, as_number, choice
 from fastlogit.data.source import Block
 from fastlogit.data.training import DataOptions, Training, prepare
 from fastlogit.errors import FastlogitWarning, InputError, SeparationError, listing

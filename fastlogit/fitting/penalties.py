@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_number, as_numbers
+from fastlogit.data.arrays import Array, as_numbers
 from fastlogit.data.encoding import Encoding
+from fastlogit.data.options import as_number
 from fastlogit.errors import InputError, listing
 from fastlogit.solver.penalty import Penalty
 

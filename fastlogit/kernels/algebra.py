@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlogit.kernels.columns import Floats
+from fastlogit.kernels.columns import Flag, Floats
 from fastlogit.kernels.compile import helper, kernel
 from fastlogit.kernels.simd import LANES, fma, lane_sum, load, load_first, splat, store, store_first
 
@@ -61,7 +61,7 @@ def factorise(
     ridge: Floats,
     order: Indices,
     span: tuple[int, int],
-    drop: bool,
+    drop: Flag,
     factor: Floats,
     pivots: Floats,
 ) -> None:

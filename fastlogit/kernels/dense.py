@@ -141,7 +141,9 @@ def add_totals(out: Floats, at: int, count: int, sums: Four) -> None:
 
 
 @inline
-def _fma_twelve(x: Four, vectors: Floats, at: int, pitch: int, sums: tuple[Four, ...]) -> tuple[Four, ...]:
+def _fma_twelve(
+    x: Four, vectors: Floats, at: int, pitch: int, sums: tuple[Four, Four, Four]
+) -> tuple[Four, Four, Four]:
     return (
         fma_four(x, load(vectors, at), sums[0]),
         fma_four(x, load(vectors, at + pitch), sums[1]),
@@ -154,7 +156,7 @@ def add_transposed(
     tile: Floats, width: int, rows: int, pitch: int, vectors: Floats, count: int, out: Floats, out_pitch: int
 ) -> None:
     """Xᵀ·r for `count` vectors r: four columns by as many vectors at once as the registers hold."""
-    zeros = (splat(0.0), splat(0.0), splat(0.0), splat(0.0))
+    zeros: Four = (splat(0.0), splat(0.0), splat(0.0), splat(0.0))
     for j in range(0, width, 4):
         used, k = min(4, width - j), 0
         while k < count:

@@ -7,7 +7,7 @@ tile, so that memory is busy throughout; scores that are wanted `alone` prefetch
 
 import numpy as np
 
-from fastlogit.kernels.columns import Column, Floats, item_size, prefetch, square_at, vector_at
+from fastlogit.kernels.columns import Column, Flag, Floats, item_size, prefetch, square_at, vector_at
 from fastlogit.kernels.compile import helper, inline
 from fastlogit.kernels.dense import Numeric, add_totals, column_of, fma_four
 from fastlogit.kernels.simd import LANES, Vector, first_lanes, fma, load, splat, store, transposed, where
@@ -29,7 +29,7 @@ def layout(numeric: Numeric) -> int:
 
 
 @inline
-def _square(numeric: Numeric, row: int, j: int, upcoming: int, alone: bool) -> tuple[Vector, ...]:
+def _square(numeric: Numeric, row: int, j: int, upcoming: int, alone: Flag) -> tuple[Vector, ...]:
     address, stride, size, kind, _ = numeric[0]
     for lane in range(LANES):
         if alone or lane < LANES // 2:
@@ -43,7 +43,7 @@ def _add_scores_by_row(
     start: int,
     count: int,
     upcoming: int,
-    alone: bool,
+    alone: Flag,
     pitch: int,
     coef: Floats,
     scores: Floats,
@@ -106,7 +106,7 @@ def _four_columns(numeric: Numeric, j: int) -> tuple[Column, ...]:
 
 @inline
 def _vectors(
-    columns: tuple[Column, ...], centre: tuple[float, ...], row: int, upcoming: int, alone: bool
+    columns: tuple[Column, ...], centre: tuple[float, ...], row: int, upcoming: int, alone: Flag
 ) -> tuple[Vector, ...]:
     a, b, c, d = columns
     if alone or row & LANES:
@@ -134,7 +134,7 @@ def _add_scores_by_column(
     start: int,
     count: int,
     upcoming: int,
-    alone: bool,
+    alone: Flag,
     pitch: int,
     coef: Floats,
     scores: Floats,
@@ -171,7 +171,7 @@ def add_scores(
     start: int,
     count: int,
     upcoming: int,
-    alone: bool,
+    alone: Flag,
     pitch: int,
     coef: Floats,
     scores: Floats,

@@ -18,6 +18,9 @@ from typing import Any, TypeVar
 
 from fastlogit.errors import InputError
 
+SPAN_ROWS = 1 << 18  # of one column, in a task
+
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -145,3 +148,10 @@ def _share(work: Callable[[int], None], count: int) -> None:
         busy.acquire()  # waits for a thread that is at work, and turns away one that comes late
     if failures:
         raise failures[min(failures)]
+
+
+def over_spans(function: Callable[[int, int], Result], length: int, size: int = SPAN_ROWS) -> list[Result]:
+    """`function(start, stop)` for consecutive spans of rows, on the pool."""
+    if length <= size:
+        return [function(0, length)]
+    return run(lambda span: function(span.start, span.stop), spans(length, size))

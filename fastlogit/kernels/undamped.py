@@ -1,6 +1,7 @@
 """Plain Newton steps in one call, for rows so few that Python between the passes would cost the most."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -40,6 +41,7 @@ def newton_steps(
     (free, ridge), (work, squares, vectors) = penalty, room
     size, matrix, factor = len(coef), squares[0], squares[1]
     slope, step, pivots, spare = vectors[0], vectors[1], vectors[2], vectors[3]
+    every_row: Any = (np.int64(0), len(free))
     last_energy = math.inf
     for count in range(1, MOST_PASSES + 1):
         for i in range(size * size):
@@ -66,7 +68,7 @@ def newton_steps(
             for j in range(size):
                 matrix[i, j] = hessian[i * size + j]
         algebra.mirror(squares[:1])
-        algebra.factorise(matrix, ridge, free, (np.int64(0), len(free)), np.bool_(False), factor, pivots)
+        algebra.factorise(matrix, ridge, free, every_row, np.bool_(False), factor, pivots)
         algebra.solve(factor, free, slope, spare, step)
         energy = algebra.dot(step, slope)
         for i in range(len(free)):

@@ -5,12 +5,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, check_aligned, check_lengths, check_weights
+from fastlogit.data.arrays import Array
+from fastlogit.data.checks import check_aligned, check_lengths, check_weights
 from fastlogit.data.levels import sort_levels
 from fastlogit.errors import InputError, listing
 from fastlogit.kernels import curves, threads
 from fastlogit.kernels import ranking as kernels
 from fastlogit.kernels.columns import describe
+from fastlogit.kernels.threads import SPAN_ROWS
 from fastlogit.metrics.classes import (
     binary_rows,
     code_labels,
@@ -18,7 +20,7 @@ from fastlogit.metrics.classes import (
     named_positive,
     positive_column,
 )
-from fastlogit.metrics.inputs import SPAN_ROWS, Rows, add_up, check_values, read_rows, unit_scale
+from fastlogit.metrics.inputs import Rows, add_up, check_values, read_rows, unit_scale
 from fastlogit.metrics.ranking import BLOCK_ROWS, Ranking, SortedRows, rank_rows
 from fastlogit.metrics.rates import as_counts, label_array
 from fastlogit.table import Table

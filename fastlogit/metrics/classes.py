@@ -10,14 +10,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, summarise
+from fastlogit.data.arrays import Array
+from fastlogit.data.checks import summarise
 from fastlogit.data.labels import class_codes, observed_levels, positive_class, positive_rows
 from fastlogit.data.levels import Coded, factorize
 from fastlogit.errors import InputError, listing
 from fastlogit.kernels import marking
 from fastlogit.kernels.columns import address_of, describe
 from fastlogit.kernels.simd import LANES
-from fastlogit.metrics.inputs import Rows, as_labels, check_values, is_numeric, over_spans, read_rows
+from fastlogit.kernels.threads import over_spans
+from fastlogit.metrics.inputs import Rows, as_labels, check_values, is_numeric, read_rows
 
 Marked: TypeAlias = tuple[Array, Sequence[int]]
 

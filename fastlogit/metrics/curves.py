@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_count
+from fastlogit.data.arrays import Array
+from fastlogit.data.options import as_count
 from fastlogit.kernels import curves, threads
 from fastlogit.metrics.inputs import unit_scale
 from fastlogit.metrics.ranking import Counts, Measure, Ranking, rank

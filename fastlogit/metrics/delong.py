@@ -10,14 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, check_aligned
+from fastlogit.data.arrays import Array
+from fastlogit.data.checks import check_aligned
+from fastlogit.data.options import normal_quantile
 from fastlogit.errors import InputError
 from fastlogit.kernels import curves
+from fastlogit.kernels.threads import over_spans
 from fastlogit.metrics.areas import area
 from fastlogit.metrics.classes import binary_rows
-from fastlogit.metrics.inputs import add_up, as_labels, as_weights, over_spans, unit_scale
+from fastlogit.metrics.inputs import add_up, as_labels, as_weights, unit_scale
 from fastlogit.metrics.ranking import BLOCK_ROWS, Counts, Ranking, SortedRows, rank
-from fastlogit.metrics.rates import normal_quantile
 
 
 @dataclass(frozen=True)

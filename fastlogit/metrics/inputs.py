@@ -5,7 +5,6 @@ value, to say which.
 """
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -15,22 +14,18 @@ from fastlogit.data.arrays import (
     as_array,
     as_numbers,
     as_series,
-    check_aligned,
-    check_lengths,
-    check_weights,
     flatten_column,
     missing_error,
     position,
-    summarise,
 )
+from fastlogit.data.checks import check_aligned, check_lengths, check_weights, summarise
 from fastlogit.errors import InputError
-from fastlogit.kernels import threads
 from fastlogit.kernels.columns import KINDS
 from fastlogit.kernels.losses import SUM_TOLERANCE
+from fastlogit.kernels.threads import over_spans
 
 Result = TypeVar("Result")
 
-SPAN_ROWS = 1 << 18
 EXACT_INTEGERS = 2**53
 _SUM_LIMIT = SUM_TOLERANCE - 1e-9  # refuses every row that the kernel, adding in another order, does
 
@@ -101,13 +96,6 @@ def _as_scores(values: Any, name: str) -> tuple[Array, Array | None]:
     if (floats[1:] > floats[:-1]).all() and (abs(floats) < EXACT_INTEGERS).all():
         return numbers, None
     return places.reshape(values.shape), levels
-
-
-def over_spans(function: Callable[[int, int], Result], length: int, size: int = SPAN_ROWS) -> list[Result]:
-    """`function(start, stop)` for consecutive spans of rows, on the pool."""
-    if length <= size:
-        return [function(0, length)]
-    return threads.run(lambda span: function(span.start, span.stop), threads.spans(length, size))
 
 
 def add_up(parts: list[Any]) -> Any:

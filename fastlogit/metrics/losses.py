@@ -5,22 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_number, as_numbers, check_weights
+from fastlogit.data.arrays import Array, as_numbers
+from fastlogit.data.checks import check_weights
+from fastlogit.data.options import as_number
 from fastlogit.errors import InputError
 from fastlogit.kernels import losses
 from fastlogit.kernels.columns import describe
 from fastlogit.kernels.losses import BRIER, FROM_LOGITS, LOG_LOSS
 from fastlogit.kernels.simd import LANES
+from fastlogit.kernels.threads import SPAN_ROWS, over_spans
 from fastlogit.metrics.classes import column_classes, named_positive, zero_or_one
 from fastlogit.metrics.inputs import (
-    SPAN_ROWS,
     Rows,
     add_up,
     are_probabilities,
     check_values,
     is_numeric,
     no_weight_error,
-    over_spans,
     read_rows,
     unit_scale,
 )

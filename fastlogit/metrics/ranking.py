@@ -16,8 +16,9 @@ from fastlogit.errors import InputError
 from fastlogit.kernels import ranking as kernels
 from fastlogit.kernels import threads
 from fastlogit.kernels.columns import describe
+from fastlogit.kernels.threads import SPAN_ROWS, over_spans
 from fastlogit.metrics.classes import binary_rows, mark_positives
-from fastlogit.metrics.inputs import SPAN_ROWS, Rows, check_values, no_weight_error, over_spans
+from fastlogit.metrics.inputs import Rows, check_values, no_weight_error
 from fastlogit.metrics.keys import Keys, sort_each
 
 Result = TypeVar("Result")

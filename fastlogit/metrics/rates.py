@@ -2,28 +2,28 @@
 
 import math
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_number, check_aligned, check_lengths, check_weights
+from fastlogit.data.arrays import Array
+from fastlogit.data.checks import check_aligned, check_lengths, check_weights
 from fastlogit.data.labels import class_codes, positive_class
 from fastlogit.data.levels import Coded, sort_levels
+from fastlogit.data.options import as_number, normal_quantile
 from fastlogit.errors import InputError
 from fastlogit.kernels import counting, threads
 from fastlogit.kernels.columns import describe
+from fastlogit.kernels.threads import SPAN_ROWS, over_spans
 from fastlogit.metrics.classes import as_classes, binary_rows, code_labels, zero_or_one
 from fastlogit.metrics.inputs import (
     EXACT_INTEGERS,
-    SPAN_ROWS,
     Rows,
     add_up,
     as_weights,
     check_values,
     is_numeric,
     no_weight_error,
-    over_spans,
     unit_scale,
 )
 from fastlogit.table import Table
@@ -40,13 +40,6 @@ _PROPORTIONS = {
     "fnr": ("fn", "tp"),
     "npv": ("tn", "fn"),
 }
-
-
-def normal_quantile(level: float) -> float:
-    """The half-width, in standard errors, of an interval at this level."""
-    if as_number(level, "level", 0, 1) in (0, 1):
-        raise InputError(f"level must lie strictly between 0 and 1, such as 0.95, not {level!r}.")
-    return -NormalDist().inv_cdf((1 - float(level)) / 2)
 
 
 def as_counts(weights: Array, whole: bool) -> Array:

@@ -6,21 +6,22 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_count, check_weights
+from fastlogit.data.arrays import Array
+from fastlogit.data.checks import check_weights
+from fastlogit.data.options import as_count
 from fastlogit.errors import ConvergenceError, InputError
 from fastlogit.kernels import calibration as kernels
 from fastlogit.kernels import elementwise
 from fastlogit.kernels.columns import describe
+from fastlogit.kernels.threads import SPAN_ROWS, over_spans
 from fastlogit.metrics.classes import binary_rows, mark_positives
 from fastlogit.metrics.curves import quantile_ends
 from fastlogit.metrics.inputs import (
-    SPAN_ROWS,
     Rows,
     add_up,
     are_probabilities,
     check_values,
     no_weight_error,
-    over_spans,
     unit_scale,
 )
 from fastlogit.metrics.ranking import rank_rows

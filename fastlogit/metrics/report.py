@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_number
+from fastlogit.data.arrays import Array
+from fastlogit.data.options import as_number
+from fastlogit.kernels.threads import over_spans
 from fastlogit.metrics import charts
 from fastlogit.metrics.areas import class_shares, for_each_class, pair_area_sum
 from fastlogit.metrics.classes import column_classes, mark_positives, named_positive, positive_column
 from fastlogit.metrics.curves import gains_measure, ks_measure, precision_measure
 from fastlogit.metrics.delong import AurocInterval, interval_of
-from fastlogit.metrics.inputs import Rows, are_probabilities, over_spans, read_rows
+from fastlogit.metrics.inputs import Rows, are_probabilities, read_rows
 from fastlogit.metrics.losses import BRIER, LOG_LOSS, mean_loss
 from fastlogit.metrics.page import Contents, document, fragment
 from fastlogit.metrics.ranking import SortedRows, rank_rows

@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_number
+from fastlogit.data.arrays import Array
+from fastlogit.data.options import as_number
 from fastlogit.errors import InputError
 from fastlogit.metrics.inputs import unit_scale
 from fastlogit.metrics.ranking import Counts, Measure, Ranking, rank

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_vector, check_aligned, check_lengths, check_weights
+from fastlogit.data.arrays import Array, as_vector
+from fastlogit.data.checks import check_aligned, check_lengths, check_weights
 from fastlogit.data.features import as_frame
 from fastlogit.data.missing import check_complete
 from fastlogit.data.source import Block, Source

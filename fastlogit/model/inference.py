@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_number
+from fastlogit.data.arrays import Array
+from fastlogit.data.options import as_number, normal_quantile
 from fastlogit.errors import InputError, listing
 from fastlogit.kernels.algebra import dot
 from fastlogit.model.record import Record
@@ -23,8 +24,6 @@ class ChiSquareTest(NamedTuple):
 
 
 def wald_columns(estimate: Array, se: Array, level: float) -> dict[str, Array]:
-    from fastlogit.metrics.rates import normal_quantile  # here, so that a fit does not load the metrics
-
     with np.errstate(divide="ignore", invalid="ignore"):
         z = estimate / se
     p_value = np.array([math.erfc(abs(value) / math.sqrt(2)) for value in z.tolist()])

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from fastlogit.data.arrays import Array
+from fastlogit.data.options import normal_quantile
 from fastlogit.data.training import prepare
 from fastlogit.errors import ConvergenceError, InputError
 from fastlogit.kernels.passes import HESSIAN
-from fastlogit.metrics.rates import normal_quantile
 from fastlogit.model.inference import has_likelihood, row_names
 from fastlogit.model.record import Record
 from fastlogit.solver.cholesky import Cholesky

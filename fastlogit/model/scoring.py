@@ -4,20 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import (
-    SCAN_ROWS,
-    Array,
-    as_number,
-    as_numbers,
-    check_aligned,
-    check_lengths,
-    choice,
-    flatten_column,
-)
+from fastlogit.data.arrays import Array, as_numbers, flatten_column
+from fastlogit.data.checks import check_aligned, check_lengths
 from fastlogit.data.features import Features, as_frame
 from fastlogit.data.missing import check_complete, has_missing_level
+from fastlogit.data.options import as_number, choice
 from fastlogit.errors import InputError
 from fastlogit.kernels import threads
+from fastlogit.kernels.threads import SPAN_ROWS
 from fastlogit.model.record import Record
 
 
@@ -77,7 +71,7 @@ def predictions(model: Record, threshold: float | None, unseen: str, X: Any, off
         places = (values[rows] >= cut).view(np.uint8) if binary else values[rows].argmax(axis=1)
         classes.take(places, out=out[rows], mode="clip")
 
-    threads.run(decide, threads.spans(len(out), SCAN_ROWS // 4))
+    threads.run(decide, threads.spans(len(out), SPAN_ROWS // 4))
     return out
 
 

@@ -6,17 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastlogit import functions
-from fastlogit.data.arrays import (
-    Array,
-    as_array,
-    as_count,
-    as_vector,
-    check_aligned,
-    check_lengths,
-    comes_from,
-)
+from fastlogit.data.arrays import Array, as_array, as_vector, comes_from
+from fastlogit.data.checks import check_aligned, check_lengths
 from fastlogit.data.labels import class_codes
 from fastlogit.data.levels import factorize
+from fastlogit.data.options import as_count
 from fastlogit.errors import InputError, listing, require
 from fastlogit.metrics.charts import COLOURS, GREY
 from fastlogit.metrics.classes import mark_positives

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from fastlogit import metrics
-from fastlogit.data.arrays import as_number
+from fastlogit.data.options import as_number
 from fastlogit.errors import InputError
 from fastlogit.metrics import charts
 from fastlogit.metrics.areas import area, for_each_class

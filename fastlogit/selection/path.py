@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_count, as_numbers
+from fastlogit.data.arrays import Array, as_numbers
+from fastlogit.data.options import as_count
 from fastlogit.errors import InputError
 from fastlogit.fitting.fitter import Fitter, open_fitter, split_options
 from fastlogit.model import Model

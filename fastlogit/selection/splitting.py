@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_count, as_number
+from fastlogit.data.arrays import Array
 from fastlogit.data.levels import code_dtype, factorize, sort_levels, translate
+from fastlogit.data.options import as_count, as_number
 from fastlogit.errors import InputError
 
 

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_count, as_number, as_vector, choice
+from fastlogit.data.arrays import Array, as_vector
+from fastlogit.data.options import as_count, as_number, choice
 from fastlogit.data.source import Block, Source
 from fastlogit.data.training import Training, prepare
 from fastlogit.errors import InputError, listing

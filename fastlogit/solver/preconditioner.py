@@ -30,7 +30,7 @@ class Structure(NamedTuple):
 
 
 def find_structure(objective: Objective, penalty: Penalty, categories: list[range]) -> Structure:
-    """At the price of one pass at most. Under limits the entries in use keep changing, and it does not pay."""
+    """For one pass at most. Under limits the entries in use keep changing, and it does not pay."""
     rows, size, numeric, scattered, outputs = shape = objective.shape
     if penalty.limits is not None or not len(penalty.free):
         return Structure()

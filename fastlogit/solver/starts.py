@@ -1,4 +1,4 @@
-"""Starts near the optimum. They only save time: the main loop still finds the answer and gives the verdict."""
+"""Starts near the optimum. They only save time: the main loop still gives the verdict."""
 
 import math
 

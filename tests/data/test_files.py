@@ -13,7 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastlogit as fl
-from fastlogit.data.files import cells, delimited
+from fastlogit.data.files import delimited
+from fastlogit.data.files.columns import ColumnReader, Numbers
 from fastlogit.data.files.reader import Reader, training_reader
 from fastlogit.data.files.source import rereading
 from fastlogit.data.files.writer import write_tables
@@ -159,7 +160,7 @@ def test_a_row_is_blank_only_if_its_unused_cells_are_too(save):
 
 
 def test_an_empty_line_in_a_file_of_one_column_is_a_missing_value(save):
-    assert joined(Reader(fl.Files(save("x\n1\n\n3\n")), {"x": cells.Numbers()})) == {"x": [1, None, 3]}
+    assert joined(Reader(fl.Files(save("x\n1\n\n3\n")), {"x": Numbers()})) == {"x": [1, None, 3]}
 
 
 def test_na_among_labels_must_be_explained(save):
@@ -232,7 +233,7 @@ def test_chunks_may_end_anywhere(tmp_path_factory, notes, size, order):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(delimited, "HEAD_BYTES", size)
         patch.setattr(delimited, "CHUNK_BYTES", size)
-        found = joined(Reader(fl.Files(path), {"y": cells.Numbers(), "note": cells.Column()}))
+        found = joined(Reader(fl.Files(path), {"y": Numbers(), "note": ColumnReader()}))
     assert found == {"y": list(range(len(notes))), "note": notes}
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastlogit.data.arrays import summarise
+from fastlogit.data.checks import summarise
 from fastlogit.data.levels import factorize
 from fastlogit.kernels.columns import KINDS
 

@@ -11,10 +11,11 @@ from typing import Any
 import pyarrow as pa
 
 from fastlogit.data.files import cells
-from fastlogit.data.files.cells import BadCell, Column, Kind
+from fastlogit.data.files.cells import BadCell
+from fastlogit.data.files.columns import Category, ColumnReader, Feature, Groups, Kind, Numbers, Target
 from fastlogit.data.files.delimited import CsvFile
 from fastlogit.data.files.parquet import ParquetFile, is_parquet
-from fastlogit.data.files.source import Batch, Files
+from fastlogit.data.files.source import FileBatch, Files
 from fastlogit.data.partitions import Raw
 from fastlogit.errors import FastlogitWarning, InputError, listing
 from fastlogit.kernels.threads import get_threads
@@ -24,13 +25,13 @@ class Reader:
     """Calling it gives a fresh iterator of batches.
 
     `columns` maps names to their readers. With `others`, the rest of the columns are read too, and
-    listed in `features`. The columns in `verbatim` are also given as the file has them, in `Batch.kept`.
+    listed in `features`. The columns in `verbatim` are also given as the file has them, in `FileBatch.kept`.
     """
 
     def __init__(
         self,
         files: Files,
-        columns: Mapping[str, Column],
+        columns: Mapping[str, ColumnReader],
         *,
         others: bool = False,
         categorical: Sequence[str] = (),
@@ -48,9 +49,7 @@ class Reader:
             for name in _data_columns(first):
                 if name not in taken:
                     self.features.append(declared.get(name, name))
-                    self._columns[self.features[-1]] = (
-                        cells.Category() if name in declared else cells.Feature()
-                    )
+                    self._columns[self.features[-1]] = Category() if name in declared else Feature()
             if left_out := [
                 name for name in first.names if name in first.index_columns and name not in taken
             ]:
@@ -60,7 +59,7 @@ class Reader:
                     stacklevel=2,
                 )
 
-    def __call__(self) -> Iterator[Batch]:
+    def __call__(self) -> Iterator[FileBatch]:
         """The next batch is read while the caller works on this one."""
         with closing(self._batches()) as batches, ThreadPoolExecutor(1, "fastlogit-reader") as thread:
             if get_threads() == 1:
@@ -71,7 +70,7 @@ class Reader:
                 coming = thread.submit(next, batches, None)
                 yield batch
 
-    def first(self) -> Batch:
+    def first(self) -> FileBatch:
         with closing(self._batches()) as batches:
             return next(batches)
 
@@ -89,7 +88,7 @@ class Reader:
         if not rows:
             raise InputError(f"{self._files.path} has no rows below its header.")
 
-    def _read(self, file: CsvFile | ParquetFile) -> Iterator[Batch]:
+    def _read(self, file: CsvFile | ParquetFile) -> Iterator[FileBatch]:
         found = {name: _find(file, name) for name in [*self._columns, *self._verbatim]}
         if self._whole and (extra := [name for name in _data_columns(file) if name not in found.values()]):
             raise InputError(
@@ -120,7 +119,7 @@ class Reader:
                 file.decimal = cells.decimal_mark([values[name] for name in numeric], file.separator)
             if file.decimal is not None:
                 numbers |= {found[name] for name in numeric} - {found[name] for name in self._verbatim}
-            batch = Batch(table, file.path, row, {name: table[found[name]] for name in self._verbatim})
+            batch = FileBatch(table, file.path, row, {name: table[found[name]] for name in self._verbatim})
             for name, column in self._columns.items():
                 try:
                     values[name] = column.read(values[name], self._files, file.decimal)
@@ -134,14 +133,14 @@ def training_reader(
     files: Files, raw: Raw, features: Sequence[str] | None, categorical: Sequence[str]
 ) -> Reader:
     """The reader of a fit's columns, which `raw` names."""
-    columns: dict[str, Column] = {
-        name: cells.Category() if name in categorical else cells.Feature() for name in features or ()
+    columns: dict[str, ColumnReader] = {
+        name: Category() if name in categorical else Feature() for name in features or ()
     }
     roles = {
-        "cluster": cells.Groups,
-        "offset": cells.Numbers,
-        "sample_weight": cells.Numbers,
-        "y": cells.Target,
+        "cluster": Groups,
+        "offset": Numbers,
+        "sample_weight": Numbers,
+        "y": Target,
     }
     for role, reader in roles.items():
         if isinstance(name := getattr(raw, role), str):

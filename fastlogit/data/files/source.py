@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogit.data.arrays import as_count
+from fastlogit.data.options import as_count
 from fastlogit.data.partitions import Result
 from fastlogit.errors import InputError, listing, require
 
 
-class Batch(NamedTuple):
+class FileBatch(NamedTuple):
     """Consecutive rows of one file. Rows count from 1, without the header and blank rows."""
 
     table: Any
@@ -96,7 +96,7 @@ class Files:
             )
         return sorted(found, key=_natural_order)
 
-    def __call__(self) -> Iterator[Batch]:
+    def __call__(self) -> Iterator[FileBatch]:
         """Batches of all the columns."""
         from fastlogit.data.files.reader import Reader
 
