@@ -65,7 +65,7 @@ class Training:
         return self.blocks.edited(partial(weigh_classes, self.class_weights, self.survey.proportions))
 
     @cached_property
-    def unweighted_classes(self) -> Source:
+    def before_class_weights(self) -> Source:
         """For picking rows, which must not depend on how a frame is chunked."""
         if len(self.batches.held) == 1 < len(self.blocks.parts.held):
             return replace(self.blocks, parts=InMemory(self.whole_block()))

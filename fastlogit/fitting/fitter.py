@@ -1,21 +1,16 @@
 """Training data with its options: it poses problems to the solver and turns the solutions into models."""
 
-import inspect
-import math
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastlogit.data.arrays import Array
 from fastlogit.data.options import as_count, as_number, choice
-from fastlogit.data.source import Block
 from fastlogit.data.training import DataOptions, Training, prepare
-from fastlogit.errors import FastlogitWarning, InputError, SeparationError, listing
+from fastlogit.errors import InputError, SeparationError, listing
+from fastlogit.fitting.facts import data_facts, solution_facts
 from fastlogit.fitting.penalties import Penalties
 from fastlogit.fitting.standard_errors import ErrorKind, choose_errors, covariance_of
 from fastlogit.model import Model
@@ -76,6 +71,7 @@ class Fitter:
         self._tol = None if tol is None else as_number(tol, "tol", 0, 1)
         self._max_iter = as_count(max_iter, "max_iter")
         self._passes_reported = 0
+        self._data_facts: dict[str, Any] = {}
         self._last_problem: tuple[float, Problem] | None = None
         if training.positive is None and training.survey.has_offset:
             raise InputError(
@@ -109,16 +105,11 @@ class Fitter:
         penalty, baseline = self.penalties.at(alpha * penalised), None if penalised else training.baseline
         precision = np.zeros(shape.size)
         precision[shape.size - survey.width + len(survey.levels) :] = survey.precision
+        unit = min(1.0, sum(totals) / survey.used_rows)
         problem = Problem(
             self.objective,
             penalty,
-            Goal(
-                max(tolerance, 1e-13),
-                min(1.0, sum(totals) / survey.used_rows),
-                self._max_iter,
-                exact,
-                sum(totals),
-            ),
+            Goal(max(tolerance, 1e-13), unit, self._max_iter, exact, sum(totals)),
             self._start(penalty, baseline),
             baseline,
             max(min(totals) / sum(totals), 1e-30),
@@ -147,103 +138,21 @@ class Fitter:
         return solve_firth(problem) if self.firth else solve(problem, previous)
 
     def model(self, alpha: float, solution: Solution, **facts: Any) -> Model:
-        training, survey, problem = self.training, self.training.survey, self.problem(alpha)
-        coef, errors = solution.coef, self.errors(alpha)
-        if len(coef) > 1 and problem.baseline is None:
-            coef = _symmetric(coef, problem)
-        labels = training.encoding.labels if solution.basis.aliased else []
-        aliased = tuple(labels[place] for place in sorted(solution.basis.aliased))
-        if aliased:
-            _warn(
-                f"Left out, because the columns before explain them exactly (collinear): {listing(aliased)}."
-            )
-        facts = {
+        """`facts` overrule the usual ones."""
+        problem, errors = self.problem(alpha), self.errors(alpha)
+        passes, self._passes_reported = self.counter.count - self._passes_reported, self.counter.count
+        usual: dict[str, Any] = {
             "method": "Firth" if self.firth else "maximum likelihood",
-            "covariance": errors.name and covariance_of(training, problem, solution, errors.name),
+            "covariance": errors.name and covariance_of(self.training, problem, solution, errors.name),
             "covariance_kind": errors.name,
             "covariance_note": errors.why_none,
-        } | facts
-        passes, self._passes_reported = self.counter.count - self._passes_reported, self.counter.count
-        return Model(
-            training.encoding,
-            coef,
-            tuple(training.classes),
-            pos_label=None if training.positive is None else training.classes[training.positive],
-            baseline=None if problem.baseline is None else training.classes[problem.baseline],
-            spread=self._standard_deviations,
-            log_likelihood=-solution.loss(problem.penalty),
-            null_log_likelihood=self._null_log_likelihood,
-            n_rows=survey.used_rows,
-            n_observations=training.observations(),
-            n_dropped=self._dropped,
-            n_passes=passes,
-            weight_kind=("counts" if training.counts else "sampling") if survey.weighted else None,
-            class_weighted=training.class_weights is not None,
-            has_offset=survey.has_offset,
-            offset_column=training.offset_column,
-            alpha=float(alpha) * self.penalties.penalises(alpha),
-            l1_ratio=self.penalties.l1_ratio,
-            bounded=self.penalties.bounds is not None,
-            aliased_terms=aliased,
-            n_clusters=None if training.clusters is None else len(training.clusters),
-            **facts,
-        )
-
-    @cached_property
-    def _dropped(self) -> int:
-        survey = self.training.survey
-        if survey.dropped:
-            _warn(f"Dropped {survey.dropped:,} of {survey.dropped + survey.rows:,} rows for missing values.")
-        return survey.dropped
-
-    @cached_property
-    def _standard_deviations(self) -> Array:
-        moments, observations = self.objective.moments(), self.training.observations()
-        means, squares = moments[:, self.training.encoding.term_places] / moments[0, 0]
-        correction = observations / (observations - 1) if observations > 1 else 1.0
-        return np.sqrt(np.maximum(squares - means * means, 0) * correction)
-
-    @cached_property
-    def _null_log_likelihood(self) -> float:
-        """As in R: of the model with only the intercept, if there is one, and the offset."""
-        training, totals = self.training, self.training.class_totals.tolist()
-        if not training.survey.has_offset:
-            if not training.encoding.intercept:
-                return -sum(totals) * math.log(len(totals))
-            others = [sum(totals[:k] + totals[k + 1 :]) for k in range(len(totals))]
-            return -sum(total * math.log1p(rest / total) for total, rest in zip(totals, others, strict=True))
-        assert self._last_problem is not None
-        problem = self._last_problem[1]
-        objective = Objective(training.source.viewed(_only_intercept, size=1, numeric=0, scattered=0))
-        penalty = Penalty(np.zeros(int(training.encoding.intercept), np.int64), np.zeros(1))
-        goal = problem.goal._replace(tolerance=1e-6, max_steps=500, exact=False)
-        null = replace(problem, objective=objective, penalty=penalty, start=problem.start[:, :1], goal=goal)
-        return -solve(null).loss(penalty)
-
-
-def _symmetric(coef: Array, problem: Problem) -> Array:
-    """What all classes share changes no probability. Where the penalty leaves it open, fix it by a rule."""
-    shared, (_, ridge, limits) = coef.mean(axis=0), problem.penalty
-    if limits is not None:
-        # Of an even number of classes, a lasso is content with either of the middle two at zero.
-        low, high = np.sort(coef, axis=0)[[(len(coef) - 1) // 2, len(coef) // 2]]
-        middle = np.where(shared - low <= high - shared, low, high) * (ridge == 0)
-        shared = np.where(limits[0] == 0, shared, middle) * np.isinf(limits[1:]).all(axis=0)
-    coef = coef - shared
-    coef[:, 0] += np.einsum("kj,j->", coef, problem.centre) / len(coef)  # intercepts sum to zero
-    return coef
-
-
-def _only_intercept(block: Block) -> Block:
-    return block._replace(design=block.design.only_intercept())
-
-
-def _warn(message: str) -> None:
-    """Attribute the warning to the first caller outside the package."""
-    level, frame = 1, inspect.currentframe()
-    while frame is not None and frame.f_globals.get("__name__", "").startswith(("fastlogit.", "functools")):
-        level, frame = level + 1, frame.f_back
-    warnings.warn(message, FastlogitWarning, stacklevel=level)
+            "n_passes": passes,
+            "alpha": float(alpha) * self.penalties.penalises(alpha),
+            "l1_ratio": self.penalties.l1_ratio,
+            "bounded": self.penalties.bounds is not None,
+        }
+        self._data_facts = self._data_facts or data_facts(self.training, problem)
+        return Model(**self._data_facts, **solution_facts(self.training, problem, solution), **usual | facts)
 
 
 def _separation_error(training: Training, columns: list[int]) -> SeparationError:

@@ -52,7 +52,7 @@ def covariance_of(training: Training, problem: Problem, solution: Solution, kind
     outputs, meat = len(solution.coef), None
     if kind != "classical":
         source, coef = (
-            solution.basis.source(training.unweighted_classes),
+            solution.basis.source(training.before_class_weights),
             solution.basis.to_working(solution.coef),
         )
         class_weights = (

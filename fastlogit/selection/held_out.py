@@ -34,7 +34,7 @@ def aurocs(held_out: Training, coefs: list[Array]) -> Array:
 def _auroc(held_out: Training, coef: Array) -> float:
     if not held_out.class_totals.all():
         raise InputError("Some held-out set lacks a class, so it has no AUROC. Use fewer folds, or log_loss.")
-    pieces = held_out.unweighted_classes.total(partial(_scored_rows, coef))
+    pieces = held_out.before_class_weights.total(partial(_scored_rows, coef))
     y, scores, weight = (np.concatenate(piece) for piece in zip(*pieces, strict=True))
     if len(coef) > 1:
         return float(auroc(y, scores, sample_weight=weight, classes=list(range(len(coef)))))

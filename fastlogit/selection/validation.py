@@ -107,10 +107,10 @@ def _cross_validation(training: Training, count: int, seed: int) -> list[tuple[T
         )
     shares = [1 / count] * count
     if clusters is None:
-        dealt = training.unweighted_classes.viewed(partial(_deal_rows, shares, seed))
+        dealt = training.before_class_weights.viewed(partial(_deal_rows, shares, seed))
     else:
         folds = deal(np.zeros(len(clusters), np.uint8), shares, seed)
-        dealt = training.unweighted_classes.viewed(partial(_deal_clusters, folds))
+        dealt = training.before_class_weights.viewed(partial(_deal_clusters, folds))
     return [
         (_subset(training, dealt, fold, False), _subset(training, dealt, fold, True)) for fold in range(count)
     ]
@@ -119,7 +119,7 @@ def _cross_validation(training: Training, count: int, seed: int) -> list[tuple[T
 def _holdout(
     training: Training, validation: Any, seed: int, data: Any, cleanup: ExitStack
 ) -> tuple[Training, Training]:
-    source = training.unweighted_classes
+    source = training.before_class_weights
     if isinstance(validation, tuple) and not isinstance(validation, Split):
         return training, _other_data(training, validation, data, cleanup)
     if training.clusters is not None:
@@ -165,7 +165,7 @@ def _other_data(training: Training, validation: tuple[Any, ...], data: Any, clea
         raise other.not_finite_error() from None
     if other.positive is None and other.classes != training.classes:
         numbers = np.array([training.classes.index(label) for label in other.classes])
-        source = other.unweighted_classes.edited(partial(_renumber_classes, numbers))
+        source = other.before_class_weights.edited(partial(_renumber_classes, numbers))
         other = other.with_rows(source, other.sample_totals[numbers.argsort()], other.survey.used_rows)
     return replace(other, class_weights=training.class_weights)
 

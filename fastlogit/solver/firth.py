@@ -9,7 +9,8 @@ from fastlogit.data.arrays import Array
 from fastlogit.data.source import Block
 from fastlogit.kernels.passes import GRADIENT, HESSIAN
 from fastlogit.solver.cholesky import Cholesky
-from fastlogit.solver.direct import Curvature, DirectSteps
+from fastlogit.solver.curvature import Curvature
+from fastlogit.solver.direct import DirectSteps
 from fastlogit.solver.newton import minimise
 from fastlogit.solver.objective import Objective, Point
 from fastlogit.solver.problem import Problem, Solution

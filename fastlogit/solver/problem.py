@@ -10,7 +10,7 @@ from fastlogit.data.arrays import Array
 from fastlogit.data.source import Shape
 from fastlogit.kernels.algebra import dot
 from fastlogit.solver.collinearity import Basis
-from fastlogit.solver.direct import Curvature
+from fastlogit.solver.curvature import Curvature
 from fastlogit.solver.newton import Goal
 from fastlogit.solver.objective import Objective, Point
 from fastlogit.solver.penalty import Penalty

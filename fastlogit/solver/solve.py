@@ -102,11 +102,8 @@ class _Inquiry:
 
     def _watch(self, steps: DirectSteps, point: Point, step: Step) -> bool:
         """Returns whether to restart."""
-        weak = (
-            steps.curvature is not None
-            and steps.curvature.step == 1
-            and steps.least_loose_pivot() < WEAK_PIVOT
-        )
+        held = steps.curvature
+        weak = held is not None and held.whole and steps.least_loose_pivot(held) < WEAK_PIVOT
         if weak and self._without_aliases is None:
             self._basis = self._without_aliases = find_aliases(self._problem)
             if self._basis.aliased or self._basis.replaced:

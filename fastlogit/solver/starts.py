@@ -7,7 +7,8 @@ import numpy as np
 from fastlogit.data.arrays import Array
 from fastlogit.kernels import passes, undamped
 from fastlogit.kernels.passes import GRADIENT, HESSIAN
-from fastlogit.solver.direct import Curvature, DirectSteps, hessian_plan
+from fastlogit.solver.curvature import Curvature, Plan
+from fastlogit.solver.direct import DirectSteps
 from fastlogit.solver.newton import Goal, Step, first_point, minimise
 from fastlogit.solver.objective import Point
 from fastlogit.solver.penalty import Penalty
@@ -61,7 +62,7 @@ def _start_from_samples(problem: Problem, penalty: Penalty) -> Warm | None:
     coarse = objective.shape.rows // sample_rows
     if coarse < 3 or not objective.source.in_memory:
         return None
-    hessian_step = hessian_plan(objective.shape, sample_rows)[0]
+    hessian_step = Plan.of(objective.shape, sample_rows).step
     fine = max(hessian_step, math.isqrt(coarse // 3), 5)
     coef = problem.start.ravel()
     # Prime steps do not fall in with a period in the rows.
@@ -102,7 +103,7 @@ def _fit_sample(
     outcome = minimise(sample, penalty, steps, point, goal, close_enough)
     if outcome.steps_taken == _MOST_STEPS or steps.curvature is None:
         return None
-    if steps.curvature.step > 1:
+    if not steps.curvature.whole:
         steps = DirectSteps(sample, penalty, goal, sample.shape.rows)
         return steps.propose(first_point(sample, proposed[0], HESSIAN)).target, steps
     return proposed[0], steps

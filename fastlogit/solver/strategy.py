@@ -10,7 +10,8 @@ import numpy as np
 from fastlogit.data.arrays import Array
 from fastlogit.data.source import Block
 from fastlogit.solver.conjugate import ConjugateSteps
-from fastlogit.solver.direct import Curvature, DirectSteps, hessian_plan
+from fastlogit.solver.curvature import Curvature, Plan
+from fastlogit.solver.direct import DirectSteps
 from fastlogit.solver.newton import SMALL_REACH, Outcome, Step, first_point, minimise
 from fastlogit.solver.objective import Objective, Point
 from fastlogit.solver.penalty import Penalty
@@ -25,14 +26,14 @@ _DEAREST_HESSIAN = 30  # passes: about what conjugate gradients take for a whole
 def holds_hessian(problem: Problem) -> bool:
     shape = problem.objective.shape
     unknowns = shape.outputs * shape.size
-    if unknowns > MAX_HESSIAN_SIZE + shape.outputs * (1 + len(problem.categories)) + shape.size * (
-        shape.outputs > 1
-    ):
+    # Intercepts, baseline levels and a baseline class do not count against the limit.
+    uncounted = shape.outputs * (1 + len(problem.categories)) + shape.size * (shape.outputs > 1)
+    if unknowns - uncounted > MAX_HESSIAN_SIZE:
         return False
     return (
         problem.goal.exact
         or unknowns <= 200
-        or hessian_plan(shape, problem.sample_rows())[1] <= _DEAREST_HESSIAN
+        or Plan.of(shape, problem.sample_rows()).cost <= _DEAREST_HESSIAN
     )
 
 
@@ -75,7 +76,7 @@ def _descend_by_products(problem: Problem, warm: Warm | None) -> Result:
     penalty = problem.penalty.for_scores(shape.outputs, problem.baseline, pinned=False)
     steps = ConjugateSteps(objective, penalty, problem.goal, problem.categories)
     could_hold = holds_hessian(replace(problem, goal=problem.goal._replace(exact=True)))
-    budget = 4 * hessian_plan(shape, problem.sample_rows())[1] if could_hold else math.inf
+    budget = 4 * Plan.of(shape, problem.sample_rows()).cost if could_hold else math.inf
     start = first_point(objective, warm[0].coef if warm else problem.start.ravel(), steps.mode())
     outcome = minimise(
         objective, penalty, steps, start, problem.goal, lambda point, step: steps.products > budget
