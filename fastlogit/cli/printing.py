@@ -1,11 +1,12 @@
 """Results on standard output."""
 
 import json
-import math
 import sys
 from typing import TYPE_CHECKING, Any
 
 import click
+
+from fastlogit.output import for_json
 
 if TYPE_CHECKING:
     from fastlogit.model import Model
@@ -23,21 +24,10 @@ def print_text(*sections: object) -> None:
 
 
 def print_json(result: dict[str, Any]) -> None:
-    click.echo(json.dumps(_plain(result), indent=2, allow_nan=False))
+    click.echo(json.dumps(for_json(result), indent=2, allow_nan=False))
 
 
 def model_facts(model: "Model") -> dict[str, Any]:
     table = model.coefficients().to_dict()
     rows = [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
     return {name: getattr(model, name) for name in _MODEL_FIELDS.split()} | {"coefficients": rows}
-
-
-def _plain(value: Any) -> Any:
-    """JSON has no NaN or infinity, so they become null."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from fastlogit.kernels.columns import Column, Floats, number_at, read, word_at
+from fastlogit.kernels.columns import Column, Floats, number_at, read, weights_at, word_at
 from fastlogit.kernels.compile import kernel
-from fastlogit.kernels.losses import weights_at
 from fastlogit.kernels.simd import LANES, fma, lane_max, lane_sum, maximum, minimum, splat, where
 from fastlogit.kernels.vector_math import sigmoid_pair
 

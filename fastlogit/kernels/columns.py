@@ -17,7 +17,18 @@ from numpy.typing import NDArray
 
 from fastlogit.kernels import simd
 from fastlogit.kernels.compile import helper, inline
-from fastlogit.kernels.simd import DOUBLE, DOUBLES, I32, I64, LANES, VECTOR, Vector, store
+from fastlogit.kernels.simd import (
+    DOUBLE,
+    DOUBLES,
+    I32,
+    I64,
+    LANES,
+    VECTOR,
+    Vector,
+    first_lanes,
+    store,
+    where,
+)
 
 Column: TypeAlias = tuple[int, int, int]  # address, stride in bytes, index into DTYPES
 Floats: TypeAlias = NDArray[np.float64]
@@ -174,3 +185,9 @@ def read_into(column: Column, start: int, count: int, out: Floats) -> None:
         store(out, count - count % LANES, simd.splat(0.0))
     for i in range(done, count):
         out[i] = number_at(address + i * stride, kind)
+
+
+@inline
+def weights_at(weights: Column, row: int, end: int) -> Vector:
+    """The weights from `row` on: ones if there are none, and zeros from `end` on."""
+    return read(weights, row, end) if weights[0] else where(first_lanes(end - row), 1.0, 0.0)

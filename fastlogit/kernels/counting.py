@@ -4,15 +4,14 @@ import math
 
 import numpy as np
 
-from fastlogit.kernels.columns import Column, Floats, read
+from fastlogit.kernels.columns import Column, Floats, read, weights_at
 from fastlogit.kernels.compile import helper, kernel
-from fastlogit.kernels.losses import is_label, weights_at
-from fastlogit.kernels.simd import LANES, count_true, first_lanes, fma, lane_sum, splat, store, where
+from fastlogit.kernels.simd import LANES, count_true, first_lanes, fma, lane_sum, minimum, splat, store, where
+from fastlogit.kernels.vector_math import is_fraction, is_label
 
 Cells = tuple[float, float, float, float, float]
 
 TILE = 64 * LANES
-_TWO_52 = 2.0**52
 
 
 @helper
@@ -36,7 +35,7 @@ def _weigh(y: Column, scores: Column, weights: Column, threshold: float, start: 
     for i in range(start, stop, LANES):
         label, score, weight = read(y, i, stop), read(scores, i, stop), weights_at(weights, i, stop)
         sound &= is_label(label) & (score == score) & (weight >= 0.0)
-        fractions += count_true((weight < _TWO_52) & (weight + _TWO_52 - _TWO_52 != weight))
+        fractions += count_true(is_fraction(weight))
         called = where(score >= threshold, weight, 0.0)
         tn, fp = fma(weight - called, 1.0 - label, tn), fma(called, 1.0 - label, fp)
         fn, tp = fma(weight - called, label, fn), fma(called, label, tp)
@@ -68,12 +67,22 @@ def cross_count(
     start: int,
     stop: int,
 ) -> None:
-    """Add each row's weight to `counts[true * width + called]`. `tiles` has two rows of `TILE`."""
+    """Add each row's weight to `counts[true * width + called]`. `tiles` has two rows of `TILE`.
+
+    At a code that lies outside, it sets the first count to NaN and stops.
+    """
+    height = len(counts) // width
     cells, amounts = tiles[0], tiles[1]
     for first in range(start, stop, TILE):
         length = min(TILE, stop - first)
+        inside = first_lanes(LANES)
         for i in range(0, length, LANES):
-            store(cells, i, fma(read(true, first + i, stop), width, read(called, first + i, stop)))
+            row, column = read(true, first + i, stop), read(called, first + i, stop)
+            inside &= (minimum(row, column) >= 0.0) & (row < height) & (column < width)
+            store(cells, i, fma(row, width, column))
             store(amounts, i, weights_at(weights, first + i, stop))
+        if count_true(inside) < LANES:
+            counts[0] = math.nan
+            return
         for i in range(length):
             counts[np.uint64(np.int64(cells[i]))] += amounts[i]

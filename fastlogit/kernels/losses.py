@@ -6,7 +6,7 @@ finds out what. A kernel returns the weighted sum of losses and the sum of weigh
 
 import math
 
-from fastlogit.kernels.columns import Column, Floats, item_size, read, square_at
+from fastlogit.kernels.columns import Column, Floats, item_size, read, square_at, weights_at
 from fastlogit.kernels.compile import helper, inline, kernel
 from fastlogit.kernels.simd import (
     LANES,
@@ -24,19 +24,13 @@ from fastlogit.kernels.simd import (
     transposed,
     where,
 )
-from fastlogit.kernels.vector_math import exp_nonpositive, log, log1p, log1p_of_share
+from fastlogit.kernels.vector_math import exp_nonpositive, is_label, log, log1p, log1p_of_share
 
 LOG_LOSS, FROM_LOGITS, BRIER = 0, 1, 2
 # How far from 1 a row of probabilities may sum: enough for values that were rounded for a file.
 SUM_TOLERANCE = 0.02
 
 _TILE = 64 * LANES  # one logarithm serves 64 rows
-
-
-@inline
-def weights_at(weights: Column, row: int, end: int) -> Vector:
-    """The weights from `row` on: ones if there are none, and zeros from `end` on."""
-    return read(weights, row, end) if weights[0] else where(first_lanes(end - row), 1.0, 0.0)
 
 
 @inline
@@ -48,11 +42,6 @@ def _times(weight: Vector, loss: Vector) -> Vector:
 @inline
 def _is_share(value: Vector) -> Mask:
     return (value >= 0.0) & (value <= 1.0)
-
-
-@inline
-def is_label(value: Vector) -> Mask:
-    return (value == 0.0) | (value == 1.0)
 
 
 @inline

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from fastlogit.kernels.columns import Column, Floats, number_at, read
 from fastlogit.kernels.compile import kernel
 from fastlogit.kernels.simd import LANES, count_true, first_lanes, lane_max, lane_sum, maximum, splat, where
-
-_TWO_52 = 2.0**52
+from fastlogit.kernels.vector_math import is_fraction
 
 
 @kernel
@@ -24,8 +23,7 @@ def summarise(column: Column, n: int) -> tuple[float, float, float, int, int]:
         low = maximum(where(present, -value, low), low)
         high = maximum(where(present, value, high), high)
         total += value
-        size = abs(value)
-        fractions += count_true((size < _TWO_52) & (size + _TWO_52 - _TWO_52 != size))
+        fractions += count_true(is_fraction(value))
         zeros += count_true(present & (value == 0.0))
     return -lane_max(low), lane_max(high), lane_sum(total), fractions, zeros
 

@@ -43,17 +43,17 @@ def call_llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
-def shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
+def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(I32, len(lanes)), lanes))
 
 
-def repeat(builder: Any, value: Any) -> Any:
+def _repeat(builder: Any, value: Any) -> Any:
     single = builder.insert_element(ir.Constant(ir.VectorType(value.type, LANES), None), value, I32(0))
-    return shuffle(builder, single, single, [0] * LANES)
+    return _shuffle(builder, single, single, [0] * LANES)
 
 
-def lanes_below(builder: Any, count: Any) -> Any:
-    return builder.icmp_signed("<", ir.Constant(INTEGERS, list(range(LANES))), repeat(builder, count))
+def _lanes_below(builder: Any, count: Any) -> Any:
+    return builder.icmp_signed("<", ir.Constant(INTEGERS, list(range(LANES))), _repeat(builder, count))
 
 
 def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
@@ -61,7 +61,9 @@ def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         operands = [
-            value if kind in (VECTOR, MASK) else repeat(builder, context.cast(builder, value, kind, types.f8))
+            value
+            if kind in (VECTOR, MASK)
+            else _repeat(builder, context.cast(builder, value, kind, types.f8))
             for value, kind in zip(arguments, signature.args, strict=True)
         ]
         return emit(builder, *operands)
@@ -139,7 +141,7 @@ def minimum(_: Any, a: Any, b: Any) -> Any:
 def _across_lanes(combine: Callable[..., Any]) -> Callable[..., Any]:
     def emit(builder: Any, vector: Any) -> Any:
         while (half := vector.type.count // 2) > 0:
-            low, high = (shuffle(builder, vector, vector, list(range(s, s + half))) for s in (0, half))
+            low, high = (_shuffle(builder, vector, vector, list(range(s, s + half))) for s in (0, half))
             vector = combine(builder, low, high)
         return builder.extract_element(vector, I32(0))
 
@@ -159,7 +161,7 @@ def lane_max(_: Any, vector: Any) -> Any:
 @intrinsic
 def first_lanes(_: Any, count: Any) -> Any:
     """The mask of the first `count` lanes."""
-    return MASK(types.i8), lambda context, builder, signature, arguments: lanes_below(builder, arguments[0])
+    return MASK(types.i8), lambda context, builder, signature, arguments: _lanes_below(builder, arguments[0])
 
 
 @intrinsic
@@ -215,11 +217,11 @@ def _at_most_lanes(builder: Any, count: Any) -> Any:
     return builder.select(builder.icmp_signed("<", count, I64(LANES)), count, I64(LANES))
 
 
-def masked_load(builder: Any, pointer: Any, lanes: Any, count: Any) -> Any:
+def _masked_load(builder: Any, pointer: Any, lanes: Any, count: Any) -> Any:
     """Load the first `count` lanes and zeros; memory past them is not touched."""
     name = f"llvm.masked.load.v{LANES}{lanes.element.intrinsic_name}.p0"
     return call_llvm(
-        builder, name, lanes, pointer, I32(1), lanes_below(builder, count), ir.Constant(lanes, None)
+        builder, name, lanes, pointer, I32(1), _lanes_below(builder, count), ir.Constant(lanes, None)
     )
 
 
@@ -240,7 +242,7 @@ def load_first(_: Any, array: Any, index: Any, count: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pointer, lanes = _element_pointer(context, builder, array, arguments, arguments[2])
-        return masked_load(builder, pointer, lanes, arguments[2])
+        return _masked_load(builder, pointer, lanes, arguments[2])
 
     return VECTOR(array, types.i8, types.i8), generate
 
@@ -264,15 +266,13 @@ def store_first(_: Any, array: Any, index: Any, count: Any, vector: Any) -> Any:
         pointer, lanes = _element_pointer(context, builder, array, arguments, arguments[2])
         values = arguments[3] if lanes == DOUBLES else builder.fptrunc(arguments[3], lanes)
         name = f"llvm.masked.store.v{LANES}{lanes.element.intrinsic_name}.p0"
-        with builder.if_else(builder.icmp_signed(">=", arguments[2], I64(LANES)), likely=True) as (
-            whole,
-            part,
-        ):
+        fits = builder.icmp_signed(">=", arguments[2], I64(LANES))
+        with builder.if_else(fits, likely=True) as (whole, part):
             with whole:
                 builder.store(values, pointer, align=1)
             with part:
                 call_llvm(
-                    builder, name, ir.VoidType(), values, pointer, I32(1), lanes_below(builder, arguments[2])
+                    builder, name, ir.VoidType(), values, pointer, I32(1), _lanes_below(builder, arguments[2])
                 )
 
     return types.void(array, types.i8, types.i8, VECTOR), generate
@@ -281,7 +281,7 @@ def store_first(_: Any, array: Any, index: Any, count: Any, vector: Any) -> Any:
 def _interleave(builder: Any, a: Any, b: Any, width: int) -> tuple[Any, Any]:
     """Swap the odd groups of `width` lanes in `a` with the even groups in `b`."""
     low = [i + (LANES - width if i & width else 0) for i in range(LANES)]
-    return shuffle(builder, a, b, low), shuffle(builder, a, b, [i + width for i in low])
+    return _shuffle(builder, a, b, low), _shuffle(builder, a, b, [i + width for i in low])
 
 
 @intrinsic

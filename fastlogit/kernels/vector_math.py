@@ -1,9 +1,18 @@
-"""exp and log on vectors, without branches, to about one unit in the last place."""
+"""Functions of vectors, without branches. exp and log are right to about one unit in the last place."""
 
 import math
 
 from fastlogit.kernels.compile import inline
-from fastlogit.kernels.simd import Vector, fma, maximum, shift_bits, splat, splice_bits, where
+from fastlogit.kernels.simd import (
+    Mask,
+    Vector,
+    fma,
+    maximum,
+    shift_bits,
+    splat,
+    splice_bits,
+    where,
+)
 
 # The head of ln 2 ends in 21 zero bits, so its product with an exponent is exact.
 _LN2_HEAD = 0.6931471803691238
@@ -59,7 +68,7 @@ def exp_nonpositive(x: Vector) -> Vector:
 
 
 @inline
-def split_exponent(x: Vector) -> tuple[Vector, Vector]:
+def _split_exponent(x: Vector) -> tuple[Vector, Vector]:
     """m in [1, 2) and k with x = m · 2^k, for positive finite x, subnormals included."""
     subnormal = x < 2.0**-1022
     x = where(subnormal, x * 2.0**_HEADROOM, x)
@@ -84,7 +93,7 @@ def _log_near_one(f: Vector, exponent: Vector, correction: Vector) -> Vector:
 
 @inline
 def _log_plus(x: Vector, correction: Vector) -> Vector:
-    mantissa, exponent = split_exponent(x)
+    mantissa, exponent = _split_exponent(x)
     high = mantissa > math.sqrt(2)
     f = where(high, mantissa * 0.5, mantissa) - 1.0
     value = _log_near_one(f, where(high, exponent + 1.0, exponent), correction)
@@ -114,7 +123,7 @@ def log1p_of_share(x: Vector) -> Vector:
 def log_odds_against(p: Vector) -> Vector:
     """log((1 - p) / p) for p from 0 to 1/2, with one division and no cancellation."""
     q = 1.0 - p
-    mantissa, exponent = split_exponent(p)
+    mantissa, exponent = _split_exponent(p)
     # Scale p by a power of two to within a factor √2 of q. Their difference is then exact.
     near, far = mantissa < q * math.sqrt(2), mantissa > q * math.sqrt(8)
     scaled = mantissa * where(near, 1.0, where(far, 0.25, 0.5))
@@ -132,3 +141,14 @@ def sigmoid_pair(z: Vector) -> tuple[Vector, Vector, Vector]:
     small = e * large
     positive = z >= 0.0
     return where(positive, large, small), where(positive, small, large), e
+
+
+@inline
+def is_fraction(value: Vector) -> Mask:
+    size = abs(value)
+    return (size < _TWO_52) & (size + _TWO_52 - _TWO_52 != size)
+
+
+@inline
+def is_label(value: Vector) -> Mask:
+    return (value == 0.0) | (value == 1.0)

@@ -1,10 +1,11 @@
 """How good a classifier's scores are. Nothing here knows about models."""
 
 from fastlogit.metrics.areas import auroc, auroc_by_group
+from fastlogit.metrics.class_counts import ConfusionMatrix, confusion_matrix
 from fastlogit.metrics.curves import average_precision, gains, ks, pr_curve, roc_curve
 from fastlogit.metrics.delong import AurocComparison, AurocInterval, auroc_interval, compare_auroc
 from fastlogit.metrics.losses import brier, log_loss, log_loss_from_logits
-from fastlogit.metrics.rates import Confusion, ConfusionMatrix, confusion, confusion_matrix
+from fastlogit.metrics.rates import Confusion, confusion
 from fastlogit.metrics.reliability import Calibration, calibration
 from fastlogit.metrics.report import BinaryReport, MulticlassReport, Report, evaluate
 from fastlogit.metrics.thresholds import best_threshold

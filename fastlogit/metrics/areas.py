@@ -17,12 +17,12 @@ from fastlogit.metrics.classes import (
     binary_rows,
     code_labels,
     column_classes,
+    label_array,
     named_positive,
     positive_column,
 )
-from fastlogit.metrics.inputs import Rows, add_up, check_values, read_rows, unit_scale
+from fastlogit.metrics.inputs import Rows, add_up, as_counts, check_values, read_rows, unit_scale
 from fastlogit.metrics.ranking import BLOCK_ROWS, Ranking, SortedRows, rank_rows
-from fastlogit.metrics.rates import as_counts, label_array
 from fastlogit.table import Table
 
 

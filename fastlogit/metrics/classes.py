@@ -133,3 +133,12 @@ def column_classes(rows: Rows, classes: Any, pos_label: Any = None) -> tuple[Arr
     if pos_label is not None:
         positive_class(classes, pos_label)
     return class_codes(coded, classes), classes
+
+
+def label_array(labels: list[Any]) -> Array:
+    """Labels as an array in which each stays what it is."""
+    kinds = set(map(type, labels))
+    array = np.array(labels) if kinds in ({int}, {float}, {bool}) else None
+    if array is None or (kinds == {int} and array.dtype.kind == "f"):
+        return np.fromiter(labels, object, len(labels))
+    return array

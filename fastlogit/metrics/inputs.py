@@ -154,3 +154,8 @@ def no_weight_error() -> InputError:
 def unit_scale(total: float) -> float:
     """The power of two that brings a total near 1."""
     return math.ldexp(1.0, min(1000, -math.frexp(total)[1]))
+
+
+def as_counts(weights: Array, whole: bool) -> Array:
+    """Sums of weights: int64 where they are counts."""
+    return weights.astype(np.int64) if whole and weights.max(initial=0) <= EXACT_INTEGERS else weights

@@ -20,12 +20,12 @@ from fastlogit.metrics.inputs import (
     Rows,
     add_up,
     are_probabilities,
+    as_counts,
     check_values,
     no_weight_error,
     unit_scale,
 )
 from fastlogit.metrics.ranking import rank_rows
-from fastlogit.metrics.rates import as_counts
 from fastlogit.table import Table
 
 MAX_BINS = 1_000_000

@@ -2,7 +2,7 @@
 
 import math
 import os
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -12,17 +12,24 @@ from fastlogit.data.options import as_number
 from fastlogit.kernels.threads import over_spans
 from fastlogit.metrics import charts
 from fastlogit.metrics.areas import class_shares, for_each_class, pair_area_sum
-from fastlogit.metrics.classes import column_classes, mark_positives, named_positive, positive_column
+from fastlogit.metrics.class_counts import ConfusionMatrix, cross_count
+from fastlogit.metrics.classes import (
+    column_classes,
+    label_array,
+    mark_positives,
+    named_positive,
+    positive_column,
+)
 from fastlogit.metrics.curves import gains_measure, ks_measure, precision_measure
 from fastlogit.metrics.delong import AurocInterval, interval_of
 from fastlogit.metrics.inputs import Rows, are_probabilities, read_rows
 from fastlogit.metrics.losses import BRIER, LOG_LOSS, mean_loss
 from fastlogit.metrics.page import Contents, document, fragment
 from fastlogit.metrics.ranking import SortedRows, rank_rows
-from fastlogit.metrics.rates import Confusion, ConfusionMatrix, confusion_of, cross_count, label_array
+from fastlogit.metrics.rates import Confusion, confusion_of
 from fastlogit.metrics.reliability import Calibration, calibration_of
 from fastlogit.metrics.thresholds import f1_measure, youden_measure
-from fastlogit.output import replacing
+from fastlogit.output import for_json, replacing
 from fastlogit.table import Table
 
 _TITLE = "Classifier evaluation"
@@ -45,7 +52,7 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that are valid JSON, in which NaN and the infinities are None."""
-        return _plain({item.name: getattr(self, item.name) for item in fields(self) if item.repr})
+        return for_json({item.name: getattr(self, item.name) for item in fields(self) if item.repr})
 
     def to_html(self, path: str | os.PathLike[str], *, title: str = _TITLE) -> None:
         """Write one self-contained page, with its plots."""
@@ -252,15 +259,3 @@ def _losses(report: Report) -> dict[str, Any]:
 
 def _listed(measures: dict[str, float]) -> Table:
     return Table({"measure": list(measures), "value": list(measures.values())}, {"value": ".5f"})
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _plain(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else None
-    if isinstance(value, AurocInterval | Confusion | ConfusionMatrix | Calibration | Table):
-        return _plain(asdict(value) if isinstance(value, AurocInterval) else value.to_dict())
-    return value if value is None or isinstance(value, int | str) else str(value)

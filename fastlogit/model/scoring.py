@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_numbers, flatten_column
+from fastlogit.data.arrays import Array, as_row_values
 from fastlogit.data.checks import check_aligned, check_lengths
 from fastlogit.data.features import Features, as_frame
 from fastlogit.data.missing import check_complete, has_missing_level
@@ -24,7 +24,7 @@ def read_rows(model: Record, X: Any, offset: Any) -> tuple[Features, Array | Non
     return features, offset
 
 
-def _read_offset(model: Record, X: Any, offset: Any, rows: int) -> Array:
+def _read_offset(model: Record, X: Any, offset: Any, rows: int) -> Array | None:
     frame = as_frame(X)
     if len(model.centred_coef) > 1:
         raise InputError("An offset needs two classes, and this model has more. Leave it out.")
@@ -34,8 +34,7 @@ def _read_offset(model: Record, X: Any, offset: Any, rows: int) -> Array:
         source = f"give X its column {model.offset_column!r}, or " * (model.offset_column is not None)
         raise InputError(f"This model was fitted with an offset: {source}pass offset= (0 for none).")
     check_aligned(X=X, offset=offset)
-    values = as_numbers(frame[offset] if frame is not None and isinstance(offset, str) else offset, "offset")
-    values = np.broadcast_to(values, rows) if values.ndim == 0 else flatten_column(values, "offset")
+    values = as_row_values(frame[offset] if frame and isinstance(offset, str) else offset, "offset", rows)
     check_lengths(X=range(rows), offset=values)
     return values
 
