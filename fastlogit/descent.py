@@ -55,13 +55,12 @@ def gradient_descent(
             coef = scaling.step(
                 coef, random.standard_normal(coef.shape) * scaling.sd, 1 / np.sqrt(coef.shape[1]), 0
             )
-        first = scaling.mean_loss(problem.objective.at(coef.ravel()))
         batches = (
             None
             if batch_size is None
             else _batches(fitter.training, as_count(batch_size, "batch_size"), random)
         )
-        history = np.empty(steps + 1)
+        history, start = np.empty(steps + 1), coef
         for step in range(steps):
             point = (problem.objective if batches is None else next(batches)).at(coef.ravel())
             history[step] = scaling.mean_loss(point)
@@ -71,6 +70,7 @@ def gradient_descent(
             advance(1)
         point = problem.objective.at(coef.ravel())
         history[-1] = scaling.mean_loss(point)
+        first = history[0] if batches is None else scaling.mean_loss(problem.objective.at(start.ravel()))
         if _diverged(history, first, steady=batches is None):
             raise ConvergenceError(
                 f"Gradient descent diverges at learning_rate={rate:g}: the loss does not settle. "

@@ -79,6 +79,11 @@ class Objective:
         sample._step, sample.shape = self._step * step, self.shape._replace(rows=self.shape.rows // step)
         return sample
 
+    def leading(self, step: int) -> "Objective":
+        """Like `sampled`, from the first rows of each part. Of parts on disk, the rest is then not read."""
+        source = self.source.viewed(partial(_first_rows, step), rows=self.shape.rows // step)
+        return Objective(source, None, self.scale * step, with_moments=False)
+
     def at(self, coef: Array, direction: Array | None = None, mode: int = GRADIENT) -> Point:
         _, size, _, _, outputs = self.shape
         stacked = np.empty((size, outputs if direction is None else 2 * outputs))
@@ -113,6 +118,10 @@ class Objective:
 
     def hessian_times(self, coef: Array, vector: Array) -> Array:
         return self.at(coef, vector, PRODUCT).gradient
+
+
+def _first_rows(step: int, block: Block) -> Block:
+    return block.cut(slice(0, len(block.y) // step))
 
 
 def _curvature_length(mode: int, outputs: int, size: int) -> int:

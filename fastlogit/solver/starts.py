@@ -17,6 +17,7 @@ from fastlogit.solver.problem import Problem
 Warm = tuple[Point, Curvature | None]
 
 _SMALL_COST = 200_000  # cycles in a pass
+_LEAST_STEP_IN_PARTS = 50  # a pass over a sample still visits every part
 _MOST_STEPS = 12
 _FAR_WRONG = 50  # log-odds: where a sample that missed an outlier can leave that row
 
@@ -60,7 +61,7 @@ def _start_from_samples(problem: Problem, penalty: Penalty) -> Warm | None:
     """Rough fits to a small sample and then a larger one."""
     objective, sample_rows = problem.objective, problem.sample_rows()
     coarse = objective.shape.rows // sample_rows
-    if coarse < 3 or not objective.source.in_memory:
+    if coarse < (3 if objective.source.in_memory else _LEAST_STEP_IN_PARTS):
         return None
     hessian_step = Plan.of(objective.shape, sample_rows).step
     fine = max(hessian_step, math.isqrt(coarse // 3), 5)
@@ -80,7 +81,8 @@ def _start_from_samples(problem: Problem, penalty: Penalty) -> Warm | None:
 def _fit_sample(
     problem: Problem, penalty: Penalty, step: int, start: Array, first: bool
 ) -> tuple[Array, DirectSteps] | None:
-    sample, unit = problem.objective.sampled(step), problem.goal.unit * step
+    objective, unit = problem.objective, problem.goal.unit * step
+    sample = objective.sampled(step) if objective.source.in_memory else objective.leading(step)
     # A rare level has few rows here, so it is held near zero by about one row's worth of ridge.
     ridge = penalty.ridge.reshape(problem.start.shape).copy()
     for levels in problem.categories:
