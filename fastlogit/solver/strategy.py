@@ -21,19 +21,21 @@ from fastlogit.solver.starts import Warm, head_start
 Result = tuple[Outcome, Penalty, Curvature | None]
 
 _DEAREST_HESSIAN = 30  # passes: about what conjugate gradients take for a whole fit
+_DEAREST_FOR_CLASSES = 12  # they take fewer for many classes, unless one Hessian can serve a path of fits
 
 
-def holds_hessian(problem: Problem) -> bool:
+def holds_hessian(problem: Problem, warm: bool = False) -> bool:
     shape = problem.objective.shape
     unknowns = shape.outputs * shape.size
     # Intercepts, baseline levels and a baseline class do not count against the limit.
     uncounted = shape.outputs * (1 + len(problem.categories)) + shape.size * (shape.outputs > 1)
     if unknowns - uncounted > MAX_HESSIAN_SIZE:
         return False
-    return (
-        problem.goal.exact
-        or unknowns <= 200
-        or Plan.of(shape, problem.sample_rows()).cost <= _DEAREST_HESSIAN
+    if problem.goal.exact or unknowns <= 200:
+        return True
+    quick_without = shape.outputs > 1 and problem.penalty.limits is None and not warm
+    return Plan.of(shape, problem.sample_rows()).cost <= (
+        _DEAREST_FOR_CLASSES if quick_without else _DEAREST_HESSIAN
     )
 
 
@@ -45,7 +47,7 @@ def descend(
 ) -> Result:
     """Run the loop with the inner step that suits. `watch` may interrupt steps that hold a Hessian."""
     objective, goal = problem.objective, problem.goal
-    if not direct and not holds_hessian(problem):
+    if not direct and not holds_hessian(problem, warm is not None):
         if problem.penalty.limits is not None and not objective.shape.scattered:
             return _descend_on_working_sets(problem, warm)
         return _descend_by_products(problem, warm)
