@@ -14,7 +14,7 @@ from fastlogit.errors import ConvergenceError, InputError
 from fastlogit.kernels.passes import HESSIAN
 from fastlogit.model.inference import has_likelihood, row_names
 from fastlogit.model.record import Record
-from fastlogit.solver.cholesky import Cholesky
+from fastlogit.solver.cholesky import Cholesky, times_transposed
 from fastlogit.solver.direct import DirectSteps
 from fastlogit.solver.firth import FirthObjective
 from fastlogit.solver.newton import Goal, minimise
@@ -22,6 +22,8 @@ from fastlogit.solver.objective import NotFinite, Objective, Point
 from fastlogit.solver.penalty import Penalty
 from fastlogit.solver.problem import MAX_HESSIAN_SIZE
 from fastlogit.table import Table
+
+_STARTS, _FARTHEST = 32, 12  # of the search for other peaks; the farthest, in standard errors
 
 
 def profile_intervals(model: Record, X: Any, y: Any, level: float, data: dict[str, Any]) -> Table:
@@ -40,6 +42,8 @@ def profile_intervals(model: Record, X: Any, y: Any, level: float, data: dict[st
         "offset": model.offset_column,
     }
     options |= {"pos_label": model.pos_label, "missing": "drop" if model.n_dropped else "error", **data}
+    # Where few rows are in doubt, Firth's term can outweigh them and give the likelihood several peaks.
+    many_peaks = model.method == "Firth" and -model.log_likelihood < 5 * model.n_parameters
     ends = np.full((len(entries), 2), np.nan)
     with ExitStack() as cleanup, np.errstate(all="ignore"):
         # The intercept is to be held on the user's scale, so its profile runs on uncentred columns.
@@ -62,7 +66,7 @@ def profile_intervals(model: Record, X: Any, y: Any, level: float, data: dict[st
                     "sample_weight= and offset=."
                 )
             objective = FirthObjective(objective, entries[fitted]) if model.method == "Firth" else objective
-            profile = _Profile(objective, entries[fitted], coef.ravel())
+            profile = _Profile(objective, entries[fitted], coef.ravel(), many_peaks)
             for row in np.flatnonzero(fitted & ((entries % encoding.size == 0) == uncentred)):
                 ends[row] = [profile.end(entries[row], side * quantile) for side in (-1, 1)]
     columns = {"coef": model.by_term[scores].ravel(), "ci_low": ends[:, 0], "ci_high": ends[:, 1]}
@@ -70,8 +74,8 @@ def profile_intervals(model: Record, X: Any, y: Any, level: float, data: dict[st
 
 
 class _Profile:
-    def __init__(self, objective: Objective, free: Array, coef: Array) -> None:
-        self._objective, self._free = objective, free
+    def __init__(self, objective: Objective, free: Array, coef: Array, many_peaks: bool) -> None:
+        self._objective, self._free, self._many_peaks = objective, free, many_peaks
         self._best = objective.at(coef, mode=HESSIAN)
         self._factor = Cholesky(self._best.curvature, free)
 
@@ -80,25 +84,43 @@ class _Profile:
         path = self._factor.solve(np.eye(1, len(self._best.coef), entry)[0])
         se, point = math.sqrt(path[entry]), self._best
         inside, outside, distance, reached = 0.0, math.inf, abs(z), 0.0
-        for _ in range(100):
-            point = self._refit(point.coef + math.copysign(1, z) * (distance - reached) * path / se, entry)
-            root, reached = math.sqrt(max(2 * (point.loss - self._best.loss), 1e-300)), distance
+        for _ in range(300):
+            start = point.coef + math.copysign(1, z) * (distance - reached) * path / se
+            if (refitted := self._refit(start, entry)) is None:
+                if abs(distance - reached) < 1e-3 * distance:
+                    break
+                distance = (distance + reached) / 2
+                continue
+            point, reached = refitted, distance
+            root = math.sqrt(max(2 * (point.loss - self._best.loss), 1e-300))
             inside, outside = (distance, outside) if root < abs(z) else (inside, distance)
             distance += (abs(z) - root) * root / max(abs(point.gradient[entry]) * se, 1e-300)
             if abs(distance - reached) < 1e-6 * distance or outside - inside < 1e-9 * distance:
-                return self._best.coef[entry] + math.copysign(distance, z) * se
-            if not inside < distance < min(outside, 4 * reached):
+                if (rival := self._higher_peak(point, entry)) is None:
+                    return self._best.coef[entry] + math.copysign(distance, z) * se
+                point, distance, outside = rival, reached, math.inf
+            elif not inside < distance < min(outside, 4 * reached):
                 distance = min((inside + outside) / 2, 4 * reached)
         raise ConvergenceError("A profile interval has no end in reach. Use the intervals of coefficients().")
 
-    def _refit(self, start: Array, held: int) -> Point:
-        penalty, goal = Penalty(self._free[self._free != held], np.zeros(len(start))), Goal(1e-7, 1.0, 200)
-        steps = DirectSteps(self._objective, penalty, goal, self._objective.shape.rows)
-        outcome = minimise(
-            self._objective, penalty, steps, self._objective.at(start, mode=steps.mode()), goal
-        )
-        if not outcome.converged:
-            raise ConvergenceError(
-                "A refit for a profile interval failed. Use the intervals of coefficients()."
-            )
-        return outcome.point
+    def _higher_peak(self, point: Point, held: int) -> Point | None:
+        """From starts that are scattered around `point`."""
+        if not self._many_peaks or len(self._free) == 1:
+            return None
+        curvature = self._objective.at(point.coef, mode=HESSIAN).curvature
+        root = Cholesky(curvature, self._free[self._free != held]).inverse_root(len(point.coef))
+        draws = np.random.default_rng(0).standard_normal((_STARTS, root.shape[1]))
+        for move in times_transposed(draws * np.geomspace(1, _FARTHEST, _STARTS)[:, None], root):
+            rival = self._refit(point.coef + move, held)
+            if rival is not None and rival.loss < point.loss - 1e-6:
+                return rival
+        return None
+
+    def _refit(self, start: Array, held: int) -> Point | None:
+        objective, goal = self._objective, Goal(1e-7, 1.0, 200)
+        penalty = Penalty(self._free[self._free != held], np.zeros(len(start)))
+        steps = DirectSteps(objective, penalty, goal, objective.shape.rows)
+        if not math.isfinite((point := objective.at(start, mode=steps.mode())).loss):
+            return None
+        outcome = minimise(objective, penalty, steps, point, goal)
+        return outcome.point if outcome.converged else None

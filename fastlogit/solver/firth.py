@@ -30,12 +30,13 @@ class FirthObjective(Objective):
             return plain
         factor = Cholesky(plain.curvature, self._free)
         rows = np.vstack([coef, factor.inverse_root(len(coef)).T])
-        point = Objective(self.source.edited(partial(_add_leverage, rows)), self._plain.counter).at(
-            coef, mode=HESSIAN
+        weighted = Objective(
+            self.source.edited(partial(_add_leverage, rows)), self._plain.counter, with_moments=False
         )
-        return replace(
-            point, loss=plain.loss - factor.log_determinant() / 2, worst=plain.worst, reach=plain.reach
-        )
+        point = weighted.at(coef, mode=HESSIAN)
+        # Far out the information underflows, and leverages with it.
+        loss = plain.loss - factor.log_determinant() / 2 if np.isfinite(point.loss) else np.inf
+        return replace(point, loss=loss, worst=plain.worst, reach=plain.reach)
 
 
 def _add_leverage(rows: Array, block: Block) -> Block:

@@ -227,3 +227,29 @@ def test_profile_intervals_read_the_data_as_the_fit_did():
     assert_allclose(
         model.profile_intervals(frame, "y", sample_weight="w")["ci_low"], expected["ci_low"], rtol=1e-6
     )
+
+
+def firth_loss(coef, design, y):
+    scores = design @ coef
+    curvature = np.exp(-np.logaddexp(0, scores) - np.logaddexp(0, -scores))
+    sign, log_determinant = np.linalg.slogdet((design.T * curvature) @ design)
+    return np.sum(np.logaddexp(0, scores) - y * scores) - log_determinant / 2 if sign > 0 else 1e10
+
+
+@pytest.mark.parametrize("seed", [7, 12, 16, 89])
+def test_a_firth_profile_takes_the_highest_of_several_peaks(seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(random.integers(15, 60), random.integers(1, 4)))
+    y = X @ random.normal(size=X.shape[1]) + 0.3 * random.normal() > 0
+    table, design = fl.fit(X, y, firth=True).profile_intervals(X, y), with_ones(X)
+    least = firth_loss(table["coef"], design, y)
+
+    def held(others, place, value):
+        return firth_loss(np.insert(others, place, value), design, y)
+
+    for place in range(len(table)):
+        others = np.delete(table["coef"], place)
+        starts = others * random.uniform(0, 6, (25, 1)) + 2 * random.normal(size=(25, len(others)))
+        for end in (table["ci_low"][place], table["ci_high"][place]):
+            best = min(minimize(held, start, args=(place, end)).fun for start in starts)
+            assert 2 * (best - least) == pytest.approx(stats.chi2.ppf(0.95, 1), abs=1e-3)
