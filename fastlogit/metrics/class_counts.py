@@ -120,8 +120,10 @@ def confusion_matrix(
     labels = [true.levels[row] for row in rows.tolist()], [called.levels[at] for at in columns.tolist()]
     if classes is None:
         seen = dict.fromkeys(labels[0] + labels[1])
-        declared = dict.fromkeys(true.levels + called.levels)
-        classes = [label for label in declared if label in seen] if true.declared else sort_levels(seen)
+        if true.declared and not is_numeric(y):
+            classes = [label for label in dict.fromkeys(true.levels + called.levels) if label in seen]
+        else:
+            classes = sort_levels(seen)
         if pos_label is not None:
             positive = positive_class(classes, pos_label)
             classes.sort(key=lambda label: label == positive)
@@ -145,7 +147,7 @@ def _count_by_level(y: Any, predicted: Any, weights: Array | None) -> tuple[Code
     if all(is_numeric(labels) and labels.dtype.kind in "iu" for labels in (y, predicted)):
         with suppress(_NotCodes):
             levels, found = list(range(_FEW)), cross_count(y, predicted, weights, (_FEW, _FEW))
-            return Coded(y, levels, declared=True), Coded(predicted, levels, declared=True), found
+            return Coded(y, levels), Coded(predicted, levels), found
     true, called = code_labels(y, "y"), code_labels(predicted, "predicted")
     _check_predictions(true, called)
     return (

@@ -75,6 +75,14 @@ def test_matrix(names):
     assert_array_equal(ordered, sklearn.confusion_matrix(y, predicted, labels=names))
 
 
+@pytest.mark.parametrize("late", [-1, 15, 16, 2**62])
+@pytest.mark.parametrize("side", [0, 1])
+def test_matrix_with_one_late_label_among_small_integers(late, side):
+    labels = np.random.default_rng(0).integers(0, 3, (2, 300_000))
+    labels[side, -1] = late
+    assert_array_equal(fl.confusion_matrix(*labels).counts, sklearn.confusion_matrix(*labels))
+
+
 def test_matrix_classes():
     assert fl.confusion_matrix(["b", "c"], ["a", "b"]).classes == ["a", "b", "c"]
     assert fl.confusion_matrix(["a", "b"], ["a", "a"], pos_label="a").counts.tolist() == [[0, 1], [0, 1]]
