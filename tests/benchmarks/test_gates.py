@@ -21,13 +21,14 @@ FITS = {
     "fit.weighted": (400_000, 3),
     "fit.sorted": (400_000, 3),
     "fit.rare_events": (400_000, 7),
-    "fit.raw": (400_000, 6),
+    "fit.raw": (400_000, 5),
     "fit.wide": (40_000, 11),
     "fit.multi": (200_000, 6),
+    "fit.multi.100_classes": (20_000, 25),
     "fit.lasso": (150_000, 5),
-    "fit.frame": (300_000, 13),
+    "fit.frame": (300_000, 8),
     "fit.flights": (327_346, 6),
-    "fit.sparse": (50_000, 60),
+    "fit.sparse": (50_000, 42),
     "fit.sparse_lasso": (20_000, 150),
 }
 MAX_SIGNATURES = 8

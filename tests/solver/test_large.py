@@ -6,6 +6,7 @@ import scipy.sparse
 from scipy.special import expit, softmax
 
 import fastlogit as fl
+from fastlogit.solver.problem import Problem
 
 
 def errors_in_se(X, y, model, alpha=0.0):
@@ -105,3 +106,59 @@ def test_too_few_steps_is_an_error():
     X, y = problem("plain", 500, 3)
     with pytest.raises(fl.ConvergenceError, match="max_iter"):
         fl.fit(X, y, max_iter=1)
+
+
+def many_classes(kind):
+    """What `fit` gets, the same as a matrix, and twelve classes."""
+    random = np.random.default_rng(6)
+    X = random.normal(size=(6000, 60)) + random.normal(size=(6000, 2)) @ random.normal(size=(2, 60))
+    if kind == "collinear":
+        X[:, 1], X[:, 2], X[:, 3] = 1000 * (X[:, 4] - X[:, 5]), 7.0, 0.0
+    if kind == "sparse":
+        X *= random.random(X.shape) < 0.3
+    scores = X[:, 10:20] @ random.normal(0, 0.2, (10, 12))
+    y = (scores + random.gumbel(size=scores.shape)).argmax(axis=1)
+    if kind == "category":
+        level = random.integers(0, 9, len(X))
+        frame = {f"x{j}": column for j, column in enumerate(X.T)} | {"level": level.astype(str)}
+        return frame, np.c_[X, np.eye(9)[level][:, 1:]], y
+    return scipy.sparse.csr_array(X) if kind == "sparse" else X, X, y
+
+
+@pytest.mark.parametrize("kind", ["dense", "collinear", "sparse", "category"])
+def test_many_classes_with_correlated_columns_take_few_passes(kind):
+    given, X, y = many_classes(kind)
+    model = fl.fit(given, y, alpha=1)
+    assert violation(X, y, model, 1, 0) < 1e-5
+    assert model.n_passes < (150 if kind == "collinear" else 50)
+
+
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_categories_with_too_many_levels_for_a_hessian(as_frame):
+    random = np.random.default_rng(7)
+    codes = [random.permutation(30_000) % levels for levels in (6000, 40)]
+    y = sum(random.normal(size=6000)[column] for column in codes) + random.logistic(size=30_000) > 0
+    dummies = [scipy.sparse.csr_array((np.ones(30_000), (np.arange(30_000), column))) for column in codes]
+    X = scipy.sparse.hstack([block[:, int(as_frame) :] for block in dummies], format="csr")
+    given = ({"a": codes[0], "b": codes[1]}, {"categorical": ["a", "b"]}) if as_frame else (X, {})
+    assert violation(X, y, fl.fit(given[0], y, alpha=1, **given[1]), 1, 0) < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("kind", "batch"), [("plain", 100_000), ("sorted", 100_000), ("rare column", 250_001)]
+)
+@pytest.mark.parametrize("alpha", [0, 1])
+def test_a_sample_of_batches_never_decides_the_answer(kind, batch, alpha):
+    X, y = problem(kind, 800_000, 4)
+    model = fl.fit(
+        lambda: ((X[i : i + batch], y[i : i + batch]) for i in range(0, len(y), batch)), alpha=alpha
+    )
+    assert errors_in_se(X, y, model, alpha) < (0.01 if alpha else 1e-6)
+    assert kind != "plain" or model.n_passes <= 3
+
+
+def test_batches_too_short_to_give_a_sample_any_row(monkeypatch):
+    monkeypatch.setattr(Problem, "sample_rows", lambda self: 40)
+    X, y = problem("plain", 4000, 4)
+    model = fl.fit(lambda: ((X[i : i + 20], y[i : i + 20]) for i in range(0, len(y), 20)))
+    assert errors_in_se(X, y, model) < 1e-8

@@ -52,6 +52,7 @@ def test_sums_match_numpy(kind, outputs, n, width, step):
     pairs = [
         (point.loss, -weight @ log_p[np.arange(len(y)), y]),
         (point.gradient, ((residuals.T * weight) @ X).ravel()),
+        (objective.at(coef).gradient, point.gradient),
         (point.curvature, hessian),
         (point.reach, np.abs(changes).max() if outputs == 1 else np.ptp(changes, axis=1).max()),
         (objective.hessian_times(coef, direction), hessian @ direction),
@@ -72,3 +73,17 @@ def test_bits_do_not_depend_on_where_columns_lie_in_memory():
         design = design_of(5000, np.zeros(2), numbers=list(columns))
         gradients.append(Objective(Source.of(Block(design, y), 1)).at(coef).gradient)
     np.testing.assert_array_equal(*gradients)
+
+
+@pytest.mark.parametrize("width", [1, 3, 8, 13, 70])
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i2"])
+def test_a_row_scores_the_same_bits_in_any_layout_and_any_place(width, dtype):
+    random = np.random.default_rng(width)
+    X = (9 * random.normal(size=(2003, width))).astype(dtype)
+    centre, coef = random.normal(size=width), random.normal(size=(1, 1 + width))
+    alone = [design_of(1, centre, row[None]).scores(coef)[0] for row in X]
+    np.testing.assert_allclose(alone, coef[:, :1] + (X - centre) @ coef[:, 1:].T, atol=1e-11)
+    for stored in (X, np.asfortranarray(X), np.repeat(X, 2, axis=1)[:, ::2], np.c_[X, X][:, :width]):
+        np.testing.assert_array_equal(design_of(len(X), centre, stored).scores(coef), alone)
+    apart = design_of(len(X), centre, numbers=[column.copy() for column in X.T])
+    np.testing.assert_array_equal(apart.scores(coef), alone)
