@@ -13,7 +13,7 @@ from fastlogit.kernels.compile import helper, inline, kernel
 from fastlogit.kernels.dense import MOST_VECTORS, Numeric
 from fastlogit.kernels.in_place import PACKED
 from fastlogit.kernels.products import Tile, padded
-from fastlogit.kernels.simd import LANES, count_true, first_lanes, load, splat, store, where
+from fastlogit.kernels.simd import LANES, count_true, first_lanes, load, splat, store, store_first, where
 from fastlogit.kernels.sparse import Rows, Values
 from fastlogit.kernels.vector_math import sigmoid_pair
 
@@ -162,6 +162,10 @@ def accumulate(
 
 @helper
 def _unpack(vectors: Floats, count: int, pitch: int, out: NDArray[Any]) -> None:
+    if out.shape[1] == 1:
+        for i in range(0, count, LANES):
+            store_first(out, i, count - i, load(vectors, i))
+        return
     for k in range(out.shape[1]):
         vector = vectors[k * pitch :]
         for i in range(count):
