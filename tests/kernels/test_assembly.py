@@ -6,7 +6,7 @@ import re
 import pytest
 from numba.core.caching import NullCache
 
-from fastlogit.kernels import elementwise, losses, passes
+from fastlogit.kernels import elementwise, losses, passes, undamped
 from fastlogit.kernels.compile import kernel
 from tests.trust.calls import CALLS, data
 
@@ -38,7 +38,8 @@ def assembly(cached):
         slow(losses, "class_loss", "log_loss, classes"),
         slow(passes, "softmax", "softmax"),
         slow(passes, "score", "probability"),
-        slow(passes, "accumulate", "fit"),
+        slow(passes, "accumulate", "gradient"),
+        slow(undamped, "newton_steps", "fit"),
     ],
 )
 def test_hot_kernels_are_vector_code(module, name, call):
