@@ -116,7 +116,7 @@ def confusion_matrix(
     if not check_lengths(y=y, predicted=predicted, sample_weight=weights):
         raise InputError("y and predicted are empty. A metric needs at least one row.")
     true, called, found = _count_by_level(y, predicted, weights)
-    rows, columns = found.any(axis=1).nonzero()[0], found.any(axis=0).nonzero()[0]
+    rows, columns = np.flatnonzero(found.any(axis=1)), np.flatnonzero(found.any(axis=0))
     labels = [true.levels[row] for row in rows.tolist()], [called.levels[at] for at in columns.tolist()]
     if classes is None:
         seen = dict.fromkeys(labels[0] + labels[1])
