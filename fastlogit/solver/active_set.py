@@ -7,6 +7,7 @@ import numpy as np
 from fastlogit.data.arrays import Array
 from fastlogit.kernels import algebra
 from fastlogit.kernels.algebra import dot
+from fastlogit.solver import cholesky
 from fastlogit.solver.cholesky import Cholesky
 from fastlogit.solver.penalty import Penalty
 
@@ -26,9 +27,7 @@ def minimise_within_limits(
     diagonal = np.maximum(matrix.diagonal() + ridge, 1e-200)[free]
 
     def times(vector: Array) -> Array:
-        out = np.empty(len(vector))
-        algebra.times(matrix, vector, out)
-        return out + ridge * vector
+        return cholesky.times(matrix, vector) + ridge * vector
 
     for _ in range(_MOST_ROUNDS):
         algebra.descend_coordinates(matrix, ridge, limits, free, 100, coef, slope)

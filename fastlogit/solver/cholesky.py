@@ -58,6 +58,12 @@ class Cholesky:
         return placed
 
 
+def times(matrix: Array, vector: Array) -> Array:
+    out = np.empty(len(matrix))
+    algebra.times(matrix, vector, out)
+    return out
+
+
 def times_transposed(a: Array, b: Array) -> Array:
     """a·bᵀ, on the pool."""
     a, b, out = np.ascontiguousarray(a), np.ascontiguousarray(b), np.empty((len(a), len(b)))

@@ -12,7 +12,8 @@ from fastlogit.solver.active_set import move_on_face
 from fastlogit.solver.newton import Goal, Step
 from fastlogit.solver.objective import Objective, Point
 from fastlogit.solver.penalty import Penalty
-from fastlogit.solver.preconditioner import Diagonal, Preconditioner, Structure, find_structure
+from fastlogit.solver.preconditioner import Diagonal, Preconditioner
+from fastlogit.solver.structure import Structure, find_structure
 
 _MOST_PRODUCTS = 1000
 

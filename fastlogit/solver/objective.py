@@ -172,14 +172,16 @@ def weighted_gram(source: Source, counter: Passes | None = None) -> Array:
     return _least_squares(source, counter).at(np.zeros(source.shape.size), mode=HESSIAN).curvature
 
 
-def gram_times(objective: Objective, vector: Array) -> Array:
-    """`weighted_gram` times a vector."""
-    return _least_squares(objective.source, objective.counter).hessian_times(np.zeros(len(vector)), vector)
+def gram_times(objective: Objective, vectors: Array) -> Array:
+    """`weighted_gram` times each row, in one pass. Of several rows, their mean is taken out first."""
+    plain = _least_squares(objective.source, objective.counter, len(vectors))
+    return plain.hessian_times(np.zeros(vectors.size), vectors.ravel()).reshape(vectors.shape)
 
 
-def _least_squares(source: Source, counter: Passes | None) -> Objective:
-    """At scores of zero, the curvature is a quarter of the weight."""
-    return Objective(source.edited(_without_offset, outputs=1), counter, scale=4.0, with_moments=False)
+def _least_squares(source: Source, counter: Passes | None, outputs: int = 1) -> Objective:
+    """At scores of zero, the curvature is a quarter of the weight, or an equal share for each class."""
+    scale = 4.0 if outputs == 1 else outputs
+    return Objective(source.edited(_without_offset, outputs=outputs), counter, scale, with_moments=False)
 
 
 def _without_offset(block: Block) -> Block:

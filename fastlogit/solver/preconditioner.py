@@ -5,60 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlogit.data.arrays import Array
-from fastlogit.data.design import gram_cost
 from fastlogit.kernels.algebra import dot
-from fastlogit.solver.cholesky import Cholesky
-from fastlogit.solver.objective import Objective, Point, gram_times, weighted_gram
+from fastlogit.solver.objective import Point
 from fastlogit.solver.penalty import Penalty
+from fastlogit.solver.structure import (
+    Structure,
+    levelled,
+)
 
 # What conjugate gradients leave unsolved counts as lying along a direction with this share of a
 # column's curvature, or with the ridge's if that is more.
 _FLATTEST = 1e-4
-_DEAREST_GRAM = 10  # passes
-# Each class weighs the rows differently, so its flat directions are only near those of the correlations.
-_LEAST_EIGENVALUE = 0.02
-
-
-class Structure(NamedTuple):
-    """What holds of the Hessian at every point, beyond its diagonal."""
-
-    symmetric: bool = False  # the classes may all shift together, which only the ridge resists
-    correlations: Cholesky | None = None  # of the columns
-    # Columns whose sum hardly varies between rows, so that the intercept can undo a shift of them all.
-    # Each group comes with the variance of that sum.
-    groups: tuple[tuple[slice, float], ...] = ()
-
-
-def find_structure(objective: Objective, penalty: Penalty, categories: list[range]) -> Structure:
-    """For one pass at most. Under limits the entries in use keep changing, and it does not pay."""
-    rows, size, numeric, scattered, outputs = shape = objective.shape
-    if penalty.limits is not None or not len(penalty.free):
-        return Structure()
-    columns = penalty.free[penalty.free // size == penalty.free[0] // size] % size
-    symmetric = outputs > 1 and len(penalty.free) == outputs * len(columns)
-    cost = rows * gram_cost(numeric, scattered, 1) + size**3 / 15 + 30 * outputs * size**2
-    if outputs > 1 and cost <= _DEAREST_GRAM * rows * shape.row_cost():
-        return Structure(symmetric, _correlations(objective, columns, penalty.ridge[:size] * outputs))
-    if not scattered or columns[0] != 0:
-        return Structure(symmetric)
-    means = objective.moments()[0] / objective.moments()[0, 0]
-    if categories:
-        groups = [slice(levels.start + 1, levels.stop) for levels in categories]
-        return Structure(symmetric, None, tuple((g, means[g].sum() * means[g.start - 1]) for g in groups))
-    centred_sum = np.append(-means[1:].sum(), np.ones(size - 1))
-    variance = dot(centred_sum, gram_times(objective, centred_sum)) / objective.moments()[0, 0]
-    return Structure(symmetric, None, ((slice(1, size), variance),))
-
-
-def _correlations(objective: Objective, columns: Array, ridge: Array) -> Cholesky:
-    gram = weighted_gram(objective.source, objective.counter)
-    if columns[0] == 0:
-        gram -= np.outer(gram[0] / gram[0, 0], gram[0])
-    scale = np.sqrt(np.maximum(gram.diagonal() + ridge, 1e-200))
-    gram = np.clip(gram / scale / scale[:, None], -1, 1)
-    gram[0] = gram[:, 0] = 0
-    np.fill_diagonal(gram, 1 + _LEAST_EIGENVALUE)
-    return Cholesky(gram, columns, floor=_LEAST_EIGENVALUE)
 
 
 class Diagonal(NamedTuple):
@@ -87,10 +44,14 @@ class Preconditioner:
     def __init__(self, diagonal: Diagonal, structure: Structure, mask: Array) -> None:
         values, means, ridge = diagonal
         self._structure, self._mask = structure, mask.reshape(values.shape)
-        self._means, self._inverse = means * self._mask, self._mask / values
+        self._means, self._inverse = (
+            means * self._mask,
+            self._mask / (levelled(values) if structure.level else values),
+        )
         self._most = self._mask / np.maximum(_FLATTEST * values, ridge)
         self._most[:, 0] = self._inverse[:, 0]
-        self._shared = np.divide(1, ridge[0], out=np.zeros(len(ridge[0])), where=ridge[0] > 0)
+        # Not 1 / ridge, which for a column in large units would blow up mere rounding.
+        self._shared = self._most.min(axis=0) * (ridge[0] > 0)
         self._group_curvatures = [
             np.maximum(
                 variance * values[:, 0] + ridge[:, group].sum(axis=1),
@@ -116,12 +77,12 @@ class Preconditioner:
         return residual - self._means * residual[:, :1]
 
     def _solve_each_score(self, residual: Array) -> Array:
-        centred, (_, correlations, groups) = self._centred(residual), self._structure
-        if correlations is None:
+        centred, (_, decorrelate, _, groups) = self._centred(residual), self._structure
+        if decorrelate is None:
             solution = centred * self._inverse
         else:
             scale = np.sqrt(self._inverse)
-            solution = scale * np.array([correlations.solve(row) for row in centred * scale])
+            solution = scale * np.array([decorrelate(row) for row in centred * scale])
         for (group, _), curvature in zip(groups, self._group_curvatures, strict=True):
             solution[:, group] += (centred[:, group].sum(axis=1) / curvature)[:, None] * self._mask[:, group]
         solution[:, 0] -= np.einsum("kj,kj->k", self._means, solution)

@@ -3,15 +3,13 @@
 import numpy as np
 
 from fastlogit.data.arrays import Array
-from fastlogit.kernels import algebra
 from fastlogit.kernels.algebra import dot
-from fastlogit.solver.cholesky import Cholesky
+from fastlogit.solver.cholesky import Cholesky, times
 
 
 def corrected(matrix: Array, move: Array, turn: Array) -> Array:
     """The nearest matrix that takes `move` to `turn`. Steps under limits need it whole."""
-    expected = np.empty(len(move))
-    algebra.times(matrix, move, expected)
+    expected = times(matrix, move)
     if not min(dot(move, turn), dot(move, expected)) > 0:
         return matrix
     return (

@@ -162,3 +162,24 @@ def test_batches_too_short_to_give_a_sample_any_row(monkeypatch):
     X, y = problem("plain", 4000, 4)
     model = fl.fit(lambda: ((X[i : i + 20], y[i : i + 20]) for i in range(0, len(y), 20)))
     assert errors_in_se(X, y, model) < 1e-8
+
+
+@pytest.mark.parametrize("spread", [1, 1e3])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_wide_columns_with_common_factors(spread, fit_intercept):
+    random = np.random.default_rng(8)
+    X = random.normal(size=(400, 1500)) + random.normal(size=(400, 6)) @ random.normal(size=(6, 1500))
+    y = X[:, :50].sum(axis=1) + 10 * random.logistic(size=400) > 0
+    X *= np.geomspace(1, spread, 1500)
+    model = fl.fit(X, y, alpha=1, fit_intercept=fit_intercept)
+    residuals = expit(X @ model.coef + model.intercept) - y
+    assert np.abs(residuals @ X + model.coef).max() < 1e-5 * spread
+    assert spread > 1 or model.n_passes < 120
+
+
+def test_many_classes_on_columns_so_large_that_the_ridge_is_below_rounding():
+    _, X, y = many_classes("dense")
+    X = X * np.geomspace(1e-3, 1e10, X.shape[1])
+    model, by_hessian = fl.fit(X, y, alpha=1), fl.fit(X, y, alpha=1, covariance="classical")
+    np.testing.assert_allclose(model.probability(X), by_hessian.probability(X), atol=1e-7)
+    assert model.n_passes < 50
