@@ -51,15 +51,11 @@ def _result_dtype(array: Array) -> Any:
 
 def _map(kernel: Callable[..., bool | None], values: Any, name: str, out: Array | None = None) -> Any:
     array = as_numbers(values, name)
-    order: Any = "F" if array.ndim > 1 and array.flags.f_contiguous else "C"
-    if out is not None and _can_fill(out, array, order):
-        result = out
-    else:
-        result = np.empty(array.shape, _result_dtype(array), order)
-    if array.ndim == 1 and len(array) <= _ONE_THREAD:
+    if out is None and array.ndim == 1 and len(array) <= _ONE_THREAD:
+        result = np.empty(len(array), _result_dtype(array))
         verdict = kernel(describe(array), result)
     else:
-        verdict = _map_on_pool(kernel, array.reshape(-1, order=order), result.reshape(-1, order=order))
+        result, verdict = _map_on_pool(kernel, array, out)
     if verdict is False:
         index = np.argwhere((array < 0) | (array > 1))[0]
         raise InputError(
@@ -73,11 +69,17 @@ def _map(kernel: Callable[..., bool | None], values: Any, name: str, out: Array 
     return out
 
 
-def _map_on_pool(kernel: Callable[..., bool | None], values: Array, out: Array) -> bool:
-    """Returns whether the kernel accepted every value."""
-    size = SPAN_ROWS if len(out) <= _ONE_THREAD else min(SPAN_ROWS, len(out) // 16 * 8 + 8)
-    parts = threads.spans(len(out), size)
-    return False not in threads.run(lambda part: kernel(describe(values[part]), out[part]), parts)
+def _map_on_pool(kernel: Callable[..., bool | None], array: Array, out: Array | None) -> tuple[Array, bool]:
+    """The result, in `out` if that can be written directly, and whether the kernel accepted every value."""
+    order: Any = "F" if array.ndim > 1 and array.flags.f_contiguous else "C"
+    if out is None or not _can_fill(out, array, order):
+        out = np.empty(array.shape, _result_dtype(array), order)
+    values, flat = array.reshape(-1, order=order), out.reshape(-1, order=order)
+    size = SPAN_ROWS if len(flat) <= _ONE_THREAD else min(SPAN_ROWS, len(flat) // 16 * 8 + 8)
+    verdicts = threads.run(
+        lambda part: kernel(describe(values[part]), flat[part]), threads.spans(len(flat), size)
+    )
+    return out, False not in verdicts
 
 
 def _can_fill(out: Any, array: Array, order: str) -> bool:

@@ -132,6 +132,7 @@ CASES = [
     variant(shape, "13_columns", columns=13),
     variant(shape, "129_columns", rows=100_000, columns=129),
     replace(variant(shape, "5000_columns", rows=2000, columns=5000), peers=(*NO_HESSIAN, GLUM[1])),
+    replace(variant(shape, "2000_columns", rows=1000, columns=2000), peers=(*NO_HESSIAN, GLUM[1])),
     variant(shape, "float32", dtype="float32"),
     variant(shape, "integers", dtype="int32"),
     variant(shape, "fortran", layout="F"),
@@ -147,6 +148,7 @@ CASES = [
         ours=lambda X, labels: fl.fit(X, labels, pos_label="yes", alpha=1),
     ),
     variant(multi, "3_classes", classes=3),
+    replace(variant(multi, "20_classes", rows=50_000, columns=100, classes=20), peers=NO_HESSIAN),
     replace(variant(multi, "100_classes", rows=50_000, classes=100), peers=NO_HESSIAN),
     fit(
         "fit_path",

@@ -77,6 +77,8 @@ def as_array(values: Any, name: str) -> Array:
 
 def as_numbers(values: Any, name: str) -> Array:
     """A real array of any shape, copied only if the kernels cannot read its dtype. Nulls become NaN."""
+    if type(values) is float:
+        return np.array(values)
     array = values if type(values) is np.ndarray else as_array(_unwrapped(values), name)
     if array.dtype in KINDS:
         return array

@@ -78,10 +78,12 @@ class Summary(NamedTuple):
 
 
 def summarise(vector: Array) -> Summary:
-    def scan(rows: slice) -> Summary:
-        return Summary(*scans.summarise(describe(vector[rows]), rows.stop - rows.start))
+    if len(vector) <= SPAN_ROWS:
+        return Summary(*scans.summarise(describe(vector), len(vector)))
 
-    return threads.fold(scan, threads.spans(len(vector), SPAN_ROWS), Summary.merge)
+    return threads.fold(
+        lambda rows: summarise(vector[rows]), threads.spans(len(vector), SPAN_ROWS), Summary.merge
+    )
 
 
 def check_finite(array: Array, name: str, first_row: int = 0) -> None:
