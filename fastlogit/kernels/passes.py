@@ -27,7 +27,6 @@ Span: TypeAlias = tuple[int, int, int, int]  # first row, end, rows in a tile, r
 # y, weight and offset from the span's first row on, and the bytes from one class's offset to the next
 Targets: TypeAlias = tuple[Column, Column, Column, int]
 
-
 _PADDING = 8  # keeps a tile's columns out of each other's cache sets
 
 
@@ -85,6 +84,7 @@ def accumulate(
     span: Span,
     targets: Targets,
     multiclass: int | None,
+    unpacked: bool | None,
     coef: Floats,
     mode: int,
     work: Floats,
@@ -95,13 +95,13 @@ def accumulate(
     """Add to `gradient` and `curvature`, and return the loss, the worst margin and the reach.
 
     `coef` has a column for each score, then, if there is a direction, as many again; the reach is the
-    most that it changes a score. Unless `moments` is empty, it gets Xᵀw and (X²)ᵀw.
+    most that it changes a score. Unless `moments` is empty, it gets Xᵀw and (X²)ᵀw. `unpacked` lets
+    a pass of one score and two products read in place; None leaves that code out.
     """
     first_row, end, tile_rows, ahead = span
     size, pitch, weighted = len(coef), tile_rows + _PADDING, targets[1][0] != 0
     classes, scattered = len(gradient) // size, size - len(numeric[2])
-    two_products = classes == 1 and mode in (GRADIENT, PRODUCT) and not len(moments)
-    layout = in_place.layout(numeric) if two_products else PACKED
+    layout = in_place.layout(numeric) if unpacked is not None and unpacked else PACKED
     y = work[_first_aligned(work) :]
     weights, h, spare, scores = y[pitch:], y[2 * pitch :], y[3 * pitch :], y[(3 + MOST_VECTORS) * pitch :]
     changes, residuals = scores[classes * pitch :], scores[coef.shape[1] * pitch :]
@@ -114,7 +114,7 @@ def accumulate(
         if codes is not None:
             categorical.pack(codes, start, count, places)
         products.scores(tile, places, rows, values, coef, scores)
-        if tile.width < len(numeric[2]):
+        if unpacked is not None and tile.width < len(numeric[2]):
             in_place.add_scores(
                 numeric, layout, start, count, start + ahead, np.bool_(False), pitch, coef, scores
             )
@@ -134,7 +134,7 @@ def accumulate(
                 reach = max(reach, families.binomial_reach(scores, changes, weights, whole))
         loss, worst = loss + tile_loss, max(worst, margin)
         products.add_transposed(tile, places, rows, values, residuals, classes, gradient, size)
-        if tile.width < len(numeric[2]):
+        if unpacked is not None and tile.width < len(numeric[2]):
             in_place.add_transposed(
                 numeric, layout, start, count, start + ahead, residuals, gradient[scattered:]
             )

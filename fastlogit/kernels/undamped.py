@@ -56,6 +56,7 @@ def newton_steps(
             span,
             targets,
             None,
+            None,
             coef,
             np.int64(HESSIAN),
             work,

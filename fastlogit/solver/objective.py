@@ -142,6 +142,7 @@ def _block_sums(
         *design.arguments(tile_rows, step),
         block.targets(),
         outputs if outputs > 1 else None,
+        None if outputs > 1 or design.sparse else mode in (GRADIENT, PRODUCT) and not with_moments,
         stacked,
         mode,
         passes.workspace(tile_rows, len(design.centre), outputs),
