@@ -41,7 +41,7 @@ def for_json(value: Any) -> Any:
         value = value.tolist()
     if isinstance(value, dict):
         return {name: for_json(item) for name, item in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [for_json(item) for item in value]
     if isinstance(value, float):
         return value if math.isfinite(value) else None

@@ -6,11 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogit.data.arrays import (
-    Array,
-    comes_from,
-    position,
-)
+from fastlogit.data.arrays import Array, comes_from, position
 from fastlogit.errors import InputError
 from fastlogit.kernels import scans, threads
 from fastlogit.kernels.columns import describe

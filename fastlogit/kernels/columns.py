@@ -17,18 +17,7 @@ from numpy.typing import NDArray
 
 from fastlogit.kernels import simd
 from fastlogit.kernels.compile import helper, inline
-from fastlogit.kernels.simd import (
-    DOUBLE,
-    DOUBLES,
-    I32,
-    I64,
-    LANES,
-    VECTOR,
-    Vector,
-    first_lanes,
-    store,
-    where,
-)
+from fastlogit.kernels.simd import DOUBLE, DOUBLES, I32, I64, LANES, VECTOR, Vector, first_lanes, store, where
 
 Column: TypeAlias = tuple[int, int, int]  # address, stride in bytes, index into DTYPES
 Floats: TypeAlias = NDArray[np.float64]

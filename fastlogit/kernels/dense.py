@@ -60,15 +60,7 @@ def _pack_adjacent(
 
 
 @helper
-def pack(
-    numeric: Numeric,
-    start: int,
-    count: int,
-    end: int,
-    ahead: int,
-    tile: Floats,
-    pitch: int,
-) -> None:
+def pack(numeric: Numeric, start: int, count: int, end: int, ahead: int, tile: Floats, pitch: int) -> None:
     """Fill the tile with `count` rows from `start` on, then zeros.
 
     The input stops at row `end`, and the next tile starts `ahead` rows after this one.

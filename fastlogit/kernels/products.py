@@ -37,12 +37,7 @@ def padded(rows: int) -> int:
 
 @helper
 def scores(
-    tile: Tile,
-    places: Places | None,
-    rows: Rows | None,
-    values: Values,
-    coef: Floats,
-    out: Floats,
+    tile: Tile, places: Places | None, rows: Rows | None, values: Values, coef: Floats, out: Floats
 ) -> None:
     """A vector for each column of `coef`."""
     packed, width, start, count, pitch = tile

@@ -34,7 +34,7 @@ def newton_steps(
 ) -> tuple[int, bool, tuple[float, float, float]]:
     """Move one score's `coef` until the next step's energy is at most `enough`.
 
-    The last four arguments end up as in `accumulate` at that point, with the last step as the direction.
+    If it arrives, the last four arguments are as in `accumulate` there, with the last step as direction.
     `penalty` is the free entries and the ridge. `room` is the work space, two squares and four vectors.
     Returns the passes made, whether they arrived, and the last one's loss, worst margin and reach.
     """

@@ -3,16 +3,7 @@
 import math
 
 from fastlogit.kernels.compile import inline
-from fastlogit.kernels.simd import (
-    Mask,
-    Vector,
-    fma,
-    maximum,
-    shift_bits,
-    splat,
-    splice_bits,
-    where,
-)
+from fastlogit.kernels.simd import Mask, Vector, fma, maximum, shift_bits, splat, splice_bits, where
 
 # The head of ln 2 ends in 21 zero bits, so its product with an exponent is exact.
 _LN2_HEAD = 0.6931471803691238

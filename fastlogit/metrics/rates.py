@@ -12,18 +12,9 @@ from fastlogit.errors import InputError
 from fastlogit.kernels import counting
 from fastlogit.kernels.columns import describe
 from fastlogit.kernels.threads import over_spans
-from fastlogit.metrics.class_counts import (
-    ConfusionMatrix,
-)
+from fastlogit.metrics.class_counts import ConfusionMatrix
 from fastlogit.metrics.classes import binary_rows, zero_or_one
-from fastlogit.metrics.inputs import (
-    EXACT_INTEGERS,
-    Rows,
-    add_up,
-    check_values,
-    is_numeric,
-    no_weight_error,
-)
+from fastlogit.metrics.inputs import EXACT_INTEGERS, Rows, add_up, check_values, is_numeric, no_weight_error
 from fastlogit.table import Table
 
 _COUNTS = ("tn", "fp", "fn", "tp")

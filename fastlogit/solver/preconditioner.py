@@ -8,10 +8,7 @@ from fastlogit.data.arrays import Array
 from fastlogit.kernels.algebra import dot
 from fastlogit.solver.objective import Point
 from fastlogit.solver.penalty import Penalty
-from fastlogit.solver.structure import (
-    Structure,
-    levelled,
-)
+from fastlogit.solver.structure import Structure, levelled
 
 # What conjugate gradients leave unsolved counts as lying along a direction with this share of a
 # column's curvature, or with the ridge's if that is more.

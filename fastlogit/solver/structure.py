@@ -1,4 +1,4 @@
-"""What one pass shows of the Hessian at every point, beyond its diagonal."""
+"""What one read of the rows shows of the Hessian at every point, beyond its diagonal."""
 
 from collections.abc import Callable
 from typing import NamedTuple

@@ -136,12 +136,7 @@ def training_reader(
     columns: dict[str, ColumnReader] = {
         name: Category() if name in categorical else Feature() for name in features or ()
     }
-    roles = {
-        "cluster": Groups,
-        "offset": Numbers,
-        "sample_weight": Numbers,
-        "y": Target,
-    }
+    roles = {"cluster": Groups, "offset": Numbers, "sample_weight": Numbers, "y": Target}
     for role, reader in roles.items():
         if isinstance(name := getattr(raw, role), str):
             columns.setdefault(name, reader())
