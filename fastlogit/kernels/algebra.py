@@ -25,7 +25,7 @@ def _dot(a: Floats, b: Floats, count: int) -> float:
 
 
 @helper
-def _add_multiple(factor: float, a: Floats, count: int, out: Floats) -> None:
+def add_multiple(factor: float, a: Floats, count: int, out: Floats) -> None:
     whole = count - count % LANES
     for i in range(0, whole, LANES):
         store(out, i, fma(load(a, i), factor, load(out, i)))
@@ -96,7 +96,7 @@ def solve(factor: Floats, order: Indices, right: Floats, work: Floats, out: Floa
         work[i] = (right[order[i]] - _dot(factor[i], work, i)) * factor[i, i]
     for i in range(size - 1, -1, -1):
         out[order[i]] = value = work[i] * factor[i, i]
-        _add_multiple(-value, factor[i], i, work)
+        add_multiple(-value, factor[i], i, work)
 
 
 @kernel
@@ -116,30 +116,3 @@ def times_transposed(a: Floats, b: Floats, span: tuple[int, int], out: Floats) -
         for j in range(len(b)):
             for i in range(first, min(first + 16, span[1])):
                 out[i, j] = _dot(a[i], b[j], a.shape[1])
-
-
-@kernel
-def descend_coordinates(
-    matrix: Floats, ridge: Floats, limits: Floats, order: Indices, sweeps: int, coef: Floats, slope: Floats
-) -> None:
-    """Lower a quadratic with an L1 term and bounds, updating `coef` and its smooth part's `slope`.
-
-    The rows of `limits` are the L1 weights, the lower bounds and the upper bounds.
-    """
-    gained = 0.0
-    for _ in range(sweeps):
-        gain = 0.0
-        for j in order:
-            curvature = max(matrix[j, j] + ridge[j], 1e-200)
-            pull = curvature * coef[j] - slope[j]
-            value = math.copysign(max(abs(pull) - limits[0, j], 0.0), pull) / curvature
-            value = min(max(value, limits[1, j]), limits[2, j]) + 0.0
-            change = value - coef[j]
-            if change:
-                coef[j] = value
-                _add_multiple(change, matrix[j], len(coef), slope)
-                slope[j] += change * ridge[j]
-                gain += curvature * change * change
-        gained += gain
-        if gain <= 1e-5 * gained:
-            break

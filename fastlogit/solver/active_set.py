@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fastlogit.data.arrays import Array
-from fastlogit.kernels import algebra
+from fastlogit.kernels import limited
 from fastlogit.kernels.algebra import dot
 from fastlogit.solver import cholesky
 from fastlogit.solver.cholesky import Cholesky
@@ -29,9 +29,12 @@ def minimise_within_limits(
     def times(vector: Array) -> Array:
         return cholesky.times(matrix, vector) + ridge * vector
 
+    taken = 1.0
     for _ in range(_MOST_ROUNDS):
-        algebra.descend_coordinates(matrix, ridge, limits, free, 100, coef, slope)
-        move_on_face(
+        # A few sweeps usually find the face. Where it is singular, they must do the solve's work too.
+        sweeps = 3 if taken >= 0.05 else 100
+        limited.descend_coordinates(matrix, ridge, limits, free, sweeps, coef, slope)
+        taken = move_on_face(
             penalty, coef, slope, lambda face, right: Cholesky(matrix, face, ridge).solve(right), times
         )
         steepest = penalty.steepest(coef, slope)[free]
@@ -47,30 +50,24 @@ def move_on_face(
     slope: Array,
     solve_on: Callable[[Array, Array], Array],
     times: Callable[[Array], Array],
-) -> None:
+) -> float:
     """Take a Newton step on the entries that can move, stopping each at zero or at its bound.
 
-    Updates `coef` and the smooth part's `slope`.
+    Updates `coef` and the smooth part's `slope`, and returns the fraction of the step taken.
     """
     assert penalty.limits is not None
-    lasso, lower, upper = penalty.limits
     steepest = penalty.steepest(coef, slope)
-    side = np.where(coef == 0, -steepest, coef) * lasso
-    low, high = (
-        np.where(side > 0, np.maximum(lower, 0), lower),
-        np.where(side < 0, np.minimum(upper, 0), upper),
-    )
-    movable = (steepest != 0) | ((coef > lower) & (coef < upper) & ((coef != 0) | (lasso == 0)))
-    direction = solve_on(penalty.free[movable[penalty.free]], -steepest)
+    walls, face, moved = np.empty((2, len(coef))), np.empty_like(penalty.free), np.empty(len(coef))
+    size = limited.find_face(penalty.limits, penalty.free, coef, steepest, walls, face)
+    direction = solve_on(face[:size], -steepest)
 
-    room = np.where(direction > 0, high, low) - coef
-    stops = np.divide(room, direction, out=np.full(len(coef), np.inf), where=direction != 0)
-    first_stop = stops.min(initial=1.0, where=stops > 0) * (1 + 1e-12)
-    for fraction in (1.0, 0.5, 0.2, 0.05, *(first_stop / 4**k for k in range(4))):
-        moved = np.clip(coef + fraction * direction, low, high)
+    first_stop = limited.step_within(walls, coef, direction, 1.0, moved) * (1 + 1e-12)
+    for fraction in (1.0, 0.5, 0.2, 0.05, first_stop, first_stop / 4, first_stop / 16, first_stop / 64):
+        limited.step_within(walls, coef, direction, fraction, moved)
         change = moved - coef
         curve, fall = times(change), dot(steepest, change)
         if dot(change, curve) / 2 <= -0.99 * fall:
             coef[:] = moved
             slope += curve
-            return
+            return fraction
+    return 0.0

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlogit.data.arrays import Array
+from fastlogit.kernels import limited
 from fastlogit.kernels.algebra import dot
 
 
@@ -64,7 +65,6 @@ class Penalty(NamedTuple):
         """The slope with the L1 term, on the side that each entry would move to; 0 where it would stay."""
         if self.limits is None:
             return slope
-        lasso, lower, upper = self.limits
-        upward = np.where(coef < upper, slope + np.where(coef >= 0, lasso, -lasso), 0.0)
-        downward = np.where(coef > lower, slope + np.where(coef > 0, lasso, -lasso), 0.0)
-        return np.minimum(upward, 0.0) + np.maximum(downward, 0.0)
+        out = np.empty(len(coef))
+        limited.steepest(self.limits, coef, slope, out)
+        return out

@@ -1,0 +1,79 @@
+"""Steps under an L1 penalty and bounds.
+
+The rows of `limits` are the L1 weights, the lower bounds and the upper bounds.
+"""
+
+import math
+
+from fastlogit.kernels.algebra import Indices, add_multiple
+from fastlogit.kernels.columns import Floats
+from fastlogit.kernels.compile import kernel
+
+
+@kernel
+def descend_coordinates(
+    matrix: Floats, ridge: Floats, limits: Floats, order: Indices, sweeps: int, coef: Floats, slope: Floats
+) -> None:
+    """Lower a quadratic with an L1 term and bounds, updating `coef` and its smooth part's `slope`."""
+    gained = 0.0
+    for _ in range(sweeps):
+        gain = 0.0
+        for j in order:
+            curvature = max(matrix[j, j] + ridge[j], 1e-200)
+            pull = curvature * coef[j] - slope[j]
+            value = math.copysign(max(abs(pull) - limits[0, j], 0.0), pull) / curvature
+            value = min(max(value, limits[1, j]), limits[2, j]) + 0.0
+            change = value - coef[j]
+            if change:
+                coef[j] = value
+                add_multiple(change, matrix[j], len(coef), slope)
+                slope[j] += change * ridge[j]
+                gain += curvature * change * change
+        gained += gain
+        if gain <= 1e-5 * gained:
+            break
+
+
+@kernel
+def steepest(limits: Floats, coef: Floats, slope: Floats, out: Floats) -> None:
+    """The slope with the L1 term, on the side that each entry would move to; 0 where it would stay."""
+    for j in range(len(coef)):
+        lasso = limits[0, j]
+        upward = slope[j] + (lasso if coef[j] >= 0 else -lasso) if coef[j] < limits[2, j] else 0.0
+        downward = slope[j] + (lasso if coef[j] > 0 else -lasso) if coef[j] > limits[1, j] else 0.0
+        out[j] = (0.0 if upward > 0 else upward) + (0.0 if downward < 0 else downward)
+
+
+@kernel
+def find_face(
+    limits: Floats, free: Indices, coef: Floats, steepest: Floats, walls: Floats, face: Indices
+) -> int:
+    """List in `face` the entries that can move, and count them.
+
+    The two rows of `walls` get the range in which each entry meets neither a bound nor the L1 term's kink.
+    """
+    for j in range(len(coef)):
+        side = (coef[j] if coef[j] else -steepest[j]) * limits[0, j]
+        walls[0, j] = 0.0 if side > 0 and limits[1, j] < 0 else limits[1, j]
+        walls[1, j] = 0.0 if side < 0 and limits[2, j] > 0 else limits[2, j]
+    count = 0
+    for j in free:
+        if steepest[j] != 0 or (
+            limits[1, j] < coef[j] < limits[2, j] and (coef[j] != 0 or limits[0, j] == 0)
+        ):
+            face[count] = j
+            count += 1
+    return count
+
+
+@kernel
+def step_within(walls: Floats, coef: Floats, direction: Floats, fraction: float, out: Floats) -> float:
+    """Go a fraction of `direction`, each entry as far as its wall. Returns the fraction to the first wall."""
+    first_stop = 1.0
+    for j in range(len(coef)):
+        low, high, value = walls[0, j], walls[1, j], coef[j] + fraction * direction[j]
+        out[j] = low if value < low else high if value > high else value
+        stop = ((high if direction[j] > 0 else low) - coef[j]) / direction[j]
+        if 0 < stop < first_stop:
+            first_stop = stop
+    return first_stop
