@@ -4,6 +4,9 @@ Each class is multiplied by a power of two that brings its total near 1. Product
 nor underflow, and those of whole numbers stay exact.
 """
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fastlogit.kernels.columns import Floats
 from fastlogit.kernels.compile import inline, kernel
 from fastlogit.kernels.simd import LANES, Vector, fma, lane_max, lane_sum, load_first, maximum, splat, where
@@ -56,3 +59,21 @@ def widest_gap(fp: Floats, tp: Floats, negatives: float, positives: float) -> fl
         gap = load_first(tp, k, len(fp) - k) / positives - load_first(fp, k, len(fp) - k) / negatives
         widest = maximum(abs(gap), widest)
     return lane_max(widest)
+
+
+@kernel
+def find_quantile_ends(fp: Floats, tp: Floats, total: float, steps: float, places: NDArray[np.int64]) -> int:
+    """List the first entries to reach each of `steps` equal shares of `total`, and count them."""
+    count = last = 0
+    while True:
+        reached, end = np.floor((fp[last] + tp[last]) / total * steps), len(fp)
+        while end - last > 1:
+            middle = (last + end) // 2
+            if np.floor((fp[middle] + tp[middle]) / total * steps) > reached:
+                end = middle
+            else:
+                last = middle
+        if end == len(fp):
+            return count
+        places[count] = last = end
+        count += 1

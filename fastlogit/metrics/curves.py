@@ -132,15 +132,9 @@ def quantile_ends(ranking: Ranking, bins: int) -> Measure:
     # The nudge keeps rounding from putting a share that is reached exactly one entry late.
     steps, total = as_count(bins, "bins") * (1 + 2.0**-50), ranking.negatives + ranking.positives
 
-    def reached(fp: Array, tp: Array) -> Array:
-        return np.floor((fp + tp) / total * steps)
-
     def ends(counts: Counts) -> Array:
-        _, fp, tp = counts
-        if reached(fp[0], tp[0]) == reached(fp[-1], tp[-1]):
-            return np.empty(0, np.intp)
-        shares = reached(fp, tp)
-        return (shares[1:] != shares[:-1]).nonzero()[0] + 1
+        places = np.empty(len(counts.keys), np.int64)
+        return places[: curves.find_quantile_ends(counts.fp, counts.tp, total, steps, places)]
 
     return pick_entries(ends)
 
@@ -152,4 +146,7 @@ def pick_entries(choose: Callable[[Counts], Array]) -> Measure:
         places = choose(counts)
         return [column[places] for column in counts]
 
-    return Measure(pick, lambda parts: Counts(*map(np.concatenate, zip(*parts, strict=True))))
+    def join(parts: list[list[Array]]) -> Counts:
+        return Counts(*(parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))))
+
+    return Measure(pick, join)
