@@ -5,9 +5,25 @@ The rows of `limits` are the L1 weights, the lower bounds and the upper bounds.
 
 import math
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fastlogit.kernels.algebra import Indices, add_multiple
 from fastlogit.kernels.columns import Floats
-from fastlogit.kernels.compile import kernel
+from fastlogit.kernels.compile import helper, kernel
+
+
+@helper
+def _is_inside(limits: Floats, j: int, value: float) -> bool:
+    """Whether entry `j` is neither at a bound nor at the L1 term's kink."""
+    return limits[1, j] < value < limits[2, j] and (value != 0 or limits[0, j] == 0)
+
+
+@helper
+def _walls(limits: Floats, j: int, side: float) -> tuple[float, float]:
+    """The range in which entry `j`, on that side of zero, meets neither a bound nor the kink."""
+    side *= limits[0, j]
+    return 0.0 if side > 0 > limits[1, j] else limits[1, j], 0.0 if side < 0 < limits[2, j] else limits[2, j]
 
 
 @kernel
@@ -48,19 +64,12 @@ def steepest(limits: Floats, coef: Floats, slope: Floats, out: Floats) -> None:
 def find_face(
     limits: Floats, free: Indices, coef: Floats, steepest: Floats, walls: Floats, face: Indices
 ) -> int:
-    """List in `face` the entries that can move, and count them.
-
-    The two rows of `walls` get the range in which each entry meets neither a bound nor the L1 term's kink.
-    """
+    """List in `face` the entries that can move, and count them. Sets the two rows of `walls`."""
     for j in range(len(coef)):
-        side = (coef[j] if coef[j] else -steepest[j]) * limits[0, j]
-        walls[0, j] = 0.0 if side > 0 and limits[1, j] < 0 else limits[1, j]
-        walls[1, j] = 0.0 if side < 0 and limits[2, j] > 0 else limits[2, j]
+        walls[0, j], walls[1, j] = _walls(limits, j, coef[j] if coef[j] else -steepest[j])
     count = 0
     for j in free:
-        if steepest[j] != 0 or (
-            limits[1, j] < coef[j] < limits[2, j] and (coef[j] != 0 or limits[0, j] == 0)
-        ):
+        if steepest[j] != 0 or _is_inside(limits, j, coef[j]):
             face[count] = j
             count += 1
     return count
@@ -77,3 +86,34 @@ def step_within(walls: Floats, coef: Floats, direction: Floats, fraction: float,
         if 0 < stop < first_stop:
             first_stop = stop
     return first_stop
+
+
+@kernel
+def shift_classes(
+    ridge: Floats, limits: Floats, classes: int, movable: NDArray[np.bool_], coef: Floats, slope: Floats
+) -> None:
+    """Where all the classes of a column can move, move them together to lower the penalty.
+
+    That changes no probability, so Newton's step is all but singular there. The entry that ends the
+    shift at its wall is struck from `movable`, which cures it.
+    """
+    size = len(coef) // classes
+    for column in range(size):
+        inside, pull = True, 0.0
+        for j in range(column, len(coef), size):
+            inside = inside and movable[j] and _is_inside(limits, j, coef[j])
+            pull += ridge[j] * coef[j] + math.copysign(limits[0, j], coef[j])
+        if not inside:
+            continue
+        shift = -pull / (classes * ridge[column]) if pull else 0.0
+        held, place = -1 if ridge[column] else column, coef[column]
+        for j in range(column, len(coef), size):
+            low, high = _walls(limits, j, coef[j])
+            wall = high if shift > 0 else low
+            if abs(wall - coef[j]) < abs(shift):
+                shift, held, place = wall - coef[j], j, wall
+        for j in range(column, len(coef), size):
+            coef[j] = min(max(coef[j] + shift, limits[1, j]), limits[2, j])
+            slope[j] += ridge[j] * shift
+        if held >= 0:
+            coef[held], movable[held] = place, False

@@ -52,7 +52,7 @@ class DirectSteps:
             if self._secants:
                 target = point.coef - solve_corrected(self._factor_of(held), self._secants, slope)
             elif held.corrected is not None:
-                target, _ = minimise_within_limits(held.corrected, self._penalty, point.coef, slope)
+                target, _ = self._within_limits(held.corrected, point.coef, slope)
         elif self._last_length == math.inf and distance > 1:
             target = self._stretched(point.coef, target, length)
         exact = held.whole and held.fresh
@@ -95,8 +95,11 @@ class DirectSteps:
             direction = self._factor_of(held).solve(slope)
             target, energy = coef - direction, dot(direction, slope)
         else:
-            target, energy = minimise_within_limits(held.matrix, self._penalty, coef, slope)
+            target, energy = self._within_limits(held.matrix, coef, slope)
         return target, math.sqrt(abs(energy) / self._goal.unit)
+
+    def _within_limits(self, matrix: Array, coef: Array, slope: Array) -> tuple[Array, float]:
+        return minimise_within_limits(matrix, self._penalty, self._objective.shape.outputs, coef, slope)
 
     def _stretched(self, start: Array, target: Array, length: float) -> Array:
         """From slopes of zero, Newton's step falls short by about 1 - R², as in discriminant analysis."""

@@ -157,6 +157,18 @@ def test_optimality_conditions(classes, form, shape, l1_ratio, limited):
     assert l1_ratio < 1 or shape[1] < 100 or np.mean(model.coef == 0) > 0.8
 
 
+@pytest.mark.parametrize("classes", [3, 4, 5])
+@pytest.mark.parametrize(("l1_ratio", "lower"), [(1, -np.inf), (0.5, -np.inf), (0, 0)])
+@pytest.mark.parametrize("seed", range(2))
+def test_many_classes_under_limits_on_raw_correlated_columns(classes, l1_ratio, lower, seed):
+    random = np.random.default_rng(seed)
+    X = 0.03 * random.standard_normal((400, 40)) + random.standard_normal((400, 1))
+    y = (X[:, :classes] * random.standard_normal(classes) + random.gumbel(size=(400, classes))).argmax(axis=1)
+    X *= 10 ** random.uniform(-2, 4, 40)
+    model = fl.fit(X, y, alpha=0.05, l1_ratio=l1_ratio, bounds=(lower, None))
+    assert optimality_gap(stacked(model), X, y, 0.05, l1_ratio, lower=lower) < 1e-3
+
+
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("shape", [(20, 30), (60, 400)])
 def test_more_columns_than_rows_needs_a_penalty(form, shape):
