@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import subprocess
 import sys
 import time
 import traceback
@@ -9,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import fastlogit as fl
-from benchmarks import calibration, contest, measure, results
+from benchmarks import calibration, contest, measure, results, trial
 from benchmarks.cases import CASES, GROUPS
 from benchmarks.libraries import threadpoolctl
 
@@ -64,6 +65,9 @@ def judge(case, record):
             misses.append("target")
     elif any(peer.rival for peer in case.peers):
         misses.append("no peer to compare with")
+    # An absent peer may be the fastest, so the ratio proves nothing.
+    absent = [name for name, why in record.get("left_out", {}).items() if why == trial.NOT_INSTALLED]
+    misses += [f"{name} is {trial.NOT_INSTALLED}" for name in absent]
     for library, target in case.library_targets.items():
         times = [peer["seconds"] for peer in rivals.values() if peer["library"] == library]
         if times and min(times) / seconds < target:
@@ -137,6 +141,8 @@ def main():
         return "No case matches. --list names them."
     if options.list:
         return print("\n".join(f"{case.key:42}{case.group}" for case in cases))
+    if options.intelex and subprocess.run([options.intelex, "-c", "import sklearnex"]).returncode:
+        return f"{options.intelex} cannot import scikit-learn-intelex. See docs/benchmarking.md."
     board, failed = results.load(options.results, options.intelex), []
     for case in cases:
         start = time.perf_counter()

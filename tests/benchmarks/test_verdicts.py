@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from benchmarks import calibration, measure, results, scoreboard, tracking
+from benchmarks import calibration, measure, results, scoreboard, tracking, trial
 from benchmarks.cases import MAIN
 
 
@@ -13,8 +13,9 @@ def _peer(library, seconds, objective=0.5, rival=True):
     return {"library": library, "seconds": seconds, "answer": [objective], "rival": rival}
 
 
-def _judge_tall(peers, objective=0.5, allocated=1):
+def _judge_tall(peers, objective=0.5, allocated=1, left_out=()):
     record = {"seconds": 1.0, "answer": [objective], "optimum": [0.5], "bytes": allocated, "max_bytes": 1e8}
+    record["left_out"] = dict(left_out)
     return scoreboard.judge(MAIN["fit.tall"], record | {"peers": {peer["library"]: peer for peer in peers}})
 
 
@@ -31,6 +32,12 @@ def test_every_missed_target_is_named():
 
 def test_a_case_whose_peers_all_failed_does_not_pass():
     assert _judge_tall([])["misses"] == ["no peer to compare with"]
+
+
+def test_a_case_does_not_pass_while_a_peer_is_absent():
+    left_out = {"glum": trial.TOO_SLOW, "scikit-learn-intelex": trial.NOT_INSTALLED}
+    record = _judge_tall([_peer("scikit-learn", 20)], left_out=left_out)
+    assert record["misses"] == ["scikit-learn-intelex is not installed"]
 
 
 @pytest.mark.parametrize(("needed", "found"), [(0.05, 0.03), (1e-4, 1e-4), (2e-7, 1e-7), (1e-20, None)])
