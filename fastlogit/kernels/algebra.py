@@ -2,14 +2,9 @@
 
 import math
 
-import numpy as np
-from numpy.typing import NDArray
-
-from fastlogit.kernels.columns import Flag, Floats
+from fastlogit.kernels.columns import Flag, Floats, Indices
 from fastlogit.kernels.compile import helper, kernel
 from fastlogit.kernels.simd import LANES, fma, lane_sum, load, load_first, splat, store, store_first
-
-Indices = NDArray[np.int64]
 
 
 @helper

@@ -21,6 +21,7 @@ from fastlogit.kernels.simd import DOUBLE, DOUBLES, I32, I64, LANES, VECTOR, Vec
 
 Column: TypeAlias = tuple[int, int, int]  # address, stride in bytes, index into DTYPES
 Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.int64]
 Flag: TypeAlias = bool | np.bool_
 
 DTYPES = [np.dtype(code) for code in ("f8", "f4", "i8", "u1", "i4", "i1", "i2", "u2", "u4")]

@@ -5,9 +5,8 @@ nor underflow, and those of whole numbers stay exact.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastlogit.kernels.columns import Floats
+from fastlogit.kernels.columns import Floats, Indices
 from fastlogit.kernels.compile import inline, kernel
 from fastlogit.kernels.simd import LANES, Vector, fma, lane_max, lane_sum, load_first, maximum, splat, where
 
@@ -61,15 +60,20 @@ def widest_gap(fp: Floats, tp: Floats, negatives: float, positives: float) -> fl
     return lane_max(widest)
 
 
+@inline
+def _shares_reached(fp: Floats, tp: Floats, k: int, total: float, steps: float) -> float:
+    return np.floor((fp[k] + tp[k]) / total * steps)
+
+
 @kernel
-def find_quantile_ends(fp: Floats, tp: Floats, total: float, steps: float, places: NDArray[np.int64]) -> int:
+def find_quantile_ends(fp: Floats, tp: Floats, total: float, steps: float, places: Indices) -> int:
     """List the first entries to reach each of `steps` equal shares of `total`, and count them."""
     count = last = 0
     while True:
-        reached, end = np.floor((fp[last] + tp[last]) / total * steps), len(fp)
+        reached, end = _shares_reached(fp, tp, last, total, steps), len(fp)
         while end - last > 1:
             middle = (last + end) // 2
-            if np.floor((fp[middle] + tp[middle]) / total * steps) > reached:
+            if _shares_reached(fp, tp, middle, total, steps) > reached:
                 end = middle
             else:
                 last = middle

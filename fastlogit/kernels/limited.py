@@ -8,8 +8,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlogit.kernels.algebra import Indices, add_multiple
-from fastlogit.kernels.columns import Floats
+from fastlogit.kernels.algebra import add_multiple
+from fastlogit.kernels.columns import Floats, Indices
 from fastlogit.kernels.compile import helper, kernel
 
 
@@ -76,16 +76,22 @@ def find_face(
 
 
 @kernel
-def step_within(walls: Floats, coef: Floats, direction: Floats, fraction: float, out: Floats) -> float:
-    """Go a fraction of `direction`, each entry as far as its wall. Returns the fraction to the first wall."""
-    first_stop = 1.0
+def first_stop(walls: Floats, coef: Floats, direction: Floats) -> float:
+    """The fraction of `direction`, up to 1, at which a moving entry first meets its wall."""
+    first = 1.0
+    for j in range(len(coef)):
+        stop = ((walls[1, j] if direction[j] > 0 else walls[0, j]) - coef[j]) / direction[j]
+        if 0 < stop < first:
+            first = stop
+    return first
+
+
+@kernel
+def step_within(walls: Floats, coef: Floats, direction: Floats, fraction: float, out: Floats) -> None:
+    """Go a fraction of `direction`, each entry as far as its wall."""
     for j in range(len(coef)):
         low, high, value = walls[0, j], walls[1, j], coef[j] + fraction * direction[j]
         out[j] = low if value < low else high if value > high else value
-        stop = ((high if direction[j] > 0 else low) - coef[j]) / direction[j]
-        if 0 < stop < first_stop:
-            first_stop = stop
-    return first_stop
 
 
 @kernel

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit.kernels import algebra, passes
-from fastlogit.kernels.algebra import Indices
-from fastlogit.kernels.columns import Floats
+from fastlogit.kernels.columns import Floats, Indices
 from fastlogit.kernels.compile import inline, kernel
 from fastlogit.kernels.dense import Numeric
 from fastlogit.kernels.passes import HESSIAN, Span, Targets

@@ -72,7 +72,7 @@ def move_on_face(
     face = face[: limited.find_face(penalty.limits, penalty.free, coef, steepest, walls, face)]
     direction = solve_on(face, -steepest)
 
-    first_stop = limited.step_within(walls, coef, direction, 1.0, moved) * (1 + 1e-12)
+    first_stop = limited.first_stop(walls, coef, direction) * (1 + 1e-12)
     for fraction in (1.0, 0.5, 0.2, 0.05, first_stop, first_stop / 4, first_stop / 16, first_stop / 64):
         limited.step_within(walls, coef, direction, fraction, moved)
         change = moved - coef
