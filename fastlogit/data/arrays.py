@@ -27,6 +27,16 @@ def _packages_behind(kind: Any) -> frozenset[str]:
     return frozenset(base.__module__.partition(".")[0] for base in kind.__mro__)
 
 
+def computed_together(*values: Any) -> tuple[Any, ...]:
+    """The values, with the Dask collections among them computed in one graph, so that their rows pair up."""
+    for value in values:
+        if value is not None and type(value) is not np.ndarray and comes_from(value, "dask"):
+            from fastlogit.data.dask_graphs import compute_together
+
+            return compute_together(values)
+    return values
+
+
 def as_series(values: Any) -> Any:
     """A pandas, polars or Arrow column (or frame of one column) as a narwhals series, else None."""
     if isinstance(values, np.ndarray) or not comes_from(values, "pandas", "polars", "pyarrow", "narwhals"):

@@ -32,6 +32,7 @@ class Encoding:
     levels: Mapping[str, list[Any]] = field(default_factory=dict)  # each category's, baseline first
     pooled: Mapping[str, list[Any]] = field(default_factory=dict)  # the rare levels behind POOLED
     array_width: int | None = None  # of the array that the named columns were picked from
+    na: tuple[str, ...] = ()  # the texts that mean "missing"
 
     @cached_property
     def features(self) -> list[str]:

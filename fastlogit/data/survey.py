@@ -50,6 +50,7 @@ class Survey:
     has_offset: bool = False
     offset_total: float = 0.0
     fractional_weights: bool = False
+    largest_weight: float = 0.0
     proportions: bool = False
     names: list[str] | None = None
     width: int = 0
@@ -80,6 +81,7 @@ class Survey:
         self.dropped = dropped
         self.offset_total += other.offset_total
         self.fractional_weights |= other.fractional_weights
+        self.largest_weight = max(self.largest_weight, other.largest_weight)
         self.proportions |= other.proportions
         self.one_signed &= other.one_signed
         self.precision = np.maximum(self.precision, other.precision)
@@ -104,7 +106,7 @@ def survey_batch(batch: Batch) -> Survey:
         if summary.low < 0 and not survey.faulty:
             check_weights(weight, first_row=batch.first_row)
         survey.used_rows -= summary.zeros
-        survey.fractional_weights = summary.fractions > 0
+        survey.fractional_weights, survey.largest_weight = summary.fractions > 0, summary.high
     if batch.offset is not None:
         survey.offset_total = summarise(batch.offset).total
     if survey.faulty or not math.isfinite(survey.offset_total):

@@ -30,6 +30,7 @@ class DataOptions(TypedDict, total=False):
     """The arguments of `fit` that describe the data."""
 
     features: Sequence[Any] | None
+    exclude: Sequence[Any] | None
     categorical: Sequence[Any] | Mapping[Any, Sequence[Any] | None] | None
     sample_weight: Any
     offset: Any
@@ -40,6 +41,7 @@ class DataOptions(TypedDict, total=False):
     fit_intercept: bool
     weight_kind: str
     missing: str
+    na: str | Sequence[str] | None
     min_count: int
 
 
@@ -55,8 +57,13 @@ class Training:
     class_weights: Array | None  # by the number in a block's y
     sample_totals: Array  # likewise: each class's weight before them
     clusters: list[Any] | None
-    counts: bool  # whether a weight of w stands for w rows
+    weight_kind: str | None  # "counts", "sampling" or "unknown"; None if no weight is other than 0 or 1
     offset_column: str | None
+
+    @property
+    def counts(self) -> bool:
+        """Whether a weight of w may stand for w rows."""
+        return self.weight_kind != "sampling"
 
     @cached_property
     def source(self) -> Source:
@@ -122,8 +129,11 @@ def prepare(
 
     batches = _read(raw, _reading(X, options, list(orders), most_levels), cleanup, progress)
     survey = _survey(batches)
-    counts = not survey.fractional_weights if kind == "auto" else kind == "counts" or not survey.weighted
-    encoding = like or choose_encoding(survey, orders, intercept, min_count, counts)
+    kind = _weight_kind(survey, kind)
+    na = _missing_marks(options.get("na"), X)
+    encoding = like or replace(
+        choose_encoding(survey, orders, intercept, min_count, kind != "sampling"), na=na or ()
+    )
     for name in survey.levels.keys() & like.levels.keys() if like else ():
         encoding.check_known(name, survey.levels[name].present(), "Correct or drop those rows.")
     classes, positive, baseline = choose_classes(survey, options.get("pos_label"), options.get("baseline"))
@@ -141,9 +151,34 @@ def prepare(
         choose_class_weights(options.get("class_weight"), numbered, totals),
         totals,
         clusters,
-        counts,
+        kind,
         raw.offset if isinstance(raw.offset, str) else None,
     )
+
+
+def _weight_kind(survey: Survey, asked: str) -> str | None:
+    """Whole numbers can be counts or sampling weights, and only the user knows which."""
+    if not survey.weighted:
+        return None
+    if asked != "auto":
+        return asked
+    if survey.fractional_weights:
+        return "sampling"
+    if survey.largest_weight <= 1:
+        return None
+    return "counts" if survey.proportions else "unknown"
+
+
+def _missing_marks(na: Any, X: Any) -> tuple[str, ...] | None:
+    """The texts that mean "missing", or None if the user has not said."""
+    if na is None and comes_from(X, "fastlogit"):
+        na = getattr(X, "na", None)
+    if na is None:
+        return None
+    marks = tuple(na) if isinstance(na, Iterable) and not isinstance(na, str) else (na,)
+    if not all(isinstance(mark, str) for mark in marks):
+        raise InputError(f"na must list texts, such as ['NA', '?'], not {na!r}.")
+    return tuple(map(str, marks))
 
 
 def _reading(X: Any, options: DataOptions, categorical: list[str], most_levels: int) -> Reading:
