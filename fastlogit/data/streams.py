@@ -1,9 +1,12 @@
 """Data that is not all in memory: files, batches from a callable, and Dask collections."""
 
 import os
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from fastlogit.data.arrays import Array, comes_from
 from fastlogit.data.features import as_frame
@@ -14,14 +17,55 @@ from fastlogit.data.spill import Spilled
 from fastlogit.errors import InputError
 from fastlogit.progress import progress_bar
 
+if TYPE_CHECKING:
+    from fastlogit.data.encoding import Encoding
 
-def open_stream(raw: Raw, features: list[str] | None, categorical: list[str], progress: bool) -> Partitions:
-    """The parts of `raw`, each a `Raw` in memory."""
-    if isinstance(raw.X, str | os.PathLike | Files):
-        files = raw.X if isinstance(raw.X, Files) else Files(raw.X)
+
+def is_files(X: Any) -> bool:
+    """Whether X is a path, a `Files`, or a list of paths."""
+    if isinstance(X, list | tuple):
+        # A list of words may also be one row of levels, so a file must be there.
+        paths = len(X) > 0 and all(isinstance(item, str | os.PathLike) for item in X)
+        return paths and any(isinstance(item, os.PathLike) or os.path.isfile(item) for item in X)
+    return isinstance(X, str | os.PathLike | Files)
+
+
+def as_files(X: Any, na: Sequence[str] | None = None) -> Files:
+    """`na` adds to the texts that X itself calls missing."""
+    files = X if isinstance(X, Files) else Files(X)
+    return replace(files, na=[*(files.na or ()), *na]) if na else files
+
+
+def score_files(
+    X: Any, encoding: "Encoding", offset_column: str | None, function: Callable[[Any], Array]
+) -> Array:
+    """`function` of each batch of a model's columns, joined."""
+    files = as_files(X, getattr(encoding, "na", None))
+    from fastlogit.data.files.columns import model_columns
+    from fastlogit.data.files.reader import Reader
+
+    results = []
+    for batch in Reader(files, model_columns(encoding, offset_column))():
+        with located(f"{batch.path}, in the rows from {batch.first_row}"):
+            results.append(function(batch.frame()))
+    return np.concatenate(results)
+
+
+def open_stream(
+    raw: Raw,
+    features: list[str] | None,
+    categorical: list[str],
+    progress: bool,
+    *,
+    exclude: Sequence[str] = (),
+    na: Sequence[str] | None = None,
+) -> Partitions:
+    """The parts of `raw`, each a `Raw` in memory. Files do not read the columns in `exclude`."""
+    if is_files(raw.X):
+        files = as_files(raw.X, na)
         from fastlogit.data.files.reader import training_reader
 
-        return Batches(raw._replace(X=training_reader(files, raw, features, categorical)), progress)
+        return Batches(raw._replace(X=training_reader(files, raw, features, categorical, exclude)), progress)
     if comes_from(raw.X, "dask"):
         from fastlogit.data.dask_parts import split
 

@@ -233,7 +233,7 @@ class Groups(Category):
 class KnownLevels(ColumnReader):
     """The levels of a fitted model, whether this file holds them as text or as numbers."""
 
-    def __init__(self, levels: Sequence[Any], remedy: str, *, unseen_is_first: bool = False) -> None:
+    def __init__(self, levels: Sequence[Any], remedy: str | None, *, unseen_is_first: bool = False) -> None:
         self._levels, self._remedy, self._unseen_is_first = list(levels), remedy, unseen_is_first
         self._textual = any(isinstance(level, str) for level in levels)
         self._places: dict[Any, int] = {level: place for place, level in enumerate(levels)}
@@ -246,6 +246,8 @@ class KnownLevels(ColumnReader):
     def read(self, values: pa.ChunkedArray, files: Files, decimal: str | None) -> Any:
         missing = missing_texts(files.na, numbers=not self._textual)
 
+        levels = list(self._levels)
+
         def place(cell: Any) -> int | None:
             if cell is None or (isinstance(cell, float) and math.isnan(cell)):
                 return None
@@ -254,14 +256,30 @@ class KnownLevels(ColumnReader):
                 if (cell := tidy(cell)) in missing:
                     return None
                 cell = cell if self._textual else read_value(cell.replace(decimal or ".", "."))
+            if cell not in self._places and self._remedy is None:
+                levels.append(cell)
+                return len(levels) - 1
             if cell not in self._places and not self._unseen_is_first:
                 raise ValueError(f"the model knows {listing(self._levels)}, but not {cell!r}. {self._remedy}")
             return self._places.get(cell, 0)
 
         codes, places = recode(values, place)
         return pa.DictionaryArray.from_arrays(
-            pa.array(places, pa.int32()).take(codes), pa.array(self._levels)
+            pa.array(places, pa.int32()).take(codes),
+            pa.array(levels if len(set(map(type, levels))) == 1 else list(map(str, levels))),
         )
+
+
+def model_columns(encoding: Any, offset: str | None) -> dict[str, ColumnReader]:
+    """The readers of the columns that a model scores. Unseen levels are left to the model."""
+    return {
+        name: KnownLevels(
+            [*encoding.levels[name][:-1], *encoding.pooled.get(name, encoding.levels[name][-1:])], None
+        )
+        if name in encoding.levels
+        else Numbers()
+        for name in [*encoding.features, *filter(None, [offset])]
+    }
 
 
 def _sample(values: pa.ChunkedArray, files: Files) -> list[str]:

@@ -36,6 +36,7 @@ class Reader:
         others: bool = False,
         categorical: Sequence[str] = (),
         verbatim: Sequence[str] = (),
+        exclude: Sequence[str] = (),
     ) -> None:
         self._files, self._columns, self._verbatim = files, dict(columns), list(verbatim)
         self._paths = files.paths()
@@ -44,7 +45,8 @@ class Reader:
         self.features: list[str] = []
         if others:
             first = self._open(self._paths[0])
-            taken = {_find(first, name) for name in columns}
+            self._excluded = {_find(first, name) for name in exclude}
+            taken = {_find(first, name) for name in columns} | self._excluded
             declared = {_find(first, name): name for name in categorical}
             for name in _data_columns(first):
                 if name not in taken:
@@ -90,7 +92,9 @@ class Reader:
 
     def _read(self, file: CsvFile | ParquetFile) -> Iterator[FileBatch]:
         found = {name: _find(file, name) for name in [*self._columns, *self._verbatim]}
-        if self._whole and (extra := [name for name in _data_columns(file) if name not in found.values()]):
+        if self._whole and (
+            extra := [name for name in _data_columns(file) if name not in {*found.values(), *self._excluded}]
+        ):
             raise InputError(
                 f"{file.path} has {listing(extra)}, which {self._paths[0]} does not. "
                 "Give the files the same columns, or choose among them with features=."
@@ -130,7 +134,11 @@ class Reader:
 
 
 def training_reader(
-    files: Files, raw: Raw, features: Sequence[str] | None, categorical: Sequence[str]
+    files: Files,
+    raw: Raw,
+    features: Sequence[str] | None,
+    categorical: Sequence[str],
+    exclude: Sequence[str] = (),
 ) -> Reader:
     """The reader of a fit's columns, which `raw` names."""
     columns: dict[str, ColumnReader] = {
@@ -142,7 +150,7 @@ def training_reader(
             columns.setdefault(name, reader())
         elif name is not None or role == "y":
             raise InputError(f"With a file, {role} must be the name of one of its columns.")
-    return Reader(files, columns, others=features is None, categorical=categorical)
+    return Reader(files, columns, others=features is None, categorical=categorical, exclude=exclude)
 
 
 def _data_columns(file: CsvFile | ParquetFile) -> list[str]:

@@ -53,7 +53,7 @@ class Files:
     do, but only among numbers. `case_sensitive` allows levels that differ only in letter case.
     """
 
-    path: str | os.PathLike[str]
+    path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
     _: KW_ONLY
     separator: str | None = None
     decimal: str | None = None
@@ -80,6 +80,8 @@ class Files:
 
     def paths(self) -> list[Path]:
         """The files, in the order of their names, where part-2 comes before part-10."""
+        if not isinstance(self.path, str | os.PathLike):
+            return [path for item in self.path for path in Files(item).paths()]
         path = Path(os.path.expanduser(self.path))
         if path.is_dir():
             found = [child for child in path.iterdir() if not child.name.startswith((".", "_"))]
