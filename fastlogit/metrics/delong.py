@@ -6,7 +6,7 @@ mean placement in either class, and its variance is the sum of the variances of 
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,11 @@ from fastlogit.kernels.threads import over_spans
 from fastlogit.metrics.areas import area
 from fastlogit.metrics.classes import binary_rows
 from fastlogit.metrics.inputs import add_up, as_labels, as_weights, unit_scale
-from fastlogit.metrics.ranking import BLOCK_ROWS, Counts, Ranking, SortedRows, rank
+from fastlogit.metrics.ranking import BLOCK_ROWS, Counts, Ranking, SortedRows, rank_rows
+from fastlogit.metrics.weights import KIND_NEEDED, WeightKind, settle_kind
+
+# With fewer degrees of freedom, the normal quantile leaves a 95% interval wrong over 7% of the time.
+_FEW_DEGREES = 16
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class AurocInterval:
     level: float
 
     def __str__(self) -> str:
+        if math.isnan(self.se):
+            return f"{self.value:.4f}"
         return f"{self.value:.4f} ({100 * self.level:g}% interval {self.low:.4f} to {self.high:.4f})"
 
 
@@ -49,12 +55,55 @@ class AurocComparison:
     level: float
 
 
+class _Spread(NamedTuple):
+    """A standard error, NaN if a class has a single row, and the effective rows of each class behind it."""
+
+    se: float
+    negatives: float
+    positives: float
+
+    def degrees(self) -> float:
+        """Welch's degrees of freedom for classes of equal spread, or infinity if they are many."""
+        sizes = self.negatives, self.positives
+        if min(sizes) > _FEW_DEGREES + 1:
+            return math.inf
+        welch = sum(1 / n for n in sizes) ** 2 / sum(1 / (n * n * max(n - 1, 0.5)) for n in sizes)
+        return welch if welch < _FEW_DEGREES else math.inf
+
+    def reach(self, level: float) -> float:
+        """Half the width of an interval."""
+        quantile = normal_quantile(level)
+        if self.se > 0 and self.degrees() < math.inf:
+            from scipy.special import stdtrit
+
+            quantile = -float(stdtrit(self.degrees(), (1 - level) / 2))
+        return quantile * self.se
+
+    def p_value(self, z: float) -> float:
+        if self.degrees() == math.inf:
+            return math.erfc(abs(z) / math.sqrt(2))
+        from scipy.special import stdtr
+
+        return 2 * float(stdtr(self.degrees(), -abs(z)))
+
+
+_UNKNOWN = _Spread(math.nan, math.nan, math.nan)
+
+
 def auroc_interval(
-    y: Any, score: Any, level: float = 0.95, *, sample_weight: Any = None, pos_label: Any = None
+    y: Any,
+    score: Any,
+    level: float = 0.95,
+    *,
+    sample_weight: Any = None,
+    weight_kind: WeightKind = "auto",
+    pos_label: Any = None,
 ) -> AurocInterval:
-    """The AUROC with DeLong's interval. Whole-number weights are counts; others are sampling weights."""
-    interval = interval_of(rank(y, score, sample_weight, pos_label), level)
-    _require_variance(interval.se)
+    """The AUROC with DeLong's interval. Whole-number weights need `weight_kind`: "counts" or "sampling"."""
+    rows, pos_label = binary_rows(y, score, sample_weight, pos_label)
+    kind = settle_kind(rows.weights, weight_kind)
+    interval = interval_of(rank_rows(rows, pos_label), kind, level)
+    _require_variance(interval.se, kind)
     return interval
 
 
@@ -65,48 +114,58 @@ def compare_auroc(
     *,
     level: float = 0.95,
     sample_weight: Any = None,
+    weight_kind: WeightKind = "auto",
     pos_label: Any = None,
 ) -> AurocComparison:
-    """DeLong's paired test of two scores for the same rows."""
-    reach = normal_quantile(level)
+    """DeLong's paired test of two scores for the same rows. Whole-number weights need `weight_kind`."""
     check_aligned(y=y, score_a=score_a, score_b=score_b, sample_weight=sample_weight)
     y, weights = as_labels(y, "y"), as_weights(sample_weight)
+    kind = settle_kind(weights, weight_kind)
     ranking = SortedRows(*binary_rows(y, score_a, weights, pos_label, "score_a"))
     first, gaps = area(ranking), ranking.placements()
     del ranking  # frees its memory for the second sort
     ranking = SortedRows(*binary_rows(y, score_b, weights, pos_label, "score_b"))
     second = area(ranking)
     gaps -= ranking.placements()
-    difference, se = first - second, math.sqrt(_variance_by_row(ranking, gaps, first - second))
-    _require_variance(se)
+    difference = first - second
+    spread = _spread_by_row(ranking, gaps, difference, kind == "sampling")
+    _require_variance(spread.se, kind)
+    se, reach = spread.se, spread.reach(level)
     z = difference / se if se else math.copysign(math.inf, difference) if difference else 0.0
-    low, high = difference - reach * se, difference + reach * se
     return AurocComparison(
-        difference, z, math.erfc(abs(z) / math.sqrt(2)), low, high, se, first, second, level
+        difference, z, spread.p_value(z), difference - reach, difference + reach, se, first, second, level
     )
 
 
-def interval_of(ranking: Ranking, level: float = 0.95) -> AurocInterval:
-    """The interval is NaN if a class has a single row."""
-    reach, value = normal_quantile(level), area(ranking)
-    if isinstance(ranking, SortedRows) and not ranking.whole:
-        se = math.sqrt(_variance_by_row(ranking, ranking.placements(), value))
+def interval_of(ranking: Ranking, kind: str | None, level: float = 0.95) -> AurocInterval:
+    """The interval is NaN if a class has a single row, or if the kind of weight is not known."""
+    value = area(ranking)
+    if kind is None:
+        spread = _UNKNOWN
+    elif kind == "sampling" and isinstance(ranking, SortedRows):
+        spread = _spread_by_row(ranking, ranking.placements(), value, sampling=True)
     else:
-        se = math.sqrt(_variance_by_score(ranking, value))
-    return AurocInterval(value, max(value - reach * se, 0.0), min(value + reach * se, 1.0), se, level)
+        spread = _spread_by_score(ranking, value)
+    reach = spread.reach(level)
+    if value in (0, 1) and not math.isnan(reach):
+        # Classes apart show no spread. But m separate pairs are all in order with a chance of AUROC^m.
+        reach = 1 - ((1 - level) / 2) ** (1 / min(spread.negatives, spread.positives))
+    return AurocInterval(value, max(value - reach, 0.0), min(value + reach, 1.0), spread.se, level)
 
 
-def _require_variance(se: float) -> None:
+def _require_variance(se: float, kind: str | None) -> None:
+    if kind is None:
+        raise InputError(KIND_NEEDED)
     if math.isnan(se):
         raise InputError(
             "DeLong's variance needs at least two rows of each class. Use auroc for the value alone."
         )
 
 
-def _variance_by_score(ranking: Ranking, value: float) -> float:
+def _spread_by_score(ranking: Ranking, value: float) -> _Spread:
     negatives, positives = ranking.negatives, ranking.positives
     if min(negatives, positives) < 2:
-        return math.nan
+        return _UNKNOWN
     fp_scale, tp_scale = unit_scale(negatives), unit_scale(positives)
     n, p = negatives * fp_scale, positives * tp_scale
 
@@ -117,21 +176,26 @@ def _variance_by_score(ranking: Ranking, value: float) -> float:
         )
 
     of_negatives, of_positives = add_up(ranking.map(squares))
-    return of_negatives / (n * p * p) / (negatives - 1) + of_positives / (p * n * n) / (positives - 1)
+    variance = of_negatives / (n * p * p) / (negatives - 1) + of_positives / (p * n * n) / (positives - 1)
+    return _Spread(math.sqrt(variance), negatives, positives)
 
 
-def _variance_by_row(ranking: SortedRows, values: Array, mean: float) -> float:
-    """The variance of the weighted mean of `values` among the negatives, plus that among the positives."""
+def _spread_by_row(ranking: SortedRows, values: Array, mean: float, sampling: bool) -> _Spread:
+    """The variance is that of the weighted mean of `values` among the negatives, plus the positives."""
     weights, totals = ranking.keys.rows.weights, np.array([ranking.negatives, ranking.positives])
 
     def sums(start: int, stop: int) -> Array:
         side = ranking.mask[start:stop].astype(np.intp)
-        weight = np.ones(stop - start) if weights is None else weights[start:stop]
-        squares = (values[start:stop] - mean) ** 2 * (weight / totals[side]) ** (1 if ranking.whole else 2)
-        return np.array([np.bincount(side, squares, 2), np.bincount(side, weight > 0, 2)])
+        share = (1.0 if weights is None else weights[start:stop]) / totals[side]
+        squares = (values[start:stop] - mean) ** 2 * share
+        terms = (squares * share, share > 0, share * share) if sampling else (squares,)
+        return np.array([np.bincount(side, term, 2) for term in terms])
 
-    squares, rows = np.sum(over_spans(sums, len(values), BLOCK_ROWS), axis=0)
-    sizes = totals if ranking.whole else rows
-    if sizes.min() < 2:
-        return math.nan
-    return float((squares * (1 if ranking.whole else sizes) / (sizes - 1)).sum())
+    added = np.sum(over_spans(sums, len(values), BLOCK_ROWS), axis=0)
+    if sampling:
+        squares, rows, effective = added[0] * added[1], added[1], 1 / added[2]  # the last is Kish's
+    else:
+        squares, rows, effective = added[0], totals, totals
+    if rows.min() < 2:
+        return _UNKNOWN
+    return _Spread(math.sqrt((squares / (rows - 1)).sum()), *effective.tolist())

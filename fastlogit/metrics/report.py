@@ -29,6 +29,7 @@ from fastlogit.metrics.ranking import SortedRows, rank_rows
 from fastlogit.metrics.rates import Confusion, confusion_of
 from fastlogit.metrics.reliability import Calibration, calibration_of
 from fastlogit.metrics.thresholds import f1_measure, youden_measure
+from fastlogit.metrics.weights import KIND_NEEDED, WeightKind, settle_kind
 from fastlogit.output import for_json, replacing
 from fastlogit.table import Table
 
@@ -155,6 +156,7 @@ def evaluate(
     threshold: float = 0.5,
     *,
     sample_weight: Any = None,
+    weight_kind: WeightKind = "auto",
     pos_label: Any = None,
     classes: Any = None,
 ) -> Any:
@@ -164,17 +166,18 @@ def evaluate(
     """
     as_number(threshold, "threshold")
     rows = read_rows(y, p, sample_weight, "p", ranked=True)
+    kind = settle_kind(rows.weights, weight_kind)
     if rows.values.ndim == 1:
-        return _binary(rows, named_positive(rows.y, pos_label, classes), threshold)
+        return _binary(rows, named_positive(rows.y, pos_label, classes), threshold, kind)
     if rows.values.shape[1] == 2:
-        return _binary(*positive_column(rows, pos_label, classes), threshold)
-    return _multiclass(rows, *column_classes(rows, classes, pos_label))
+        return _binary(*positive_column(rows, pos_label, classes), threshold, kind)
+    return _multiclass(rows, *column_classes(rows, classes, pos_label), kind)
 
 
-def _binary(rows: Rows, pos_label: Any, threshold: float) -> BinaryReport:
+def _binary(rows: Rows, pos_label: Any, threshold: float, kind: str | None) -> BinaryReport:
     rows = rows._replace(y=mark_positives(rows.y, pos_label)[0])
     ranking = rank_rows(rows)
-    interval = interval_of(ranking)
+    interval = interval_of(ranking, kind)
     measured = ranking.read_together(
         {
             "average_precision": precision_measure(ranking),
@@ -190,7 +193,7 @@ def _binary(rows: Rows, pos_label: Any, threshold: float) -> BinaryReport:
     confusion = confusion_of(rows, None, threshold)
     hard = measured["outline"].threshold.tolist() in ([1, 0], [1, -1])
     return BinaryReport(
-        **_verdict(rows, interval.value, probabilities, hard),
+        **_verdict(rows, interval.value, probabilities, hard, kind),
         **measured,
         pos_label=1 if pos_label is None else np.asarray(pos_label).item(),
         positives=confusion.tp + confusion.fn,
@@ -201,12 +204,12 @@ def _binary(rows: Rows, pos_label: Any, threshold: float) -> BinaryReport:
     )
 
 
-def _multiclass(rows: Rows, codes: Array, classes: list[Any]) -> MulticlassReport:
+def _multiclass(rows: Rows, codes: Array, classes: list[Any], kind: str | None) -> MulticlassReport:
     shares, size = class_shares(rows, codes), len(classes)
 
     def measure(column: Rows) -> tuple[Any, ...]:
         ranking = SortedRows(column, None)
-        interval = interval_of(ranking)
+        interval = interval_of(ranking, kind)
         precision, outline = map(ranking.read, (precision_measure(ranking), charts.outline_measure(ranking)))
         return interval, precision, outline, pair_area_sum(ranking, shares)
 
@@ -222,7 +225,7 @@ def _multiclass(rows: Rows, codes: Array, classes: list[Any]) -> MulticlassRepor
     probabilities = are_probabilities(rows.unranked().values)
     hard = all(set(outline.threshold) <= {0, 1} for outline in outlines)
     return MulticlassReport(
-        **_verdict(rows._replace(y=codes), float(areas.mean()), probabilities, hard),
+        **_verdict(rows._replace(y=codes), float(areas.mean()), probabilities, hard, kind),
         auroc_hand_till=sum(pair_areas) / (size * (size - 1)),
         per_class=Table(per_class, dict.fromkeys(list(per_class)[1:-1], ".4f")),
         confusion=confusion,
@@ -230,7 +233,7 @@ def _multiclass(rows: Rows, codes: Array, classes: list[Any]) -> MulticlassRepor
     )
 
 
-def _verdict(rows: Rows, auroc: float, probabilities: bool, hard: bool) -> dict[str, Any]:
+def _verdict(rows: Rows, auroc: float, probabilities: bool, hard: bool, kind: str | None) -> dict[str, Any]:
     """The fields that every report has."""
     log_loss, brier = (
         mean_loss(loss, rows.unranked()) if probabilities else None for loss in (LOG_LOSS, BRIER)
@@ -242,6 +245,7 @@ def _verdict(rows: Rows, auroc: float, probabilities: bool, hard: bool) -> dict[
         "Pass probabilities, not predicted labels.": hard,
         "The scores are not probabilities, so the losses and calibration are left out.": not probabilities,
         "Log loss is infinite: an outcome that was given probability 0 happened.": log_loss == math.inf,
+        KIND_NEEDED: kind is None,
     }
     return {
         "rows": len(rows.values),

@@ -1,6 +1,7 @@
 """The rules that hold for every metric."""
 
 import dataclasses
+from functools import partial
 
 import dask.array as da
 import dask.dataframe as dd
@@ -19,8 +20,16 @@ NAMES = (
     "auroc auroc_interval average_precision best_threshold brier calibration confusion evaluate gains ks "
     "log_loss log_loss_from_logits pr_curve roc_curve"
 )
-METRICS = {name: getattr(fl, name) for name in NAMES.split()} | {
-    "compare_auroc": lambda y, p, **options: fl.compare_auroc(y, p, p, **options).auroc_b,
+WITH_INTERVALS = ["auroc_interval", "evaluate", "compare_auroc"]
+
+
+def counting(name):
+    """The metric, taking weights as counts."""
+    return partial(getattr(fl, name), **{"weight_kind": "counts"} if name in WITH_INTERVALS else {})
+
+
+METRICS = {name: counting(name) for name in NAMES.split()} | {
+    "compare_auroc": lambda y, p, **options: counting("compare_auroc")(y, p, p, **options).auroc_b,
     "auroc_by_group": lambda y, p, **options: fl.auroc_by_group(
         y, p, np.zeros(np.shape(p)[:1], int), **options
     ),
@@ -198,7 +207,7 @@ def test_lazy_columns_are_computed_once(name):
     lazy = {column: frame[column].map_partitions(note, meta=frame[column]._meta) for column in table}
     used = ["y", "p", "other"] if name in ("compare_auroc", "auroc_by_group") else ["y", "p"]
     found, expected = (
-        getattr(fl, name)(*(source[column] for column in used), sample_weight=source["w"], pos_label="a")
+        counting(name)(*(source[column] for column in used), sample_weight=source["w"], pos_label="a")
         for source in (lazy, table)
     )
     assert_array_equal(numbers(found), numbers(expected))
