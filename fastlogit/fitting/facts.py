@@ -32,7 +32,7 @@ def data_facts(training: Training, problem: Problem) -> dict[str, Any]:
         "n_rows": survey.used_rows,
         "n_observations": training.observations(),
         "n_dropped": survey.dropped,
-        "weight_kind": ("counts" if training.counts else "sampling") if survey.weighted else None,
+        "weight_kind": training.weight_kind,
         "class_weighted": training.class_weights is not None,
         "has_offset": survey.has_offset,
         "offset_column": training.offset_column,

@@ -11,6 +11,7 @@ def fit(
     y: Any = None,
     *,
     features: Sequence[Any] | None = None,
+    exclude: Sequence[Any] | None = None,
     categorical: Sequence[Any] | Mapping[Any, Sequence[Any] | None] | None = None,
     sample_weight: Any = None,
     offset: Any = None,
@@ -27,6 +28,7 @@ def fit(
     cluster: Any = None,
     weight_kind: str = "auto",
     missing: str = "error",
+    na: str | Sequence[str] | None = None,
     min_count: int = 1,
     tol: float | None = None,
     max_iter: int = 1000,
@@ -42,6 +44,7 @@ def fit(
         y: Two labels, three or more, or proportions with their trials in `sample_weight`. Like
             `sample_weight`, `offset` and `cluster`, it may name a column of X.
         features: The columns to use; by default all the others.
+        exclude: Columns to leave out.
         categorical: Further columns to take as categories, or a dict of their levels in order.
         sample_weight: A whole number repeats its row, and zero drops it.
         offset: Added to each row's log-odds.
@@ -58,6 +61,7 @@ def fit(
         cluster: Groups of dependent rows, for clustered standard errors.
         weight_kind: "counts", "sampling", or "auto", which takes whole numbers as counts.
         missing: "error", or "drop" to leave out rows with a missing value.
+        na: The texts that mean "missing", such as "?". The model keeps them for scoring.
         min_count: Levels with fewer rows are pooled as "(other)".
         tol: How far from the optimum a large fit may stop, in standard errors.
         max_iter: The most Newton steps.
@@ -70,6 +74,7 @@ def fit(
     """
     data = DataOptions(
         features=features,
+        exclude=exclude,
         categorical=categorical,
         sample_weight=sample_weight,
         offset=offset,
@@ -80,6 +85,7 @@ def fit(
         fit_intercept=fit_intercept,
         weight_kind=weight_kind,
         missing=missing,
+        na=na,
         min_count=min_count,
     )
     with open_fitter(

@@ -31,7 +31,7 @@ class Record:
     n_observations: float  # the sum of the weights if they are counts, else `n_rows`
     n_dropped: int
     n_passes: int
-    weight_kind: str | None  # "counts" or "sampling"
+    weight_kind: str | None  # "counts", "sampling" or "unknown"
     class_weighted: bool
     has_offset: bool
     offset_column: str | None

@@ -17,8 +17,11 @@ from fastlogit.model.record import Record
 from fastlogit.output import replacing
 
 FORMAT = "fastlogit model"
-VERSION = 1
+VERSION = 2
 MAX_FILE_BYTES = 1 << 30
+
+# What version 2 added, with the values that say what a file of version 1 meant.
+_SINCE_VERSION_2: dict[str, Any] = {"na": []}
 
 _LABEL = (str, int, float, bool)
 # The fields that are stored as they are, with the JSON types that each may have.
@@ -62,6 +65,7 @@ def write(model: Record, path: str | os.PathLike[str]) -> None:
         "intercept": encoding.intercept,
         "levels": encoding.levels,
         "pooled": encoding.pooled,
+        "na": list(encoding.na),
         "centre": encoding.centre.tolist(),
         "centred_coef": model.centred_coef.tolist(),
         "spread": model.spread.tolist(),
@@ -113,9 +117,9 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
             f"{name} has format version {version}, newer than this fastlogit reads. Upgrade fastlogit."
         )
     try:
-        _expect(version == VERSION, "version")
+        _expect(type(version) is int and version >= 1, "version")
         _expect(document["sha256"] == _digest(_canonical(document["model"])), "checksum")
-        return _fields(document["model"])
+        return _fields(document["model"] | (_SINCE_VERSION_2 if version == 1 else {}))
     except (LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
         raise InputError(f"{name} is damaged ({error}). {remedy}") from error
 
@@ -155,7 +159,8 @@ def _encoding(body: dict[str, Any]) -> Encoding:
     centre = _floats(body["centre"], "centre", 0 if sparse else width - len(levels))
     array_width = body["array_width"]
     _expect(array_width is None or (type(array_width) is int and names is not None), "array_width")
-    return Encoding(width, names, centre, body["intercept"], levels, pooled, array_width)
+    _expect(type(body["na"]) is list and all(type(mark) is str for mark in body["na"]), "na")
+    return Encoding(width, names, centre, body["intercept"], levels, pooled, array_width, tuple(body["na"]))
 
 
 def _fields(body: dict[str, Any]) -> dict[str, Any]:
@@ -166,7 +171,8 @@ def _fields(body: dict[str, Any]) -> dict[str, Any]:
     binary = len(labels) == 2
     _expect(len(labels) >= 2 and body["pos_label"] in (labels if binary else [None]), "classes")
     _expect(body["baseline"] is None or (not binary and body["baseline"] in labels), "baseline")
-    _expect(body["weight_kind"] in (None, "counts", "sampling") and body["n_observations"] > 0, "weights")
+    _expect(body["weight_kind"] in (None, "counts", "sampling", "unknown"), "weight_kind")
+    _expect(body["n_observations"] > 0, "n_observations")
     _expect(
         body["covariance_kind"]
         in ([None] if body["covariance"] is None else ["classical", "robust", "clustered"]),

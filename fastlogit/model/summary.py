@@ -73,6 +73,7 @@ def _data_facts(model: Record) -> dict[str, str]:
     weights = {
         "counts": [f"counts, {model.n_observations:,.15g} in all"],
         "sampling": ["sampling weights"],
+        "unknown": ["whole numbers, of unknown kind"],
         None: [],
     }[model.weight_kind]
     # Without an intercept, the first category has no baseline.

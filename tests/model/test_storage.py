@@ -70,6 +70,21 @@ def test_version_1_files_keep_their_meaning(kind):
     assert_allclose(outputs(*fitted(kind))["probability"], expected["probability"], rtol=1e-6)
 
 
+@each_kind
+def test_a_version_1_file_is_saved_again_as_version_2(kind, path):
+    old = fl.load(stored(kind))
+    old.save(path)
+    assert json.loads(path.read_text())["version"] == 2
+    assert list(old.labels) == json.loads(stored(kind).read_text())["model"]["classes"]
+    assert_identical(fl.load(path), old, KINDS[kind][0])
+
+
+def test_the_marks_of_missing_values_are_kept(path):
+    fl.fit(MATRIX, EVENT, na=["?", "n/a"]).save(path)
+    assert fl.load(path).encoding.na == ("?", "n/a")
+    assert fl.load(stored("array")).encoding.na == ()
+
+
 def test_size_does_not_grow_with_the_rows(path):
     sizes = []
     for repeats in (1, 500):
@@ -118,7 +133,7 @@ def test_foreign_files(content, path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version":1', '"version":2', "Upgrade fastlogit"),
+        ('"version":1', '"version":3', "Upgrade fastlogit"),
         ('"version":1', '"version":"1"', "damaged"),
         ('"threshold":0.3', '"threshold":0.4', "checksum"),
         ('"threshold":0.3', '"threshold":NaN', "damaged"),
