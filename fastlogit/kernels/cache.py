@@ -6,29 +6,23 @@ changes to helpers in other files. Here each entry is one file, named by everyth
 
 import hashlib
 import os
-import pickle
 import sys
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
-from numba.core import serialize
-from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
+from llvmlite import binding
+from numba import types
 
+from fastlogit.kernels import sources
+from fastlogit.kernels.target import TARGET
 from fastlogit.output import replacing
 
-_PACKAGE = Path(__file__).parent
 _DIGEST_BYTES = hashlib.sha256().digest_size
-
-
-@cache
-def _build_digest() -> str:
-    sources = b"".join(path.read_bytes() for path in sorted(_PACKAGE.glob("*.py")))
-    toolchain = (numba.__version__, sys.version, numba.config.BOUNDSCHECK, int(numba.config.OPT))
-    return hashlib.sha256(sources + repr(toolchain).encode()).hexdigest()
+_TOOLCHAIN = (numba.__version__, llvmlite.__version__, sys.version, binding.get_process_triple(), TARGET)
 
 
 def _folders() -> list[Path]:
@@ -37,35 +31,46 @@ def _folders() -> list[Path]:
         return [Path(chosen)]
     import platformdirs
 
-    folders = [_PACKAGE / "__pycache__"]
+    folders = [sources.ROOT / "__pycache__"]
     with suppress(RuntimeError):  # no home folder
         folders.append(platformdirs.user_cache_path("fastlogit"))
     return [folder for folder in folders if folder.is_absolute()]
 
 
-class KernelCache(NullCache):
-    """The entries of one kernel. A missing, damaged or unwritable entry means compiling again."""
+def _described(kind: Any) -> Any:
+    """An argument's type. Numba's name for a named tuple leaves out its fields and its module."""
+    if isinstance(kind, types.BaseNamedTuple):
+        return str(kind), kind.instance_class.__module__, kind.fields, [_described(item) for item in kind]
+    return [_described(item) for item in kind] if isinstance(kind, tuple | types.BaseTuple) else str(kind)
 
-    def __init__(self, name: str) -> None:
-        self._name = name
 
-    def _paths(self, signature: Any, codegen: Any) -> list[Path]:
-        key = repr((_build_digest(), str(signature), codegen.magic_tuple()))
-        name = f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.kernel"
-        return [folder / name for folder in _folders()]
+class Entries:
+    """The entries of one function. A missing, damaged or unwritable entry means compiling again."""
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        for path in self._paths(signature, context.codegen()):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        if function.__closure__:
+            raise TypeError(f"{function.__qualname__} is a closure, so its source does not fix its code.")
+        self._function = function
+        self._sources = sources.digest_of(function)
+
+    def _paths(self, signature: Any) -> list[Path]:
+        module, name = self._function.__module__, self._function.__name__
+        settings = (numba.config.BOUNDSCHECK, int(numba.config.OPT))
+        key = repr((module, self._sources, _described(signature), _TOOLCHAIN, settings))
+        file = f"{module.rpartition('.')[2]}.{name}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.kernel"
+        return [folder / file for folder in _folders()]
+
+    def read(self, signature: Any) -> bytes | None:
+        for path in self._paths(signature):
             with suppress(OSError):
                 stored = path.read_bytes()
                 checksum, payload = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
                 if hashlib.sha256(payload).digest() == checksum:
-                    return CompileResult._rebuild(context, *pickle.loads(payload))
+                    return payload
         return None
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        payload = serialize.dumps(compiled._reduce())
-        for path in self._paths(signature, compiled.codegen):
+    def write(self, signature: Any, payload: bytes) -> None:
+        for path in self._paths(signature):
             with suppress(OSError):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with replacing(path) as draft:

@@ -11,7 +11,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -46,10 +45,11 @@ def describe(values: NDArray[Any] | None) -> Column:
 
 def _by_kind(builder: Any, kind: Any, result: Any, emit: Callable[..., Any]) -> Any:
     """Branch on a dtype at run time. `emit` gets its element type and its way to float64."""
-    slot = cgutils.alloca_once(builder, result)
     done = builder.append_basic_block("converted")
     cases = [builder.append_basic_block(dtype.name) for dtype in DTYPES]
     switch = builder.switch(kind, cases[0])
+    builder.position_at_end(done)
+    converted = builder.phi(result)
     for index, (dtype, case) in enumerate(zip(DTYPES, cases, strict=True)):
         switch.add_case(I64(index), case)
         builder.position_at_end(case)
@@ -57,10 +57,10 @@ def _by_kind(builder: Any, kind: Any, result: Any, emit: Callable[..., Any]) -> 
             dtype.name, ir.IntType(8 * dtype.itemsize)
         )
         convert = {"f": builder.fpext, "i": builder.sitofp, "u": builder.uitofp}[dtype.kind]
-        builder.store(emit(element, convert), slot)
+        converted.add_incoming(emit(element, convert), builder.block)
         builder.branch(done)
     builder.position_at_end(done)
-    return builder.load(slot)
+    return converted
 
 
 def _load_at(builder: Any, address: Any, kind: Any) -> Any:
@@ -102,7 +102,7 @@ def square_at(_: Any, address: Any, stride: Any, kind: Any) -> Any:
 
         def emit(element: Any, convert: Any) -> Any:
             rows = [convert(_load_at(builder, at, ir.VectorType(element, LANES)), DOUBLES) for at in starts]
-            return cgutils.pack_array(builder, rows)
+            return simd.as_tuple(builder, rows)
 
         return _by_kind(builder, arguments[2], ir.ArrayType(DOUBLES, LANES), emit)
 
@@ -126,7 +126,7 @@ def prefetch(_: Any, address: Any) -> Any:
     """Start fetching an address into the second-level cache. Any address is safe."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
+        pointer = builder.inttoptr(arguments[0], ir.IntType(8).as_pointer())
         simd.call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(2), I32(1))
 
     return types.void(types.i8), generate

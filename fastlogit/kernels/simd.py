@@ -11,15 +11,15 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import config, types
-from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from fastlogit.kernels import hooks
+from fastlogit.kernels.target import TARGET
 
 Vector: TypeAlias = Any
 Mask: TypeAlias = Any
 
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-LANES = 8 if "+avx512f" in _FEATURES.split(",") else 4
+LANES = 8 if "+avx512f" in TARGET.features.split(",") else 4
 
 I32, I64, DOUBLE = ir.IntType(32), ir.IntType(64), ir.DoubleType()
 DOUBLES, INTEGERS, BITS = (ir.VectorType(element, LANES) for element in (DOUBLE, I64, ir.IntType(1)))
@@ -40,7 +40,15 @@ register_model(MaskType)(lambda manager, kind: models.PrimitiveModel(manager, ki
 
 def call_llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+    return builder.call(builder.module.declare_intrinsic(name, fnty=signature), arguments)
+
+
+def as_tuple(builder: Any, values: list[Any]) -> Any:
+    """Values of one type, in the form that Numba gives a tuple of them."""
+    packed = ir.Constant(ir.ArrayType(values[0].type, len(values)), ir.Undefined)
+    for index, value in enumerate(values):
+        packed = builder.insert_value(packed, value, index)
+    return packed
 
 
 def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
@@ -208,7 +216,7 @@ def _element_pointer(context: Any, builder: Any, kind: Any, arguments: Any, coun
     if config.BOUNDSCHECK:
         last = builder.add(index, builder.sub(_at_most_lanes(builder, count), I64(1)))
         for position in (index, last):
-            cgutils.do_boundscheck(context, builder, position, fields.nitems)
+            hooks.check_bounds(context, builder, position, fields.nitems)
     lanes = ir.VectorType(context.get_data_type(kind.dtype), LANES)
     return builder.bitcast(builder.gep(fields.data, [index]), lanes.as_pointer()), lanes
 
@@ -289,11 +297,11 @@ def transposed(_: Any, square: Any) -> Any:
     """Transpose a tuple of `LANES` vectors in registers."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vectors = cgutils.unpack_tuple(builder, arguments[0])
+        vectors = [builder.extract_value(arguments[0], i) for i in range(LANES)]
         for width in (1, 2, 4)[: LANES.bit_length() - 1]:
             for i in (i for i in range(LANES) if not i & width):
                 vectors[i], vectors[i + width] = _interleave(builder, vectors[i], vectors[i + width], width)
-        return cgutils.pack_array(builder, vectors)
+        return as_tuple(builder, vectors)
 
     return square(square), generate
 

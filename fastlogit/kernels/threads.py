@@ -4,15 +4,18 @@ Tasks never depend on the number of threads and results are combined in task ord
 thread count gives the same bits.
 """
 
+import math
 import operator
 import os
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from contextvars import copy_context
-from functools import partial
+from functools import cache, partial
 from numbers import Integral
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -25,6 +28,8 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 MAX_THREADS = 1024
+_CGROUP = Path("/sys/fs/cgroup")
+_QUOTA_FILES = [("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")]  # cgroup versions 2 and 1
 _chosen: int | None = None
 
 
@@ -36,11 +41,23 @@ def set_threads(n: int | None) -> None:
     _chosen = None if n is None else int(n)
 
 
+@cache
+def _quota() -> int:
+    """The CPUs that a container's quota pays for. joblib knows them too, but cannot be imported at exit."""
+    for names in _QUOTA_FILES:
+        with suppress(OSError, ValueError):  # no such file, or a quota of "max"
+            quota, period = map(int, " ".join((_CGROUP / name).read_text() for name in names).split())
+            if quota > 0:
+                return math.ceil(quota / period)
+    return MAX_THREADS
+
+
 def get_threads() -> int:
-    """The number of threads in use: by default, the CPUs that this process may run on."""
+    """The number of threads in use: by default, the CPUs that this process may use."""
     if _chosen is not None:
         return _chosen
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cpus = min(cpus, _quota())
     for name in ("FASTLOGIT_NUM_THREADS", "NUMBA_NUM_THREADS", "OMP_NUM_THREADS"):
         cap = os.environ.get(name, "").partition(",")[0].strip()
         if cap.isdecimal() and int(cap) > 0:
@@ -118,17 +135,19 @@ def fold(
 
 def _share(work: Callable[[int], None], count: int) -> None:
     """Call `work(i)` for each i below `count`. Of several failures, the first task's is raised."""
-    waiting = iter(range(count))
+    waiting = deque(range(count))  # without the GIL, a shared iterator would repeat and skip tasks
     failures: dict[int, BaseException] = {}
 
     def drain() -> None:
-        for index in waiting:
+        while not failures:
+            try:
+                index = waiting.popleft()
+            except IndexError:
+                return
             try:
                 work(index)
             except BaseException as error:  # Ctrl-C too, which then comes before any other failure
                 failures[index if isinstance(error, Exception) else -1] = error
-            if failures:
-                return
 
     def assist(busy: Any) -> None:
         if busy.acquire(blocking=False):

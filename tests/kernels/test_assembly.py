@@ -8,6 +8,7 @@ from numba.core.caching import NullCache
 
 from fastlogit.kernels import elementwise, losses, passes, undamped
 from fastlogit.kernels.compile import kernel
+from fastlogit.kernels.simd import LANES
 from tests.trust.calls import CALLS, data
 
 SCALAR_CALL = re.compile(r"\b_?(?:exp|log|log1p|expm1|pow)f?\b")
@@ -47,3 +48,5 @@ def test_hot_kernels_are_vector_code(module, name, call):
     code = assembly(getattr(module, name))
     assert len(PACKED_DIVISION_OR_PRODUCT.findall(code)) >= 10
     assert not SCALAR_CALL.findall(code)
+    if LANES == 8:  # LLVM can split a vector over two registers of half the width
+        assert len(re.findall(r"pd\s.*zmm", code)) > 2 * len(re.findall(r"pd\s.*ymm", code))

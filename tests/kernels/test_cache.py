@@ -42,11 +42,12 @@ def install(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_change_to_any_kernel_file_is_seen(install):
-    assert [run(PROBE, install, **NO_FOLDERS) for _ in range(2)] == ["3.0 compiled", "3.0 loaded"]
-    with (install / "fastlogit/kernels/simd.py").open("a") as file:
-        file.write("# changed\n")
+def test_an_edit_recompiles_only_the_kernels_that_import_the_file(install):
     assert run(PROBE, install, **NO_FOLDERS) == "3.0 compiled"
+    for name, outcome in [("ranking.py", "loaded"), ("simd.py", "compiled")]:
+        with next((install / "fastlogit/kernels").rglob(name)).open("a") as file:
+            file.write("# changed\n")
+        assert run(PROBE, install, **NO_FOLDERS) == f"3.0 {outcome}"
 
 
 @pytest.mark.slow

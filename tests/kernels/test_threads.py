@@ -88,6 +88,7 @@ def test_the_caller_works_alone_if_no_thread_can_start(monkeypatch):
 )
 def test_the_default_is_the_cpus_capped_by_the_environment(monkeypatch, values, expected):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
+    monkeypatch.setattr(threads, "_quota", lambda: 16)
     for prefix, value in zip(("FASTLOGIT", "NUMBA", "OMP"), values, strict=True):
         monkeypatch.delenv(f"{prefix}_NUM_THREADS", raising=False)
         if value is not None:
@@ -95,6 +96,37 @@ def test_the_default_is_the_cpus_capped_by_the_environment(monkeypatch, values, 
     assert fl.get_threads() == expected
     fl.set_threads(11)
     assert fl.get_threads() == 11
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({}, 8),
+        ({"cpu.max": "max 100000"}, 8),
+        ({"cpu.max": "250000 100000"}, 3),
+        ({"cpu.max": "10000 100000"}, 1),
+        ({"cpu.max": "6400000 100000"}, 8),
+        ({"cpu/cpu.cfs_quota_us": "200000", "cpu/cpu.cfs_period_us": "50000"}, 4),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
+    ],
+)
+def test_the_default_respects_a_container_s_quota(monkeypatch, tmp_path, files, expected):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text + "\n")
+    for prefix in ("FASTLOGIT", "NUMBA", "OMP"):
+        monkeypatch.delenv(f"{prefix}_NUM_THREADS", raising=False)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
+    monkeypatch.setattr(threads, "_CGROUP", tmp_path)
+    monkeypatch.setattr(threads, "_quota", threads._quota.__wrapped__)
+    assert fl.get_threads() == expected
+
+
+def test_each_task_runs_once_when_threads_race_for_them():
+    fl.set_threads(8)
+    done = []
+    threads.run(done.append, range(200_000))
+    assert sorted(done) == list(range(200_000))
 
 
 @pytest.mark.parametrize("count", [0, -1, 1.5, "2", 10**6])

@@ -1,0 +1,67 @@
+"""Numba's private interfaces work in every supported version, and their failure costs only time."""
+
+import re
+
+import pytest
+
+from fastlogit.kernels import sources
+from tests.trust.processes import run
+
+# `odds` is a kernel with helpers. It is compiled twice, so that the second can come from the cache.
+PROBE = """
+import numpy as np
+from fastlogit.kernels import elementwise, hooks
+from fastlogit.kernels.compile import kernel
+from fastlogit.kernels.notices import on_first_compile
+import fastlogit as fl
+
+with on_first_compile(lambda: print("compiling")):
+    for _ in range(2):
+        elementwise.odds = kernel(elementwise.odds.py_func)
+        assert fl.odds(np.arange(11) / 16).tolist() == [n / (16 - n) for n in range(11)]
+        print("loaded" if elementwise.odds.stats.cache_hits else "compiled")
+print("fell back" if hooks.FAILURES else "whole", *hooks.FAILURES)
+"""
+PRELUDE = """
+import builtins
+from numba.core import codegen, compiler
+
+def broken(*arguments, **named):
+    raise ZeroDivisionError
+
+def without_private_imports(name, scope=None, *rest, real=builtins.__import__, **named):
+    if name.startswith("numba.core") and (scope or {}).get("__name__", "").startswith("fastlogit"):
+        raise ImportError(name)
+    return real(name, scope, *rest, **named)
+
+def only_for_ours(method):
+    return lambda self: broken() if type(self).__module__.startswith("fastlogit") else method(self)
+"""
+BREAKS = {
+    "imports": "builtins.__import__ = without_private_imports",
+    "load": "compiler.CompileResult._rebuild = broken",
+    "save": "del compiler.CompileResult._reduce",
+    "target": "codegen.JITCPUCodegen.magic_tuple = broken",
+    "helpers": "L = codegen.JITCodeLibrary; L._finalize_specific = only_for_ours(L._finalize_specific)",
+}
+
+
+def test_this_numba_needs_no_fallback(tmp_path):
+    assert run(PROBE, FASTLOGIT_CACHE_DIR=tmp_path).split() == ["compiling", "compiled", "loaded", "whole"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", BREAKS)
+def test_a_broken_hook_still_gives_right_answers(tmp_path, name):
+    output = run(PRELUDE + BREAKS[name] + PROBE, FASTLOGIT_CACHE_DIR=tmp_path)
+    assert "fell back" in output
+    # Code that Numba made for this very CPU must not be stored under the name of a whole level.
+    assert any(tmp_path.iterdir()) == (name in ("load", "helpers"))
+
+
+def test_one_module_holds_all_private_use():
+    private = re.compile(r"numba\.(core|np|cpython|_[a-z])|from numba import .*\bcore\b")
+    users = [
+        path.name for path in sources.ROOT.parent.rglob("*.py") if private.search(path.read_text("utf-8"))
+    ]
+    assert users == ["hooks.py"]
