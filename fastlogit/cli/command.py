@@ -1,6 +1,5 @@
 """What every command shares: threads, warnings, and one message and exit code for each failure."""
 
-import re
 import signal
 import sys
 import threading
@@ -12,10 +11,10 @@ from typing import Any
 
 import click
 
+from fastlogit.cli.flags import in_flags
 from fastlogit.errors import ConvergenceError, FastlogitError, FastlogitWarning, SeparationError
 
 BAD_INPUT, NO_ESTIMATE = 2, 3
-_FLAG_OF = {"sample_weight": "weight"}
 
 
 class Command(click.Command):
@@ -48,14 +47,7 @@ class Command(click.Command):
                 )
 
     def _say(self, message: str) -> None:
-        """Messages name Python's arguments; here they name this command's flags."""
-        flags = {flag for parameter in self.params for flag in parameter.opts}
-
-        def as_flag(match: re.Match[str]) -> str:
-            flag = "--" + _FLAG_OF.get(match[1], match[1]).replace("_", "-")
-            return flag + (" " if match[3] else "") if flag in flags else match[0]
-
-        click.echo(re.sub(r"(?<![\w'/-])([a-z]\w+)=(True\b)?(?=([\w'\"])?)", as_flag, message), err=True)
+        click.echo(in_flags(message, self), err=True)
 
 
 def _describe(error: Exception) -> str:

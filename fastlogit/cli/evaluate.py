@@ -1,8 +1,9 @@
 """`fastlogit evaluate`."""
 
 import warnings
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
@@ -10,7 +11,7 @@ import fastlogit as fl
 from fastlogit.cli import options
 from fastlogit.cli.command import Command
 from fastlogit.cli.printing import print_json, print_text
-from fastlogit.errors import FastlogitWarning, InputError, require
+from fastlogit.errors import FastlogitWarning, InputError, listing
 
 if TYPE_CHECKING:
     from fastlogit.data.files.source import FileBatch, Files
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 @click.option("--score", metavar="COL", help="A column of probabilities, from any model.")
 @options.pos_label
 @options.weight
+@options.weight_kind
 @options.threshold
 @options.offset
 @options.unseen
@@ -38,6 +40,7 @@ def evaluate(
     score: str | None,
     pos_label: str | None,
     weight: str | None,
+    weight_kind: Literal["auto", "counts", "sampling"],
     threshold: float | None,
     offset: str | None,
     unseen: str,
@@ -56,20 +59,18 @@ def evaluate(
         raise click.UsageError("Give either --model or --score.")
     from fastlogit.cli import scoring
     from fastlogit.data.arrays import as_vector
-    from fastlogit.data.files.columns import ColumnReader, KnownLevels, Numbers, Target
+    from fastlogit.data.files.columns import KnownLevels, Numbers, Target
     from fastlogit.data.files.reader import Reader
     from fastlogit.data.files.source import rereading
 
     options.check_outputs([html], [model_path, *files.paths()])
-    if html:
-        require("matplotlib", "plot")
     model = None if model_path is None else fl.load(model_path)
     if model is None:
-        columns: dict[str, ColumnReader] = {str(score): Numbers(), target: Target()}
+        columns: dict[str, Numbers] = {str(score): Numbers(shares=True), target: Target()}
     else:
         model = model if threshold is None else model.with_threshold(threshold)
-        columns = scoring.model_columns(model, offset, unseen)
-        columns[target] = KnownLevels(model.classes.tolist(), "The labels must be those it was fitted on.")
+        files, columns = scoring.model_files(model, files), scoring.model_columns(model, offset, unseen)
+        columns[target] = KnownLevels(model.classes.tolist(), partial(_refuse_label, model))
     if weight is not None:
         columns.setdefault(weight, Numbers())
 
@@ -87,6 +88,7 @@ def evaluate(
 
     outcomes, rows = rereading(read)
     labels, scores, weights = outcomes.joined
+    scoring.count_unseen(columns, unseen)
     if left_out := rows - len(scores):
         warnings.warn(f"Rows left out for missing values: {left_out:,}.", FastlogitWarning, stacklevel=1)
 
@@ -96,10 +98,17 @@ def evaluate(
     arguments = {"pos_label": positive} if model is None else scoring.metric_arguments(model)
     if threshold is not None:
         arguments["threshold"] = threshold
-    report = fl.evaluate(labels, scores, sample_weight=weights, **arguments)
+    report = fl.evaluate(labels, scores, sample_weight=weights, weight_kind=weight_kind, **arguments)
     if html:
         report.to_html(html)
     if as_json:
         print_json(report.to_dict())
     else:
         print_text(report)
+
+
+def _refuse_label(model: "fl.Model", label: Any) -> None:
+    known = listing(model.classes.tolist())
+    raise ValueError(
+        f"the model knows {known}, but not {label!r}. The labels must be those it was fitted on."
+    )

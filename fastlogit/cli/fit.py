@@ -8,7 +8,6 @@ import click
 from fastlogit.cli import options
 from fastlogit.cli.command import Command
 from fastlogit.cli.printing import model_facts, print_json, print_text
-from fastlogit.errors import require
 
 if TYPE_CHECKING:
     from fastlogit.data.files.source import Files
@@ -34,10 +33,17 @@ def _threshold_or_rule(context: click.Context, parameter: click.Parameter, text:
 )
 @options.pos_label
 @options.columns("--features", "The columns to fit on. Default: all the others.")
+@options.columns("--exclude", "Columns that are not features, such as an identifier.")
 @options.columns("--categorical", "Columns of codes to take as categories. Text always is.")
 @options.weight
+@options.weight_kind
 @options.offset
 @click.option("--cluster", metavar="COL", help="Groups of related rows, for clustered standard errors.")
+@click.option(
+    "--covariance",
+    type=click.Choice(["auto", "classical", "robust", "none"]),
+    help="The kind of standard errors. Default: by the weights and clusters.",
+)
 @click.option("--baseline", metavar="LABEL", help="With three classes or more, the one to compare with.")
 @click.option(
     "--alpha", type=click.FloatRange(0), default=0.0, metavar="A", help="The penalty. Default: none."
@@ -57,7 +63,7 @@ def _threshold_or_rule(context: click.Context, parameter: click.Parameter, text:
     "--test-size",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
     metavar="F",
-    help="Hold out this share of the rows at random, and evaluate on them.",
+    help="Hold out this share of each class, in whole clusters, and evaluate on them.",
 )
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="For --test-size. Default: 0.")
 @click.option(
@@ -79,6 +85,7 @@ def fit(
     target: str,
     output: Path,
     features: list[str],
+    exclude: list[str],
     categorical: list[str],
     weight: str | None,
     offset: str | None,
@@ -102,21 +109,20 @@ def fit(
           --html report.html -o model.json
     """
     settings = {name: value for name, value in settings.items() if value is not None}
+    if settings.get("covariance") == "none":
+        settings["covariance"] = None
     rule = {name: settings.pop(name) for name in _REQUIREMENTS if name in settings}
     if rule and threshold is not None:
         raise click.UsageError("Give --threshold or a requirement to choose it by, not both.")
     if isinstance(threshold, str):
         rule["by"] = threshold
     options.check_outputs([output, html], files.paths())
-    if html:
-        require("matplotlib", "plot")
     from fastlogit.cli.training import FileFit
     from fastlogit.data.partitions import Raw
 
-    training = FileFit(
-        Raw(files, target, weight, offset, cluster), features, categorical, missing, test_size, seed
-    )
-    model = training.fit(settings)
+    raw = Raw(files, target, weight, offset, cluster)
+    training = FileFit(raw, features, exclude, categorical, missing, settings)
+    model = training.fit(test_size, seed)
     if isinstance(threshold, float):
         model = model.with_threshold(threshold)
     report = None

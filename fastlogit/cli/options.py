@@ -18,6 +18,12 @@ html = click.option("--html", type=NEW_FILE, help="Write the evaluation as one H
 target = click.option("--target", required=True, metavar="COL", help="The column of outcomes.")
 pos_label = click.option("--pos-label", metavar="LABEL", help="The positive class, unless it is 1 or true.")
 weight = click.option("--weight", metavar="COL", help="The column of row weights.")
+weight_kind = click.option(
+    "--weight-kind",
+    type=click.Choice(["auto", "counts", "sampling"]),
+    default="auto",
+    help="Whether a weight counts equal rows or is a sampling weight. Errors need it if weights are whole.",
+)
 offset = click.option("--offset", metavar="COL", help="A column that is added to the log-odds.")
 threshold = click.option(
     "--threshold", type=float, metavar="T", help="Positive from this score up. Default: the model's, or 0.5."
@@ -31,7 +37,7 @@ missing = click.option(
 )
 unseen = click.option(
     "--unseen",
-    type=click.Choice(["error", "baseline"]),
+    type=click.Choice(["error", "baseline", "other"]),
     default="error",
     show_default=True,
     help="What to do about a level that the model has not seen.",
@@ -53,7 +59,9 @@ def data(command: Callable[..., None]) -> Any:
 
     @click.argument("data")
     @click.option(
-        "--separator", metavar="CHAR", help="Between the cells of a CSV, or 'tab'. Default: sniffed."
+        "--separator",
+        metavar="CHAR",
+        help="Between the cells of a CSV, or 'tab' or 'space'. Default: sniffed.",
     )
     @click.option(
         "--decimal", type=click.Choice([".", ","]), help="The decimal mark. Default: from the numbers."
@@ -62,15 +70,25 @@ def data(command: Callable[..., None]) -> Any:
     @click.option(
         "--skip-rows", type=click.IntRange(0), metavar="N", help="Lines above the header. Default: found."
     )
-    @click.option("--na", multiple=True, metavar="TEXT", help="A text that means missing. May be repeated.")
+    @click.option("--skip-footer", type=click.IntRange(0), metavar="N", help="Lines below the data.")
+    @click.option("--no-header", is_flag=True, help="The first row is data. The columns are x0, x1, ...")
+    @click.option(
+        "--na",
+        multiple=True,
+        metavar="TEXT",
+        help="A text that means missing. May be repeated; '' makes other words real.",
+    )
     @click.option("--case-sensitive", is_flag=True, help="Allow levels that differ only in letter case.")
     @functools.wraps(command)
-    def run(data: str, separator: str | None, na: tuple[str, ...], **options: Any) -> None:
+    def run(data: str, separator: str | None, na: tuple[str, ...], no_header: bool, **options: Any) -> None:
         from fastlogit.data.files.source import Files
 
-        dialect = {name: options.pop(name) for name in ("decimal", "encoding", "skip_rows", "case_sensitive")}
-        separator = "\t" if separator in ("tab", r"\t") else separator
-        command(Files(data, separator=separator, na=na or None, **dialect), **options)
+        dialect = {
+            name: options.pop(name)
+            for name in ("decimal", "encoding", "skip_rows", "skip_footer", "case_sensitive")
+        }
+        separator = {"tab": "\t", r"\t": "\t", "space": " "}.get(separator or "", separator)
+        command(Files(data, separator=separator, na=na or None, header=not no_header, **dialect), **options)
 
     return run
 

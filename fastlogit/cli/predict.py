@@ -54,8 +54,8 @@ def predict(
       fastlogit predict model.json 'days/*.parquet' --threshold 0.3 -o scores.parquet
     """
     from fastlogit.cli import scoring
+    from fastlogit.cli.writer import write_tables
     from fastlogit.data.files.reader import Reader
-    from fastlogit.data.files.writer import write_tables
 
     options.check_outputs([output], [model_path, *files.paths()])
     model = fl.load(model_path)
@@ -63,11 +63,13 @@ def predict(
         model = model.with_threshold(threshold)
     if clashes := [name for name in keep if name in _output_names(model)]:
         raise InputError(f"The output has its own {listing(clashes)}. Take that out of keep=.")
-    reader = Reader(files, scoring.model_columns(model, offset, unseen), verbatim=keep)
+    columns = scoring.model_columns(model, offset, unseen)
+    reader = Reader(scoring.model_files(model, files), columns, verbatim=keep)
     batches = scoring.with_progress(reader(), "Scoring")
     rows = write_tables((_scores(model, batch, offset, missing) for batch in batches), output)
+    unseen_values = scoring.count_unseen(columns, unseen)
     if as_json:
-        print_json({"rows": rows, "output": str(output)})
+        print_json({"rows": rows, "output": str(output), "unseen": unseen_values})
     else:
         print_text(f"Wrote {rows:,} rows to {click.format_filename(output)}.")
 
@@ -83,7 +85,7 @@ def _scores(model: "fl.Model", batch: "FileBatch", offset: str | None, missing: 
     import pyarrow as pa
 
     from fastlogit.cli import scoring
-    from fastlogit.data.files.writer import as_arrow
+    from fastlogit.cli.writer import as_arrow
 
     remedy = "give such rows an empty score with missing='empty'" if missing == "error" else None
     incomplete = scoring.incomplete_rows(batch, remedy)

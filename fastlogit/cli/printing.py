@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from fastlogit.cli.flags import in_flags
 from fastlogit.output import for_json
 
 if TYPE_CHECKING:
     from fastlogit.model import Model
 
+_ADVISED = ("--weight-kind", "--covariance")  # results also hold the user's names, which must not change
 _MODEL_FIELDS = (
     "features classes pos_label threshold n_rows converged n_passes aliased "
     "log_likelihood null_log_likelihood aic bic"
@@ -20,7 +22,8 @@ _MODEL_FIELDS = (
 def print_text(*sections: object) -> None:
     """A character that the terminal's encoding lacks is escaped, rather than losing the result."""
     encoding = sys.stdout.encoding or "utf-8"
-    click.echo("\n\n".join(map(str, sections)).encode(encoding, "backslashreplace").decode(encoding))
+    text = in_flags("\n\n".join(map(str, sections)), click.get_current_context().command, _ADVISED)
+    click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def print_json(result: dict[str, Any]) -> None:

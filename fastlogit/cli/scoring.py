@@ -1,7 +1,8 @@
 """Running a model over the batches of files."""
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,32 +11,60 @@ import pyarrow.compute as pc
 
 from fastlogit.cli.command import on_terminal
 from fastlogit.data.arrays import Array, as_vector
-from fastlogit.data.files import cells
-from fastlogit.data.files.columns import ColumnReader, KnownLevels, Numbers
-from fastlogit.data.files.source import FileBatch
+from fastlogit.data.files import cells, columns
+from fastlogit.data.files.columns import KnownLevels, Numbers
+from fastlogit.data.files.source import FileBatch, Files
 from fastlogit.data.located import located
-from fastlogit.errors import InputError
+from fastlogit.data.streams import as_files
+from fastlogit.errors import FastlogitWarning, InputError, listing
 from fastlogit.progress import progress_bar
 
 if TYPE_CHECKING:
     from fastlogit.model import Model
 
 
-def known_levels(model: "Model", name: str) -> list[Any]:
-    """The values that a category may have, of which the first is scored as the baseline."""
-    levels, pooled = model.levels[name], model.encoding.pooled.get(name)
-    return [*levels[:-1], *pooled] if pooled else levels  # the last level stands for the pooled ones
+DROP_ROWS = "leave such rows out with missing='drop'"
 
 
-def model_columns(model: "Model", offset: str | None, unseen: str) -> dict[str, ColumnReader]:
-    """The readers of the columns that a model scores."""
-    remedy = "Refit with that level, or score it as the baseline with unseen='baseline'."
-    return {
-        name: KnownLevels(known_levels(model, name), remedy, unseen_is_first=unseen == "baseline")
-        if name in model.levels
-        else Numbers()
-        for name in [*model.features, *filter(None, [offset or model.offset_column])]
-    }
+def model_files(model: "Model", files: Files) -> Files:
+    """What meant missing in the fit does so here."""
+    return as_files(files, model.encoding.na)
+
+
+def model_columns(model: "Model", offset: str | None, unseen: str) -> dict[str, Numbers]:
+    """The readers of the columns that a model scores, which name the row of an unseen level."""
+    readers = columns.model_columns(model.encoding, offset or model.offset_column)
+    for name in model.levels:
+        levels = columns.known_levels(model.encoding, name)
+        readers[name] = KnownLevels(levels, partial(_stand_in, levels, name in model.encoding.pooled, unseen))
+    return readers
+
+
+def _stand_in(levels: list[Any], pooled: bool, unseen: str, value: Any) -> Any:
+    """The known level as which an unseen one is scored. The pooled ones come last."""
+    if unseen == "baseline" or (unseen == "other" and pooled):
+        return levels[0 if unseen == "baseline" else -1]
+    remedy = "with the rare levels by unseen='other'" if pooled else "as the baseline with unseen='baseline'"
+    lack = " This column has no pooled level (other)." * (unseen == "other")
+    raise ValueError(
+        f"the model knows {listing(levels)}, but not {value!r}.{lack} "
+        f"Correct it or, if it is a new level, score it {remedy}."
+    )
+
+
+def count_unseen(readers: Mapping[str, Numbers], unseen: str) -> int:
+    """Warn of each column's rows with an unseen level, and give their sum."""
+    counts = {name: reader.unseen_rows for name, reader in readers.items() if isinstance(reader, KnownLevels)}
+    for name, count in counts.items():
+        if count:
+            level = "its baseline" if unseen == "baseline" else "(other)"
+            message = f"Rows with an unseen level of {name!r}, scored as {level}: {count:,}."
+            warnings.warn(message, FastlogitWarning, stacklevel=1)
+    return sum(counts.values())
+
+
+def missing_value(remedy: str) -> str:
+    return f"the value is missing. Fill it in, or {remedy}."
 
 
 def probability(model: "Model", batch: FileBatch, offset: str | None, unseen: str = "error") -> Array:
@@ -61,15 +90,14 @@ def incomplete_rows(batch: FileBatch, remedy: str | None) -> Array | None:
         if floats and (row := pc.index(pc.is_inf(column), True).as_py()) >= 0:
             raise batch.error(row, name, "the value is infinite. Correct the cell, or empty it.")
         if remedy is not None and gaps.any():
-            raise batch.error(int(gaps.argmax()), name, f"the value is missing. Fill it in, or {remedy}.")
+            raise batch.error(int(gaps.argmax()), name, missing_value(remedy))
         incomplete = gaps if incomplete is None else incomplete | gaps
     return incomplete
 
 
 def complete_rows(batch: FileBatch, missing: str, weight: str | None) -> Array | None:
     """The mask of the rows to use, or None for all. Checked here, while rows still have their numbers."""
-    remedy = "leave such rows out with missing='drop'" if missing == "error" else None
-    incomplete = incomplete_rows(batch, remedy)
+    incomplete = incomplete_rows(batch, DROP_ROWS if missing == "error" else None)
     if weight is not None and (negative := as_vector(batch.table[weight], weight) < 0).any():
         raise batch.error(int(negative.argmax()), weight, "the weight is negative. It must be 0 or more.")
     return None if incomplete is None else ~incomplete
@@ -91,7 +119,7 @@ class Outcomes:
     def add(self, batch: FileBatch) -> None:
         if not len(batch.table):
             return
-        self._labels.append(batch.table.select([self._target]))
+        self._labels.append(pa.Table.from_arrays([cells.decoded(batch.table[self._target])], [self._target]))
         self._scores.append(self._score(batch))
         if self._weight is not None:
             self._weights.append(as_vector(batch.table[self._weight], self._weight))

@@ -2,53 +2,81 @@
 
 import warnings
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
-
-import numpy as np
 
 import fastlogit as fl
 from fastlogit.cli import scoring
 from fastlogit.cli.command import on_terminal
+from fastlogit.cli.faults import list_faults
+from fastlogit.cli.held_out import choose_test_rows
 from fastlogit.data.arrays import Array
-from fastlogit.data.files.reader import training_reader
-from fastlogit.data.files.source import FileBatch
+from fastlogit.data.files.columns import known_levels
+from fastlogit.data.files.reader import BadColumns, training_reader
+from fastlogit.data.files.source import FileBatch, rereading
 from fastlogit.data.partitions import Raw
+from fastlogit.data.training import DataOptions
 from fastlogit.errors import FastlogitWarning, InputError
 
 
 class FileFit:
-    """Whether a row is held out depends only on the seed and its position, not on the file's format."""
+    """`settings` are further arguments of `fit`."""
 
     def __init__(
         self,
         raw: Raw,
         features: list[str],
+        exclude: list[str],
         categorical: list[str],
         missing: str,
-        test_size: float | None,
-        seed: int,
+        settings: dict[str, Any],
     ) -> None:
-        self._raw, self._categorical, self._missing = raw, categorical, missing
-        self._test_size, self._seed = test_size, seed
-        self._reader = training_reader(raw.X, raw, features or None, categorical)
-        self._features = features or self._reader.features
+        self._raw, self._missing = raw, missing
+        self._test: Array | None = None
+        chosen = [name for name in features if name not in exclude] if features else None
+        self._reader = training_reader(raw.X, raw, chosen, categorical, exclude)
+        self._arguments: dict[str, Any] = settings | {
+            "features": chosen,
+            "categorical": categorical,
+            "sample_weight": raw.sample_weight,
+            "offset": raw.offset,
+            "cluster": raw.cluster,
+            "missing": missing,
+            "na": raw.X.na,
+        }
 
-    def fit(self, settings: dict[str, Any]) -> "fl.Model":
-        for name in {"pos_label", "baseline"} & set(settings):
-            settings[name] = scoring.read_label(settings[name], self._reader.first().table[self._raw.y])
-        return fl.fit(
-            self._training_batches,
-            self._raw.y,
-            features=self._features,
-            categorical=self._categorical,
-            sample_weight=self._raw.sample_weight,
-            offset=self._raw.offset,
-            cluster=self._raw.cluster,
-            missing=self._missing,
-            progress=on_terminal(),
-            **settings,
-        )
+    def fit(self, test_size: float | None, seed: int) -> "fl.Model":
+        try:
+            self._read_labels()
+            if test_size:
+                self._test = rereading(lambda: self._test_rows(test_size, seed))
+            return fl.fit(self._training_batches, self._raw.y, progress=on_terminal(), **self._arguments)
+        except InputError as error:
+            data: Any = {
+                name: value
+                for name, value in self._arguments.items()
+                if name in DataOptions.__optional_keys__
+            }
+            faults = list_faults(self._reader, self._raw.y, data) or [str(error)]
+            title = [f"The input has {len(faults)} faults."] * (len(faults) > 1)
+            raise InputError("\n- ".join(title + faults)) from None
+
+    def _read_labels(self) -> None:
+        """Labels on the command line take the type of the file's."""
+        for name in {"pos_label", "baseline"} & set(self._arguments):
+            self._arguments[name] = scoring.read_label(self._arguments[name], self._first_labels)
+
+    @cached_property
+    def _first_labels(self) -> Any:
+        """Faulty features are passed over here, to be listed with the faults of the target."""
+        try:
+            return self._reader.first().table[self._raw.y]
+        except BadColumns:
+            return training_reader(self._raw.X, self._raw, [], []).first().table[self._raw.y]
+
+    def _test_rows(self, share: float, seed: int) -> Array:
+        batches = scoring.with_progress(self._reader(), "Splitting")
+        return choose_test_rows(batches, self._raw, self._missing, share, seed)
 
     def assess(self, model: "fl.Model", rule: dict[str, Any], *, evaluate: bool) -> tuple["fl.Model", Any]:
         """Choose the threshold on the training rows; evaluate on the test rows if there are any."""
@@ -70,8 +98,11 @@ class FileFit:
             model = model.with_threshold(best.threshold)
         if not evaluate:
             return model, None
-        labels, scores, weights = (test if self._test_size else training).joined
-        return model, fl.evaluate(labels, scores, sample_weight=weights, **scoring.metric_arguments(model))
+        labels, scores, weights = (training if self._test is None else test).joined
+        kind = self._arguments["weight_kind"]
+        return model, fl.evaluate(
+            labels, scores, sample_weight=weights, weight_kind=kind, **scoring.metric_arguments(model)
+        )
 
     def _training_batches(self) -> Iterator[FileBatch]:
         for batch, _, held_out in self._split(self._reader()):
@@ -79,15 +110,16 @@ class FileFit:
 
     def _split(self, batches: Iterator[FileBatch]) -> Iterator[tuple[FileBatch, Array | None, Array | None]]:
         """Each batch, with the masks of its complete rows and of its test rows."""
-        random, share = np.random.default_rng(self._seed), self._test_size
+        start = 0
         for batch in batches:
             complete = scoring.complete_rows(batch, self._missing, self._raw.sample_weight)
-            yield batch, complete, None if share is None else random.random(len(batch.table)) < share
+            rows = slice(start, start := start + len(batch.table))
+            yield batch, complete, None if self._test is None else self._test[rows]
 
 
 def _warn_of_new_levels(model: "fl.Model", batch: FileBatch) -> None:
     for name in model.levels:
-        known = set(scoring.known_levels(model, name))
+        known = set(known_levels(model.encoding, name))
         if any(known.isdisjoint([value, str(value)]) for value in batch.table[name].unique().to_pylist()):
             message = f"Levels of {name!r} that occur only in the test rows were scored as its baseline."
             warnings.warn(message, FastlogitWarning, stacklevel=1)

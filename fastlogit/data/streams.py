@@ -40,7 +40,7 @@ def score_files(
     X: Any, encoding: "Encoding", offset_column: str | None, function: Callable[[Any], Array]
 ) -> Array:
     """`function` of each batch of a model's columns, joined."""
-    files = as_files(X, getattr(encoding, "na", None))
+    files = as_files(X, encoding.na)
     from fastlogit.data.files.columns import model_columns
     from fastlogit.data.files.reader import Reader
 

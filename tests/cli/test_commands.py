@@ -20,6 +20,9 @@ from click.testing import CliRunner
 
 import fastlogit as fl
 from fastlogit.cli import main, numpy_reference
+from fastlogit.cli.held_out import choose_test_rows
+from fastlogit.data.files.reader import training_reader
+from fastlogit.data.partitions import Raw
 from tests import r_reference
 
 A = "id,x,y\n" + "".join(f"00{i},{i // 4},{y}\n" for i, y in enumerate("00010111"))
@@ -234,7 +237,10 @@ def test_missing_values_are_never_dropped_in_silence():
 def test_test_rows_shape_neither_the_model_nor_its_threshold(default):
     facts = answer(FIT_DEFAULT + " --test-size 0.25 --seed 3 --threshold f1 --html report.html")
     X, y = r_reference.dummy_coded("default_full")
-    y, test = y == "Yes", np.random.default_rng(3).random(len(y)) < 0.25
+    raw = Raw(None, "default")
+    batches = training_reader(fl.Files("default.csv"), raw, [], [])()
+    y, test = y == "Yes", choose_test_rows(batches, raw, "error", 0.25, 3)
+    assert (test.sum(), y[test].sum()) == (2500, 83)
     intercept, coef, _ = numpy_reference.newton_fit(X[~test], y[~test])
     assert sorted(by_term(facts).values()) == pytest.approx(sorted([intercept, *coef]), rel=1e-8)
     p = numpy_reference.sigmoid(X @ coef + intercept)

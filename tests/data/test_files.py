@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import lzma
+import zipfile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,20 +14,25 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastlogit as fl
+from fastlogit.cli.writer import write_tables
 from fastlogit.data.files import delimited
-from fastlogit.data.files.columns import ColumnReader, Numbers
+from fastlogit.data.files.columns import Numbers
 from fastlogit.data.files.reader import Reader, training_reader
 from fastlogit.data.files.source import rereading
-from fastlogit.data.files.writer import write_tables
 from fastlogit.data.partitions import Raw
 
-CLEAN = "x,town,flag,y\n1.5,Zoë,true,0\n-2.25,NA,false,1\n1000,Bern,true,1\n"
-VALUES = {"y": [0, 1, 1], "x": [1.5, -2.25, 1000], "town": ["Zoë", "NA", "Bern"], "flag": [True, False, True]}
+CLEAN = "x,town,flag,y\n1.5,Zoë,true,0\n-2.25,Oslo,false,1\n1000,Bern,true,1\n"
+VALUES = {
+    "y": [0, 1, 1],
+    "x": [1.5, -2.25, 1000],
+    "town": ["Zoë", "Oslo", "Bern"],
+    "flag": [True, False, True],
+}
 SEMICOLONS = CLEAN.replace(",", ";")
 
 
 def joined(reader):
-    tables = rereading(lambda: [batch.table for batch in reader()])
+    tables = rereading(lambda: [pa.table(batch.table.to_pydict() | batch.kept) for batch in reader()])
     return pa.concat_tables(tables, promote_options="permissive").to_pydict()
 
 
@@ -62,6 +68,9 @@ SAVED_AS = {
     "spreadsheet title": "Loans;;;\n;;;\n" + SEMICOLONS,
     "separator line": "sep=;\n" + SEMICOLONS,
     "blank rows": CLEAN.replace("0\n", "0\n\n   \n,,,\n") + "\n\n",
+    "spaces between cells": CLEAN.replace(",", " "),
+    "aligned columns": "  " + CLEAN.replace(",", "   ").replace("\n", " \n "),
+    "header ending in a comma": CLEAN.replace("y\n", "y,\n"),
     "spaces": CLEAN.replace(",", " , "),
     "quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "capitals": CLEAN.replace("true", "TRUE", 1).replace("false", "False").replace(",y", ",Y"),
@@ -120,7 +129,7 @@ def test_a_broken_row_is_named(save, request, last, message, chunked):
         read(save("x,g,y\n\n" + "".join(f"{i},{'ab'[i % 2]},{i % 2}\n" for i in range(40)) + last))
 
 
-@pytest.mark.parametrize("cell", ["1,234", "1.234", "1 234", "$5", "12%", "(3)", "2024-01-31", "31/01/2024"])
+@pytest.mark.parametrize("cell", ["1,234", "1.234", "$1,234", "2024-01-31", "31/01/2024"])
 def test_a_column_of_doubtful_numbers_does_not_pass_for_levels(save, cell):
     path = save(f"x;y\n{cell};0\n{cell};1\n")
     with pytest.raises(fl.InputError, match="row 1, column 'x'"):
@@ -132,7 +141,7 @@ def test_the_decimal_mark_can_be_named(save):
     assert read(save("x;y\n1,234;0\n"), decimal=",")["x"] == [1.234]
     assert read(save("x;y\n1.234;0\n"), decimal=".")["x"] == [1.234]
     with pytest.raises(fl.InputError, match="row 2"):
-        read(save("x;y\n0,5;0\n1.234,5;1\n"))
+        read(save("x;y\n0,5;0\n1.23,5;1\n"))
 
 
 @pytest.mark.parametrize(("separator", "decimal"), [",.", ";,", ";.", "\t,"])
@@ -165,7 +174,7 @@ def test_an_empty_line_in_a_file_of_one_column_is_a_missing_value(save):
 
 def test_na_among_labels_must_be_explained(save):
     path = save("x,y\n1,EU\n2,NA\n3,US\n")
-    with pytest.raises(fl.InputError, match="row 2, column 'y': 'NA' may be a class or a missing label"):
+    with pytest.raises(fl.InputError, match="row 2, column 'y': 'NA' may be a real value or a missing one"):
         read(path)
     assert read(path, na="NA")["y"] == ["EU", None, "US"]
     assert read(path, na="")["y"] == ["EU", "NA", "US"]
@@ -233,7 +242,7 @@ def test_chunks_may_end_anywhere(tmp_path_factory, notes, size, order):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(delimited, "HEAD_BYTES", size)
         patch.setattr(delimited, "CHUNK_BYTES", size)
-        found = joined(Reader(fl.Files(path), {"y": Numbers(), "note": ColumnReader()}))
+        found = joined(Reader(fl.Files(path), {"y": Numbers()}, verbatim=["note"]))
     assert found == {"y": list(range(len(notes))), "note": notes}
 
 
@@ -243,3 +252,100 @@ def test_written_text_is_not_a_formula(tmp_path):
     with (tmp_path / "out.csv").open(newline="") as file:
         found = [row[0] for row in csv.reader(file)]
     assert found == ["'=name", *("'" + text for text in texts[:6]), *texts[6:]]
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["4,089.3", "-800", "1,000,000"],
+        ["4.089,3", "-800", "1.000.000"],
+        ["4 089,3", "−800", "1\u202f000\u202f000"],
+        ["4'089.3", "800-", "1'000'000"],
+        ["$4,089.30", "($800.00)", "$10,00,000"],
+        ["4089,3 €", "-800 €", "1000000 €"],
+        ["4089.3%", "-800%", "1000000%"],
+    ],
+)
+def test_a_format_that_the_whole_column_shares(save, tiny_chunks, separator, cells):
+    rows = "".join(f'"{cell}"{separator}0\n' for cell in [*cells, "NA"] * 5)
+    assert read(save(f"x{separator}y\n{rows}"))["x"] == [4089.3, -800, 1e6, None] * 5
+
+
+@pytest.mark.parametrize(
+    "cells", [["5%", "0.05"], ["5", "$5"], ["$5", "€5"], ["1.5", "1,5"], ["1.5", "12,34.5"]]
+)
+def test_a_column_of_mixed_formats_is_refused(save, cells):
+    with pytest.raises(fl.InputError, match="row 2, column 'x'"):
+        read(save("x;y\n" + "".join(f"{cell};0\n" for cell in cells)))
+
+
+def test_a_target_in_percent_is_a_share(save):
+    assert read(save("x,y\n50%,50%\n12.5%,12.5%\n")) == {"x": [50, 12.5], "y": [0.5, 0.125]}
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", "|", " "])
+@pytest.mark.parametrize("rows", [1, 60])
+def test_thousands_are_not_taken_for_decimals(save, tiny_chunks, separator, rows):
+    text = ("x y\n" + "987 0\n" * rows + "1.234 1\n987 0\n").replace(" ", separator)
+    with pytest.raises(fl.InputError, match=f"row {rows + 1}, column 'x'.*decimal=','"):
+        read(save(text))
+    assert read(save(text), decimal=",")["x"][-2] == 1234
+    assert read(save(text), decimal=".")["x"][-2] == 1.234
+
+
+def test_another_column_can_show_the_decimal_mark(save):
+    assert read(save("x\tz\ty\n1.234\t0,5\t0\n987\t2\t1\n"))["x"] == [1234, 987]
+
+
+@pytest.mark.parametrize("mark", ["?", "NULL", "#N/A", "<NA>"])
+def test_marks_that_are_no_level_are_missing(save, mark):
+    path = save(f"x,g,y\n1,a,no\n{mark},{mark},{mark}\n")
+    assert read(path) == {"x": [1, None], "g": ["a", None], "y": ["no", None]}
+    assert read(path, na="")["g"] == ["a", mark]
+
+
+def test_each_doubtful_word_must_be_explained(save):
+    path = save("g,y\nfull,0\nNone,1\nNA,1\n")
+    with pytest.raises(fl.InputError, match="row 2, column 'g': 'None'"):
+        read(path, na="NA")
+    assert read(path, na=["NA", ""])["g"] == ["full", "None", None]
+
+
+@pytest.mark.parametrize("separator", [" ", "\t", ","])
+def test_row_names_from_r(save, separator):
+    text = '"x" "y"\n"3" 1.5 0\n"7" 2.5 1\n'.replace(" ", separator)
+    with pytest.warns(fl.FastlogitWarning, match="without a name"):
+        assert read(save(text)) == {"x": [1.5, 2.5], "y": [0, 1]}
+
+
+def test_unquoted_decimal_commas_are_not_row_names(save):
+    with pytest.raises(fl.InputError, match="row 1: the header has 2 cells"):
+        read(save("x,y\n1,5,0\n4,5,1\n3,5,1\n"))
+
+
+@pytest.mark.parametrize("name", ["_temporary/0/part-0", "_SUCCESS", ".part-0.crc"])
+@pytest.mark.parametrize("pattern", ["", "**/*.parquet", "*/*/*"])
+def test_a_folder_from_spark(tmp_path, name, pattern):
+    table = pa.table(
+        {"x": [1.5, 2.5, 3.5], "y": [0, 1, 1], "year": [9, 10, 10], "town": ["a/b", None, "c d"]}
+    )
+    pq.write_to_dataset(table, tmp_path, partition_cols=["year", "town"])
+    junk = tmp_path / (name + ".parquet" * ("/" in name))
+    junk.parent.mkdir(exist_ok=True, parents=True)
+    pq.write_table(table, junk)
+    assert read(tmp_path / pattern) == table.to_pydict()
+
+
+def test_a_list_of_paths_keeps_its_order(save):
+    assert read([save("x,y\n2,0\n", "b.csv"), str(save("x,y\n1,1\n", "a.csv"))])["x"] == [2, 1]
+
+
+def test_other_formats_are_named(save, tmp_path):
+    pa.table({"y": [0, 1]}).to_pandas().to_stata(tmp_path / "a.dta")
+    with zipfile.ZipFile(tmp_path / "a.xlsx", "w") as book:
+        book.writestr("xl/workbook.xml", "<workbook/>")
+    save("+1 3:1 11:0.5\n-1 2:1\n", "a.txt")
+    for name, kind in [("a.dta", "Stata"), ("a.xlsx", "Excel"), ("a.txt", "LIBSVM")]:
+        with pytest.raises(fl.InputError, match=kind):
+            read(tmp_path / name)

@@ -10,7 +10,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 TRUTH = {"true": True, "false": False}
-NA_WORDS = pyarrow.csv.ConvertOptions().null_values
+NA_WORDS = [*pyarrow.csv.ConvertOptions().null_values, "?", ".", "None", "<NA>", r"\N", "na", "Null", "NAN"]
+# Among words these may be real: Namibia, "does not apply", no insurance, a name.
+DOUBTFUL = {"NA", "na", "N/A", "n/a", "None", "."}
 
 
 class BadCell(Exception):
@@ -24,9 +26,9 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip().replace("\xa0", " "))
 
 
-def missing_texts(na: Sequence[str] | None, *, numbers: bool) -> list[str]:
-    """Among words, NA may be a real level."""
-    return ["", *na] if na is not None else NA_WORDS if numbers else [""]
+def missing_texts(na: Sequence[str] | None, *, numbers: bool = True) -> list[str]:
+    """An empty text in `na` says that, among words, only those listed are missing."""
+    return [*(NA_WORDS if numbers or "" not in (na or ()) else ()), *(na or ())]
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -41,21 +43,6 @@ def is_plain(kind: pa.DataType) -> bool:
     return any(test(kind) for test in tests) or pa.types.is_null(kind)
 
 
-def decimal_mark(columns: list[pa.ChunkedArray], separator: str | None) -> str | None:
-    """The mark in a number where it cannot be a thousands separator, as it can in 1,234."""
-    marked = {mark: [column for column in columns if holds(column, mark)] for mark in ".,"}
-    for mark, texts in marked.items():
-        clear = rf"^\s*[-+]?((0?|\d{{4,}})[{mark}]\d+|\d+[{mark}](\d\d?|\d{{4,}}|\d+[eE][-+]?\d+))\s*$"
-        if any(pc.any(pc.match_substring_regex(text, clear)).as_py() for text in texts):
-            return mark
-    # Semicolons suggest a locale in which 1.234 is over a thousand, so there a point needs that proof.
-    return "." if marked["."] and separator != ";" else None
-
-
-def holds(texts: pa.ChunkedArray, mark: str) -> bool:
-    return bool(pc.any(pc.match_substring(texts, mark)).as_py())
-
-
 def read_value(text: str) -> Any:
     """The boolean or number that a text spells, or else the text."""
     for parse in (int, float):
@@ -64,15 +51,24 @@ def read_value(text: str) -> Any:
     return TRUTH.get(text.lower(), text)
 
 
+def decoded(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Without a dictionary, which one file may have and the next not."""
+    return values.cast(values.type.value_type) if pa.types.is_dictionary(values.type) else values
+
+
 def recode(values: pa.ChunkedArray, convert: Callable[[Any], Any]) -> tuple[pa.Array, list[Any]]:
-    """Codes, and `convert` of each distinct value. Its ValueError is laid at that value's first row."""
+    """Codes, and `convert` of each distinct value."""
     encoded = values.dictionary_encode().unify_dictionaries().combine_chunks()
-    converted = []
-    for code, value in enumerate(encoded.dictionary.to_pylist()):
+    return encoded.indices, converted(encoded.indices, encoded.dictionary.to_pylist(), convert)
+
+
+def converted(codes: pa.Array, values: list[Any], convert: Callable[[Any], Any]) -> list[Any]:
+    """A ValueError of `convert` is laid at that value's first row."""
+    results: list[Any] = [None] * len(values)
+    for code, value in enumerate(values):
         try:
-            converted.append(convert(value))
+            results[code] = None if value is None else convert(value)
         except ValueError as error:
-            if (row := pc.index(encoded.indices, code).as_py()) >= 0:
+            if (row := pc.index(codes, code).as_py()) >= 0:
                 raise BadCell(row, str(error)) from None
-            converted.append(None)
-    return encoded.indices, converted
+    return results

@@ -3,8 +3,8 @@
 import csv
 import lzma
 import os
-from collections.abc import Collection, Iterator
-from contextlib import suppress
+import re
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from fastlogit.data.files.cells import missing_texts, tidy
+from fastlogit.data.files.cells import missing_texts
+from fastlogit.data.files.header import SEARCHED_LINES, check_format, find_header
 from fastlogit.data.files.source import Files
 from fastlogit.errors import InputError
 from fastlogit.kernels.threads import get_threads
@@ -20,65 +21,76 @@ from fastlogit.kernels.threads import get_threads
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 HEAD_BYTES = 1 << 20  # the first chunk, which shows the header and the types
 CHUNK_BYTES = 1 << 24
-_HEADER_SEARCH_LINES = 50
-_SNIFFED_LINES = 20
-_SNIFFED_CHARACTERS = 1 << 13  # the sniffer's time is quadratic
+_MOST_FOOTER_LINES = 5
+_PADDING = re.compile(rb'("[^"]*")|^ +| +(?=[ \r\n])', re.MULTILINE)
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 
 
 class CsvFile:
-    """The header is the first row that names most of the `wanted` columns; above it is a title."""
+    """pyarrow's streaming reader parses on one core only, so the file is cut for its parallel one."""
 
     typed = False
     index_columns = ("",)
+    ended = False  # whether the last table has been given
 
     def __init__(self, path: Path, files: Files, wanted: Collection[str]) -> None:
         self.path, self._files = path, files
         with self._open() as stream:
             head = stream.read(HEAD_BYTES)
-        lines = head.splitlines(keepends=True)
-        if len(head) == HEAD_BYTES:
-            lines.pop()
-        lines = lines[: (files.skip_rows or 0) + _HEADER_SEARCH_LINES + _SNIFFED_LINES]
+        check_format(path, head)
+        lines = head.splitlines(keepends=True)[: -1 if len(head) == HEAD_BYTES else None]
+        lines = lines[: (files.skip_rows or 0) + SEARCHED_LINES]
         self._check_encoding(b"".join(lines), 1)
         texts = [line.decode("utf-8-sig") for line in lines]
-        folded, most = {tidy(name).casefold() for name in wanted}, -1
-        for separator, names, end in _possible_headers(texts, files):
-            if (named := len(folded & {name.casefold() for name in names})) > most:
-                self.separator, self.names, header_end, most = separator, names, end, named
-            if most == len(folded):
-                break
-        if most < 0:
-            raise InputError(f"{path} has no header row. Its first row must name the columns.")
+        self.separator, self.names, header_end = find_header(path, texts, files, wanted)
         self._start = sum(map(len, lines[:header_end]))
-        self.decimal = files.decimal or ("." if self.separator == "," else None)
         # This line has too many cells, so the parser hands it back: alone if the chunk ended between
         # two rows, and with the unfinished row in front if it ended inside quotes.
         self._probe = f'{os.urandom(8).hex()}"{self.separator * len(self.names)}'
 
-    def tables(self, columns: list[str], numbers: Collection[str]) -> Iterator[pa.Table]:
-        """The columns as text. Those in `numbers`, which may grow, come as floats where they parse."""
+    def tables(self, columns: list[str], numbers: Mapping[str, str | None]) -> Iterator[pa.Table]:
+        """The columns as text, but as floats if they parse and have their decimal mark in `numbers`."""
         row, size, rest = 1, HEAD_BYTES, b""
         with self._open() as stream:
             stream.read(self._start)
-            while True:
+            while not self.ended:
                 chunk = _read_after(rest, stream, size)
-                last = len(chunk) < len(rest) + size
-                if last and chunk[-1:] not in b"\r\n":
+                self.ended = len(chunk) < len(rest) + size
+                if self.ended and chunk[-1:] not in b"\r\n":
                     chunk += b"\n"
-                end = len(chunk) if last else chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r") + 1
+                end = len(chunk) if self.ended else chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r") + 1
+                for _ in range(self._files.skip_footer or 0):
+                    end = self._last_line(chunk, end)
                 rest = bytes(chunk[end:])
                 del chunk[end:]
+                if self.separator == " " and self._files.separator is None:
+                    chunk = bytearray(_PADDING.sub(rb"\1", chunk))
+                totals = self.ended and self._files.skip_footer is None and self._totals(chunk)
                 table, unfinished = self._parse(chunk, columns, numbers, row)
                 row += len(table)
-                if unfinished and (last or len(unfinished) > CHUNK_BYTES):
+                if totals:
                     raise InputError(
-                        f"{self.path}, row {row}: a quote opens and is never closed, in "
-                        f"{_excerpt(unfinished.decode())}. Close or remove it."
+                        f"{self.path}, row {row - 1}: {_excerpt(totals)} looks like a row of totals. "
+                        "Leave it out with skip_footer=1, or keep it with skip_footer=0."
                     )
+                if unfinished and (self.ended or len(unfinished) > CHUNK_BYTES):
+                    raise _open_quote(self.path, row, "is never closed", unfinished.decode())
                 yield table
-                if last:
-                    return
                 size, rest = CHUNK_BYTES, unfinished + rest
+
+    def _last_line(self, chunk: bytearray, end: int) -> int:
+        """Where the last line before `end` starts, of those that are not blank."""
+        while end and chr(chunk[end - 1]) in f"\r\n {self.separator}":
+            end -= 1
+        newline = chunk.rfind(b"\n", 0, end)
+        return max(newline, chunk.rfind(b"\r", newline + 1, end)) + 1
+
+    def _totals(self, chunk: bytearray) -> str | None:
+        """The last line, if it alone has a cell such as Total."""
+        start = self._last_line(chunk, len(chunk))
+        line = chunk[start:].decode(errors="replace")
+        words = filter(_TOTAL.fullmatch, (cell.strip('" \r\n') for cell in line.split(self.separator)))
+        return line if start and any(chunk.find(word.encode(), 0, start) < 0 for word in words) else None
 
     def _open(self) -> Any:
         if self.path.suffix.lower() == ".xz":
@@ -98,19 +110,23 @@ class CsvFile:
             ) from None
 
     def _parse(
-        self, chunk: bytearray, columns: list[str], numbers: Collection[str], row: int
+        self, chunk: bytearray, columns: list[str], numbers: Mapping[str, str | None], row: int
     ) -> tuple[pa.Table, bytes]:
         """The whole rows of a chunk, and the text of a last row that goes on in the next chunk."""
         self._check_encoding(chunk, row)
         quoted, length = b'"' in chunk, len(chunk)
         chunk += f"{self._probe}\n".encode()
         keys = [str(self.names.index(name)) for name in columns]
-        types = {
-            key: pa.float64() if name in numbers else pa.string()
-            for key, name in zip(keys, columns, strict=True)
+        # Until a mark is known only whole numbers are parsed, as 1.234 may be over a thousand.
+        decimal = next(filter(None, numbers.values()), None)
+        parsed = {
+            name: pa.float64() if mark else pa.int64()
+            for name, mark in numbers.items()
+            if mark in (decimal, None)
         }
+        types = {key: parsed.get(name, pa.string()) for key, name in zip(keys, columns, strict=True)}
         try:
-            table, unfinished = self._read(chunk, types, quoted)
+            table, unfinished = self._read(chunk, types, quoted, decimal)
             maybe_blank = all(_has_gaps(column) for column in table.columns)
         except pa.ArrowInvalid:
             maybe_blank = True
@@ -118,10 +134,17 @@ class CsvFile:
             table, unfinished = self._read_slowly(chunk, row)
         if quoted and chunk.count(b"\n" if b"\n" in chunk[:length] else b"\r", 0, length) > len(table):
             self._check_quotes(chunk[: length - len(unfinished)], row)
-        return table.select(keys).rename_columns(columns).combine_chunks(), unfinished
+        floats = [pa.float64() if kind == pa.int64() else kind for kind in table.select(keys).schema.types]
+        table = table.select(keys).rename_columns(columns).combine_chunks()
+        return table.cast(pa.schema(zip(columns, floats, strict=True)), safe=False), unfinished
 
     def _read(
-        self, chunk: bytearray, types: dict[str, Any], quoted: bool, skipped: list[Any] | None = None
+        self,
+        chunk: bytearray,
+        types: dict[str, Any],
+        quoted: bool,
+        decimal: str | None,
+        skipped: list[Any] | None = None,
     ) -> tuple[pa.Table, bytes]:
         """Given `skipped`, it reads in one piece, so that the irregular rows it lists have numbers."""
         unfinished = []
@@ -152,8 +175,8 @@ class CsvFile:
                 check_utf8=False,
                 column_types=types,
                 include_columns=list(types),
-                null_values=missing_texts(self._files.na, numbers=True),
-                decimal_point=self.decimal or ".",
+                null_values=missing_texts(self._files.na),
+                decimal_point=decimal or ".",
             ),
         )
         return table, unfinished[0]
@@ -161,19 +184,21 @@ class CsvFile:
     def _read_slowly(self, chunk: bytearray, row: int) -> tuple[pa.Table, bytes]:
         """All the columns as text, without the rows in which every one is blank."""
         skipped: list[Any] = []
+        texts = {str(place): pa.string() for place in range(len(self.names))}
         try:
-            table, unfinished = self._read(
-                chunk, {str(place): pa.string() for place in range(len(self.names))}, True, skipped
-            )
+            table, unfinished = self._read(chunk, texts, True, None, skipped)
         except pa.ArrowInvalid:
             if not skipped:
                 raise
             bad = skipped[-1]
+            below = chunk[chunk.rfind(bad.text.encode()) :].splitlines()[:-1]  # the last is the probe
+            lines = sum(bool(line.strip(f" {self.separator}".encode())) for line in below)
             raise InputError(
                 f"{self.path}, row {row + bad.number - len(skipped)}: the header has {bad.expected_columns} "
                 f"cells, but this row has {bad.actual_columns}: {_excerpt(bad.text)}. Mend or remove it, and "
                 f"quote any text that holds {self.separator!r}. If the header is not "
                 f"{_excerpt(self.separator.join(self.names))}, set separator= or skip_rows=."
+                + footer_advice(self._files, lines, self.ended)
             ) from None
         if len(self.names) > 1:
             filled = _filled(table.column(0))
@@ -193,10 +218,21 @@ class CsvFile:
                 row += bool(next(records))
             except csv.Error as error:
                 if records.line_num > start + 1 and "field limit" not in str(error):
-                    raise InputError(
-                        f"{self.path}, row {row}: a quote opens and is not closed at the end of a cell, in "
-                        f"{_excerpt(lines[start])}. Close or remove it."
+                    raise _open_quote(
+                        self.path, row, "is not closed at the end of a cell", lines[start]
                     ) from None
+
+
+def footer_advice(files: Files, lines: int, ended: bool) -> str:
+    """For a fault that many `lines` from the end of a table."""
+    advice = f" If a footer starts here, skip it with skip_footer={lines + (files.skip_footer or 0)}."
+    return advice if ended and lines <= _MOST_FOOTER_LINES else ""
+
+
+def _open_quote(path: Path, row: int, fault: str, text: str) -> InputError:
+    return InputError(
+        f"{path}, row {row}: a quote opens and {fault}, in {_excerpt(text)}. Close or remove it."
+    )
 
 
 def _read_after(start: bytes, stream: Any, size: int) -> bytearray:
@@ -207,32 +243,6 @@ def _read_after(start: bytes, stream: Any, size: int) -> bytearray:
         filled += count
     del chunk[filled:]
     return chunk
-
-
-def _possible_headers(lines: list[str], files: Files) -> Iterator[tuple[str, list[str], int]]:
-    """A separator, the cells it gives, and the line after them."""
-    for start in range(_HEADER_SEARCH_LINES) if files.skip_rows is None else [files.skip_rows]:
-        if start < len(lines) and lines[start].strip():
-            for separator in [files.separator] if files.separator else _sniff(lines[start:]):
-                yield separator, *_first_record(lines, start, separator)
-
-
-def _sniff(lines: list[str]) -> list[str]:
-    """Likely separators, if the first line is the header. Ragged rows mislead, so it is also tried alone."""
-    separators = []
-    for sample in ("".join(lines[:_SNIFFED_LINES]), lines[0]):
-        with suppress(csv.Error):
-            separator = csv.Sniffer().sniff(sample[:_SNIFFED_CHARACTERS], ",;\t|").delimiter
-            separators += [separator] if separator in lines[0] else []
-    return separators or [","]
-
-
-def _first_record(lines: list[str], start: int, separator: str) -> tuple[list[str], int]:
-    """The cells of the row that begins at line `start`, and the line after it."""
-    records = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
-    with suppress(csv.Error):
-        return [tidy(cell) for cell in next(records)], start + records.line_num
-    return [], start
 
 
 def _filled(text: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -21,7 +21,7 @@ def is_parquet(path: Path) -> bool:
 class ParquetFile:
     typed = True
     separator = None
-    decimal: str | None = "."
+    ended = False  # it has no footer
 
     def __init__(self, path: Path) -> None:
         self.path = path

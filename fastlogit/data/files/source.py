@@ -4,7 +4,7 @@ import codecs
 import glob
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogit.data.options import as_count
+from fastlogit.data.options import as_count, as_flag
 from fastlogit.data.partitions import Result
 from fastlogit.errors import InputError, listing, require
 
@@ -46,11 +46,12 @@ def rereading(read: Callable[[], Result]) -> Result:
 
 @dataclass(frozen=True)
 class Files:
-    """A file, a folder or a glob, with the options that a bare path cannot carry. Pass it to `fit`.
+    """A file, a folder, a glob or a list of them, with the options that a bare path cannot carry.
 
-    `separator`, `decimal` and `skip_rows` (the lines above the header) are found from the file unless
-    given. `na` lists the texts that mean "missing" in any column; by default NA, NaN, null and the like
-    do, but only among numbers. `case_sensitive` allows levels that differ only in letter case.
+    `separator`, `decimal` and `skip_rows` (the lines above the header) are found from the file unless given.
+    `skip_footer` counts the lines below the data. Without a `header`, the columns are x0, x1 and so on.
+    `na` lists further texts that mean "missing"; an empty one says that all other words are real levels.
+    `case_sensitive` allows levels that differ only in letter case.
     """
 
     path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -59,6 +60,8 @@ class Files:
     decimal: str | None = None
     encoding: str = "utf-8"
     skip_rows: int | None = None
+    skip_footer: int | None = None
+    header: bool = True
     na: Sequence[str] | None = None
     case_sensitive: bool = False
 
@@ -68,8 +71,9 @@ class Files:
             raise InputError(f"separator= must be one ASCII character, such as ';', not {self.separator!r}.")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal= must be '.' or ',', not {self.decimal!r}.")
-        if self.skip_rows is not None:
-            as_count(self.skip_rows, "skip_rows", low=0)
+        as_count(self.skip_rows or 0, "skip_rows", low=0)
+        as_count(self.skip_footer or 0, "skip_footer", low=0)
+        as_flag(self.header, "header")
         if isinstance(self.na, str):
             object.__setattr__(self, "na", [self.na])
         try:
@@ -78,31 +82,39 @@ class Files:
         except LookupError:
             raise InputError(f"encoding={self.encoding!r} is unknown. Try cp1252 or utf-16.") from None
 
-    def paths(self) -> list[Path]:
-        """The files, in the order of their names, where part-2 comes before part-10."""
+    def found(self) -> list[tuple[Path, tuple[str, ...]]]:
+        """Each file, with the folders between it and the one that was named. part-2 comes before part-10."""
         if not isinstance(self.path, str | os.PathLike):
-            return [path for item in self.path for path in Files(item).paths()]
-        path = Path(os.path.expanduser(self.path))
-        if path.is_dir():
-            found = [child for child in path.iterdir() if not child.name.startswith((".", "_"))]
-        elif path.exists():
-            found = [path]
+            found = [path for item in self.path for path in Files(item).paths()]
+            root = Path(os.path.commonpath([path.absolute().parent for path in found]))
+            return [(path, path.absolute().relative_to(root).parts[:-1]) for path in found]
+        root, pattern = Path(os.path.expanduser(self.path)), ""
+        while not root.exists() and root.name:
+            root, pattern = root.parent, os.path.join(root.name, pattern).rstrip(os.sep)
+        if not root.is_dir():
+            names = [] if pattern else [""]
         else:
-            found = [match for match in map(Path, glob.glob(str(path), recursive=True)) if not match.is_dir()]
+            names = glob.glob(pattern or "**", root_dir=root, recursive=True)
+        found = [
+            root / name for name in names if not _is_bookkeeping(name, pattern) and not (root / name).is_dir()
+        ]
         if not found:
             raise InputError(f"No file matches {os.fspath(self.path)!r}. Check the path.")
         if others := [str(path) for path in found if not path.is_file()]:
             raise InputError(
-                f"Only plain files can be read, not {listing(others, 3)}. "
-                "Save a pipe to a file; for nested folders use a glob such as 'data/**/*.parquet'."
+                f"Only plain files can be read, not {listing(others, 3)}. Save a pipe to a file."
             )
-        return sorted(found, key=_natural_order)
+        return [(path, path.relative_to(root).parts[:-1]) for path in sorted(found, key=_natural_order)]
 
-    def __call__(self) -> Iterator[FileBatch]:
-        """Batches of all the columns."""
-        from fastlogit.data.files.reader import Reader
+    def paths(self) -> list[Path]:
+        return [path for path, _ in self.found()]
 
-        return Reader(self, {}, others=True)()
+
+def _is_bookkeeping(name: str, pattern: str) -> bool:
+    """Such as Spark's _temporary and _SUCCESS. A pattern may ask for them, and *.csv takes _a.csv."""
+    parts = Path(name).parts[: -1 if Path(pattern).suffix else None]
+    hidden = any(part.startswith("_") and "=" not in part for part in parts)
+    return hidden and not any(part.startswith("_") for part in Path(pattern).parts)
 
 
 def _viewed(column: Any) -> Any:
