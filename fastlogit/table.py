@@ -1,15 +1,19 @@
 """A small column store for results."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from html import escape
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastlogit.errors import listing
+from fastlogit.errors import InputError, listing
 
 _SHOWN_ROWS, _SHOWN_ENDS = 60, 5
+
+
+class _NotIterable(InputError, TypeError):
+    """Also a TypeError, which is how other libraries tell that an object is not a sequence."""
 
 
 class Table:
@@ -31,11 +35,25 @@ class Table:
             raise KeyError(f"No column {name!r}; the table has {listing(self.columns, 20)}.")
         return self._columns[name]
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._columns)
+    def __contains__(self, name: object) -> bool:
+        return name in self._columns
+
+    def __iter__(self) -> NoReturn:
+        """Refused: `fpr, tpr, threshold = roc_curve(...)` would give names, or the wrong columns."""
+        noun = "curve" if self.columns[:1] == ["threshold"] else "table"
+        shown = ", ".join(f'{noun}["{name}"]' for name in self.columns[:8])
+        raise _NotIterable(
+            f"A Table cannot be unpacked or looped over. Take its columns by name: {shown}. "
+            f"Their names are {noun}.columns, and {noun}.to_pandas() has the rows."
+        )
 
     def __len__(self) -> int:
         return len(next(iter(self._columns.values()), ()))
+
+    def without_empty(self) -> "Table":
+        """The table without the columns that hold only NaN."""
+        kept = {name: v for name, v in self._columns.items() if v.dtype.kind != "f" or not np.isnan(v).all()}
+        return Table(kept, self._formats)
 
     def to_dict(self) -> dict[str, list[Any]]:
         """The columns as lists of plain Python values."""

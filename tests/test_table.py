@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pytest
 
+import fastlogit as fl
 from fastlogit import Table
 
 COLUMNS = {"term": ["a", "long name"], "rows": [5, 12000], "coef": [0.123456789, -1e-9]}
@@ -10,7 +11,7 @@ COLUMNS = {"term": ["a", "long name"], "rows": [5, 12000], "coef": [0.123456789,
 
 def test_columns_are_arrays():
     table = Table(COLUMNS)
-    assert (len(table), list(table), table.columns) == (2, list(COLUMNS), list(COLUMNS))
+    assert (len(table), table.columns) == (2, list(COLUMNS))
     assert table["rows"].sum() == 12005 and "coef" in table
     with pytest.raises(KeyError, match="the table has 'term', 'rows', 'coef'"):
         table["se"]
@@ -43,3 +44,11 @@ def test_text_stays_text():
     table = Table({"<h1>": ["<i>&", "\x1b[2J\n"]})
     assert str(table).splitlines() == ["<h1>", "<i>&", r"\x1b[2J\n"]
     assert "&lt;h1&gt;" in table._repr_html_() and "&lt;i&gt;&amp;" in table._repr_html_()
+
+
+def test_unpacking_is_refused():
+    with pytest.raises(fl.InputError, match=r'curve\["fpr"\]'):
+        _fpr, _tpr, _threshold = fl.roc_curve([0, 1], [0.2, 0.7])
+    with pytest.raises(TypeError, match=r'table\["predicted"\]'):
+        _observed, _predicted = fl.calibration([0, 1], [0.2, 0.7])
+    assert not np.iterable(Table(COLUMNS))

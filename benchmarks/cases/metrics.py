@@ -218,10 +218,10 @@ CASES = [
         (
             Peer(
                 "scikit-learn",
-                lambda y, p: lib.sk_calibration.calibration_curve(y, p, n_bins=10)[0],
+                lambda y, p: lib.sk_calibration.calibration_curve(y, p, n_bins=10, strategy="quantile")[0],
             ),
         ),
-        floor=SUM,
+        floor=SORT,
         group="sizes",
     ),
     *map(_plot, ("roc", "precision_recall", "thresholds", "confusion", "calibration", "gains")),

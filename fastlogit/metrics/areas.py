@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
+from fastlogit.data.arrays import Array, computed_together
 from fastlogit.data.checks import check_aligned, check_lengths, check_weights
 from fastlogit.data.levels import sort_levels
 from fastlogit.errors import InputError, listing
@@ -15,6 +15,7 @@ from fastlogit.kernels.columns import describe
 from fastlogit.kernels.threads import SPAN_ROWS
 from fastlogit.metrics.classes import (
     binary_rows,
+    check_opposed,
     code_labels,
     column_classes,
     label_array,
@@ -48,6 +49,7 @@ def auroc(
         return area(rank_rows(rows, named_positive(rows.y, pos_label, classes)))
     if rows.values.shape[1] == 2 and pos_label is not None and average is not None:
         return area(rank_rows(*positive_column(rows, pos_label, classes)))
+    check_opposed(rows, classes)
     codes, classes = column_classes(rows, classes, pos_label)
     if average == "ovo":
         shares = class_shares(rows, codes)
@@ -65,24 +67,29 @@ def area(ranking: Ranking) -> float:
 
 
 def for_each_class(
-    rows: Rows, codes: Array, classes: list[Any], function: Callable[[Rows], Any]
+    rows: Rows,
+    codes: Array,
+    classes: list[Any],
+    function: Callable[[Rows], Any],
+    columns: list[int] | None = None,
 ) -> list[Any]:
-    """`function` of the rows that set each class against the rest."""
+    """`function` of the rows that set each class, or each in `columns`, against the rest."""
+    chosen = range(len(classes)) if columns is None else columns
 
     def one(column: int) -> Any:
         return function(rows._replace(y=codes == column, values=rows.values[:, column]))
 
     try:
         if len(codes) <= BLOCK_ROWS:  # one class alone would not use the pool
-            return threads.run(one, range(len(classes)))
-        return [one(column) for column in range(len(classes))]
+            return threads.run(one, chosen)
+        return [one(column) for column in chosen]
     except InputError as error:
         check_values(rows)  # names the column as well as the row
         totals = np.bincount(codes, rows.weights, len(classes))
         absent = [label for label, total in zip(classes, totals, strict=True) if not total]
         raise InputError(
             f"AUROC is undefined for {listing(absent)}: y has no such rows of weight above 0. "
-            "Include every class, or leave out those columns."
+            "Use evaluate, which measures the classes that are present."
         ) from error
 
 
@@ -108,6 +115,7 @@ def auroc_by_group(
     y: Any, score: Any, groups: Any, *, sample_weight: Any = None, pos_label: Any = None
 ) -> Table:
     """A row for each group, in order: group, auroc, count, positives. A group with one class has NaN."""
+    y, score, groups, sample_weight = computed_together(y, score, groups, sample_weight)
     check_aligned(y=y, score=score, groups=groups, sample_weight=sample_weight)
     rows, pos_label = binary_rows(y, score, sample_weight, pos_label)
     coded = code_labels(groups, "groups", len(rows.values))

@@ -21,16 +21,18 @@ class Line(NamedTuple):
     y: ArrayLike
     label: str = ""
     style: Literal["solid", "guide", "dotted"] = "solid"  # "dotted" marks each point
+    bars: tuple[Array, Array] | None = None  # the ends of an interval around each y
 
 
 class Chart(NamedTuple):
-    """Both axes run from 0 to 1, unless `x_range` says otherwise."""
+    """Both axes run from 0 to 1, unless their ranges say otherwise."""
 
     title: str
     x_label: str
     y_label: str
     lines: list[Line]
     x_range: tuple[float, float] = (0.0, 1.0)
+    y_range: tuple[float, float] = (0.0, 1.0)
 
 
 class Outline(NamedTuple):
@@ -105,7 +107,7 @@ def thresholds_chart(curve: Outline, chosen: float | None) -> Chart:
     finite = threshold[np.abs(threshold) < 1e300]
     low, high = finite.min(initial=np.inf), finite.max(initial=-np.inf)
     if low >= 0 and high <= 1:
-        low, high = 0.0, 1.0
+        low, high = 0.0, 1.05 * high if 1e-300 < high < 0.5 else 1.0
     elif high - low <= (margin := max(1e-6 * abs(low), 1e-300)):  # too narrow for an axis
         low, high = low - 100 * margin, high + 100 * margin
     x = np.append(threshold, low).clip(low, high)
@@ -122,5 +124,16 @@ def thresholds_chart(curve: Outline, chosen: float | None) -> Chart:
 
 
 def calibration_chart(bins: Table, label: str) -> Chart:
-    lines = [Line(bins["predicted"], bins["observed"], label, "dotted"), _diagonal("Perfect")]
-    return Chart("Calibration", "Mean predicted probability", "Observed rate", lines)
+    """Both axes cover the same range, which fits the bins, so that perfect calibration is the diagonal."""
+    has_intervals = not np.isnan(bins["ci_low"]).any()
+    bars = (bins["ci_low"], bins["ci_high"]) if has_intervals else None
+    shown = np.concatenate([bins["predicted"], bins["observed"], *(bars or ())])
+    margin = max(np.ptp(shown) / 20, shown.max() / 1000, 1e-12)
+    low, high = float(shown.min() - margin), float(min(shown.max() + margin, 1.0))
+    limits = (low if low > high / 4 else 0.0, high)
+    lines = [
+        Line(bins["predicted"], bins["observed"], label, "dotted", bars),
+        Line(limits, limits, "Perfect", "guide"),
+    ]
+    y_label = "Observed rate" + ", with 95% interval" * has_intervals
+    return Chart("Calibration", "Mean predicted probability", y_label, lines, limits, limits)

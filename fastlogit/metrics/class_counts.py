@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
+from fastlogit.data.arrays import Array, computed_together
 from fastlogit.data.checks import check_aligned, check_lengths, check_weights
 from fastlogit.data.labels import class_codes, positive_class
 from fastlogit.data.levels import Coded, sort_levels
@@ -59,10 +59,11 @@ class ConfusionMatrix:
         return self._over(self.support / 2 + self.counts.sum(axis=0) / 2)
 
     def _averaged(self, weights: Array) -> dict[str, float]:
-        kept = weights > 0
-        shares = weights[kept] * unit_scale(weights.sum())
-        rates = ("precision", "recall", "f1")
-        return {name: float(np.average(getattr(self, name)[kept], weights=shares)) for name in rates}
+        def mean(rates: Array) -> float:
+            kept = (weights > 0) & ((self.support > 0) | ~np.isnan(rates))  # an absent class has no recall
+            return float(np.average(rates[kept], weights=weights[kept] * unit_scale(weights.sum())))
+
+        return {name: mean(getattr(self, name)) for name in ("precision", "recall", "f1")}
 
     @property
     def macro(self) -> dict[str, float]:
@@ -111,6 +112,7 @@ def confusion_matrix(
     y: Any, predicted: Any, classes: Any = None, *, sample_weight: Any = None, pos_label: Any = None
 ) -> ConfusionMatrix:
     """True against predicted labels, in the order of `classes`. Of two classes, `pos_label` comes last."""
+    y, predicted, sample_weight = computed_together(y, predicted, sample_weight)
     check_aligned(y=y, predicted=predicted, sample_weight=sample_weight)
     y, predicted, weights = as_labels(y, "y"), as_labels(predicted, "predicted"), as_weights(sample_weight)
     if not check_lengths(y=y, predicted=predicted, sample_weight=weights):

@@ -13,15 +13,18 @@ import numpy as np
 from fastlogit.data.arrays import Array
 from fastlogit.data.checks import summarise
 from fastlogit.data.labels import class_codes, observed_levels, positive_class, positive_rows
-from fastlogit.data.levels import Coded, factorize
+from fastlogit.data.levels import Coded, factorize, sort_levels
 from fastlogit.errors import InputError, listing
 from fastlogit.kernels import marking
 from fastlogit.kernels.columns import address_of, describe
 from fastlogit.kernels.simd import LANES
 from fastlogit.kernels.threads import over_spans
+from fastlogit.metrics.headers import look_named, named_classes
 from fastlogit.metrics.inputs import Rows, as_labels, check_values, is_numeric, read_rows
 
 Marked: TypeAlias = tuple[Array, Sequence[int]]
+
+_ROWS_COMPARED = 2000
 
 
 def mark_positives(y: Any, pos_label: Any) -> Marked:
@@ -81,10 +84,25 @@ def positive_column(rows: Rows, pos_label: Any, classes: Any) -> tuple[Rows, Any
             f"{rows.name} has {rows.values.shape[1]:,} columns, but this metric is for two classes. "
             "Pass one class's column, with y == that class."
         )
+    check_values(rows)
+    check_opposed(rows, classes)
     classes = column_classes(rows, classes)[1]
     positive = positive_class(classes, pos_label)
-    check_values(rows)
     return rows._replace(values=rows.values[:, classes.index(positive)]), positive
+
+
+def check_opposed(rows: Rows, classes: Any) -> None:
+    """Refuse two columns that rise together, unless `classes` says what they are: they are two models."""
+    if rows.values.shape[1] != 2 or classes is not None:
+        return
+    sample = rows.values[:: len(rows.values) // _ROWS_COMPARED + 1]
+    first, second = (np.sort(column).searchsorted(column) for column in sample.T)  # ranks
+    if (first - first.mean()) @ second > 0.5:  # more than rounding
+        raise InputError(
+            f"The two columns of {rows.name} rise together, so they look like two models and not like "
+            "two classes'. Pass one column at a time; compare_auroc(y, a, b) tests their difference. "
+            "If they are the logits of two classes, pass their softmax."
+        )
 
 
 def named_positive(y: Any, pos_label: Any, classes: Any) -> Any:
@@ -116,15 +134,13 @@ def code_labels(labels: Any, name: str, limit: int = 256) -> Coded:
 def column_classes(rows: Rows, classes: Any, pos_label: Any = None) -> tuple[Array, list[Any]]:
     """Each row's column in `rows.values`, and the class of each column."""
     width = rows.values.shape[1]
-    if classes is None and pos_label is None and is_numeric(rows.y) and rows.y.dtype.kind in "iu":
+    unsaid = classes is None and pos_label is None and rows.headers is None
+    if unsaid and is_numeric(rows.y) and rows.y.dtype.kind in "iu":
         summary = summarise(rows.y)
         if (summary.low, summary.high) == (0, width - 1):
             return rows.y, list(range(width))
     coded = factorize(rows.y, "y")
-    if classes is not None:
-        classes = as_classes(classes)
-    else:
-        classes = coded.levels if coded.declared and len(coded.levels) == width else observed_levels(coded)
+    classes = _implied_classes(rows, coded) if classes is None else _given_classes(rows, as_classes(classes))
     if len(classes) != width:
         raise InputError(
             f"{rows.name} has {width:,} columns but the classes are {listing(classes)}. "
@@ -133,6 +149,39 @@ def column_classes(rows: Rows, classes: Any, pos_label: Any = None) -> tuple[Arr
     if pos_label is not None:
         positive_class(classes, pos_label)
     return class_codes(coded, classes), classes
+
+
+def _given_classes(rows: Rows, classes: list[Any]) -> list[Any]:
+    named = named_classes(rows.headers, classes, []) if rows.headers and classes else None
+    if named not in (None, classes):
+        raise InputError(
+            f"The columns of {rows.name} are named {listing(rows.headers or [])}, but classes is "
+            f"{listing(classes)}. Leave out classes= to go by the names."
+        )
+    return classes
+
+
+def _implied_classes(rows: Rows, coded: Coded) -> list[Any]:
+    """Columns go by their names. Without names they are in sorted order, unless y suggests another."""
+    width, labels = rows.values.shape[1], observed_levels(coded)
+    # The metrics that are only for two classes have no classes=.
+    alone = ", or pass only the positive class's column" if width == 2 else ""
+    if rows.headers is not None:
+        if named := named_classes(rows.headers, labels, coded.levels):
+            return named
+        if look_named(rows.headers, labels):
+            raise InputError(
+                f"The columns of {rows.name} are named {listing(rows.headers)}, which do not match the "
+                f"labels of y, {listing(labels)}. Give each column's label, in order, with classes={alone}."
+            )
+    classes = coded.levels if coded.declared and len(coded.levels) == width else labels
+    if len(classes) == width and classes != (in_order := sort_levels(classes)):
+        raise InputError(
+            f"y declares the order {listing(classes)}, but the columns of {rows.name} have no class names; "
+            f"models usually sort theirs: {listing(in_order)}. Give the label of each column, in order, with "
+            f"classes= (a model's .classes, or an estimator's .classes_){alone}."
+        )
+    return classes
 
 
 def label_array(labels: list[Any]) -> Array:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
+from fastlogit.data.arrays import Array, computed_together
 from fastlogit.data.checks import check_aligned
 from fastlogit.data.options import normal_quantile
 from fastlogit.errors import InputError
@@ -59,15 +59,15 @@ class _Spread(NamedTuple):
     """A standard error, NaN if a class has a single row, and the effective rows of each class behind it."""
 
     se: float
-    negatives: float
-    positives: float
+    rows_in_mean: list[float]
+    rows_in_variance: list[float]  # fewer under uneven sampling weights, which count squared there
 
     def degrees(self) -> float:
         """Welch's degrees of freedom for classes of equal spread, or infinity if they are many."""
-        sizes = self.negatives, self.positives
-        if min(sizes) > _FEW_DEGREES + 1:
+        if min(self.rows_in_variance) > _FEW_DEGREES + 1:
             return math.inf
-        welch = sum(1 / n for n in sizes) ** 2 / sum(1 / (n * n * max(n - 1, 0.5)) for n in sizes)
+        parts = 1 / np.array(self.rows_in_mean)
+        welch = float(parts.sum() ** 2 / (parts**2 / (np.maximum(self.rows_in_variance, 2) - 1)).sum())
         return welch if welch < _FEW_DEGREES else math.inf
 
     def reach(self, level: float) -> float:
@@ -87,7 +87,7 @@ class _Spread(NamedTuple):
         return 2 * float(stdtr(self.degrees(), -abs(z)))
 
 
-_UNKNOWN = _Spread(math.nan, math.nan, math.nan)
+_UNKNOWN = _Spread(math.nan, [], [])
 
 
 def auroc_interval(
@@ -118,6 +118,7 @@ def compare_auroc(
     pos_label: Any = None,
 ) -> AurocComparison:
     """DeLong's paired test of two scores for the same rows. Whole-number weights need `weight_kind`."""
+    y, score_a, score_b, sample_weight = computed_together(y, score_a, score_b, sample_weight)
     check_aligned(y=y, score_a=score_a, score_b=score_b, sample_weight=sample_weight)
     y, weights = as_labels(y, "y"), as_weights(sample_weight)
     kind = settle_kind(weights, weight_kind)
@@ -149,7 +150,7 @@ def interval_of(ranking: Ranking, kind: str | None, level: float = 0.95) -> Auro
     reach = spread.reach(level)
     if value in (0, 1) and not math.isnan(reach):
         # Classes apart show no spread. But m separate pairs are all in order with a chance of AUROC^m.
-        reach = 1 - ((1 - level) / 2) ** (1 / min(spread.negatives, spread.positives))
+        reach = 1 - ((1 - level) / 2) ** (1 / min(spread.rows_in_mean))
     return AurocInterval(value, max(value - reach, 0.0), min(value + reach, 1.0), spread.se, level)
 
 
@@ -177,7 +178,7 @@ def _spread_by_score(ranking: Ranking, value: float) -> _Spread:
 
     of_negatives, of_positives = add_up(ranking.map(squares))
     variance = of_negatives / (n * p * p) / (negatives - 1) + of_positives / (p * n * n) / (positives - 1)
-    return _Spread(math.sqrt(variance), negatives, positives)
+    return _Spread(math.sqrt(variance), [negatives, positives], [negatives, positives])
 
 
 def _spread_by_row(ranking: SortedRows, values: Array, mean: float, sampling: bool) -> _Spread:
@@ -187,15 +188,19 @@ def _spread_by_row(ranking: SortedRows, values: Array, mean: float, sampling: bo
     def sums(start: int, stop: int) -> Array:
         side = ranking.mask[start:stop].astype(np.intp)
         share = (1.0 if weights is None else weights[start:stop]) / totals[side]
-        squares = (values[start:stop] - mean) ** 2 * share
-        terms = (squares * share, share > 0, share * share) if sampling else (squares,)
+        squares, squared_share = (values[start:stop] - mean) ** 2 * share, share * share
+        terms = (squares * share, share > 0, squared_share, squared_share**2) if sampling else (squares,)
         return np.array([np.bincount(side, term, 2) for term in terms])
 
     added = np.sum(over_spans(sums, len(values), BLOCK_ROWS), axis=0)
-    if sampling:
-        squares, rows, effective = added[0] * added[1], added[1], 1 / added[2]  # the last is Kish's
-    else:
-        squares, rows, effective = added[0], totals, totals
+    squares, rows, in_mean, in_variance = added[0], totals, totals, totals
+    if sampling:  # Kish's effective rows, of the weights and of their squares
+        squares, rows, in_mean, in_variance = (
+            squares * added[1],
+            added[1],
+            1 / added[2],
+            added[2] ** 2 / added[3],
+        )
     if rows.min() < 2:
         return _UNKNOWN
-    return _Spread(math.sqrt((squares / (rows - 1)).sum()), *effective.tolist())
+    return _Spread(math.sqrt((squares / (rows - 1)).sum()), in_mean.tolist(), in_variance.tolist())

@@ -14,6 +14,7 @@ from fastlogit.data.arrays import (
     as_array,
     as_numbers,
     as_series,
+    computed_together,
     flatten_column,
     missing_error,
     position,
@@ -23,6 +24,7 @@ from fastlogit.errors import InputError
 from fastlogit.kernels.columns import KINDS
 from fastlogit.kernels.losses import SUM_TOLERANCE
 from fastlogit.kernels.threads import over_spans
+from fastlogit.metrics.headers import score_columns
 
 Result = TypeVar("Result")
 
@@ -36,6 +38,7 @@ class Rows(NamedTuple):
     weights: Array | None
     name: str  # of the argument behind `values`
     levels: Array | None = None  # if set, `values` are places in this sorted array
+    headers: list[Any] | None = None  # of the columns of `values`, if it was a frame
 
     def unranked(self) -> "Rows":
         """The rows with their values as numbers, for the metrics that need more than their order."""
@@ -50,11 +53,13 @@ def read_rows(y: Any, values: Any, weights: Any, name: str, *, ranked: bool = Fa
         rows = Rows(y, values, weights, name)
         if len(y) == len(values) > 0 and (weights is None or len(weights) == len(y)):
             return rows
+    y, values, weights = computed_together(y, values, weights)
     check_aligned(y=y, **{name: values}, sample_weight=weights)
+    values, headers = score_columns(values)
     numbers, levels = _as_scores(values, name) if ranked else (as_numbers(values, name), None)
     if numbers.ndim != 2 or numbers.shape[1] < 2:
         numbers = flatten_column(numbers, name)
-    rows = Rows(as_labels(y, "y"), numbers, as_weights(weights), name, levels)
+    rows = Rows(as_labels(y, "y"), numbers, as_weights(weights), name, levels, headers)
     if not check_lengths(y=rows.y, **{name: numbers}, sample_weight=rows.weights):
         raise InputError(f"y and {name} are empty. A metric needs at least one row.")
     return rows

@@ -74,6 +74,11 @@ def mean_loss(loss: int, rows: Rows, pos_label: Any = None, classes: Any = None,
     return mean + 0.0
 
 
+def coded_loss(loss: int, rows: Rows) -> float:
+    """Of checked probabilities, where y is 0 or 1 or, for three columns or more, each row's column."""
+    return _mean(loss, rows.y, rows, 0.0) + 0.0
+
+
 def _positive_shares(y: Any, pos_label: Any) -> Array:
     """Proportions as they are, and labels as the mask of the positive class."""
     if pos_label is None and isinstance(y, np.ndarray) and _holds_floats(y):

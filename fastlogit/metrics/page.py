@@ -5,16 +5,18 @@ from html import escape
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from fastlogit.data.arrays import Array
 from fastlogit.metrics.charts import COLOURS, GREY, Chart, Line
 from fastlogit.table import Table
 
-_LEFT, _TOP, _WIDTH, _HEIGHT = 52, 10, 330, 270
+_LEFT, _TOP, _WIDTH, _HEIGHT = 62, 10, 320, 270
 _MAX_ROWS = 1000
 
 _STYLE = """
 .fastlogit { font: 15px/1.5 system-ui, sans-serif; color: #1c2330; background: #fff;
-  max-width: 1200px; margin: 0 auto; padding: 24px; overflow-wrap: anywhere }
+  max-width: 1200px; margin: 0 auto; padding: 24px min(24px, 4%); overflow-wrap: anywhere }
 .fastlogit h1 { font-size: 26px; margin: 0 0 6px }
 .fastlogit h2 { font-size: 16px; margin: 0 0 8px }
 .fastlogit p { margin: 4px 0; color: #465062 }
@@ -57,8 +59,7 @@ def fragment(title: str, contents: Contents) -> str:
     charts = "".join(_section(chart.title, _draw(chart)) for chart in contents.charts)
     return (
         f'<style>{_STYLE}</style><div class="fastlogit"><h1>{escape(title)}</h1>{lead}{remarks}'
-        f'<div class="tables">{"".join(tables[:3])}</div><div class="charts">{charts}</div>'
-        f'<div class="tables">{"".join(tables[3:])}</div></div>'
+        f'<div class="charts">{charts}</div><div class="tables">{"".join(tables)}</div></div>'
     )
 
 
@@ -67,21 +68,20 @@ def _section(title: str, body: str) -> str:
 
 
 def _draw(chart: Chart) -> str:
-    low, high = chart.x_range
     bottom, parts, legend = _TOP + _HEIGHT, [], []
-    for tick in _ticks(low, high):
-        x = _LEFT + (tick - low) / (high - low) * _WIDTH
+    for tick in _ticks(*chart.x_range):
+        x = _across(tick, chart)
         parts.append(f'<path d="M{x:.1f} {_TOP}V{bottom}" stroke="#e4e7ec"/>')
         parts.append(f'<text x="{x:.1f}" y="{bottom + 17}" text-anchor="middle">{tick:.6g}</text>')
-    for tick in _ticks(0, 1):
-        y = bottom - tick * _HEIGHT
+    for tick in _ticks(*chart.y_range):
+        y = _down(tick, chart)
         parts.append(f'<path d="M{_LEFT} {y:.1f}h{_WIDTH}" stroke="#e4e7ec"/>')
         parts.append(f'<text x="{_LEFT - 7}" y="{y + 4:.1f}" text-anchor="end">{tick:g}</text>')
     labelled = sum(line.style != "guide" for line in chart.lines) <= len(COLOURS)
     for index, line in enumerate(chart.lines):
         guide = line.style == "guide"
         colour = GREY if guide else COLOURS[index if labelled else 0]
-        parts.append(_polyline(line, low, high, colour))
+        parts.append(_polyline(line, chart, colour))
         if line.label and (labelled or guide):
             border = f"{'1.5px dashed' if guide else '3px solid'} {colour}"
             legend.append(f'<span><i style="border-top:{border}"></i>{escape(line.label)}</span>')
@@ -95,9 +95,18 @@ def _draw(chart: Chart) -> str:
     )
 
 
-def _polyline(line: Line, low: float, high: float, colour: str) -> str:
-    xs = _LEFT + (np.asarray(line.x) - low) / (high - low) * _WIDTH
-    ys = _TOP + (1 - np.asarray(line.y)) * _HEIGHT
+def _across(x: ArrayLike, chart: Chart) -> Array:
+    low, high = chart.x_range
+    return _LEFT + (np.asarray(x) - low) / (high - low) * _WIDTH
+
+
+def _down(y: ArrayLike, chart: Chart) -> Array:
+    low, high = chart.y_range
+    return _TOP + (high - np.asarray(y)) / (high - low) * _HEIGHT
+
+
+def _polyline(line: Line, chart: Chart, colour: str) -> str:
+    xs, ys = _across(line.x, chart), _down(line.y, chart)
     points = np.column_stack([xs, ys]).round(1)
     points = points[np.append(True, np.diff(points, axis=0).any(axis=1))].tolist()
     stroke = 'stroke-dasharray="5 4"' if line.style == "guide" else 'stroke-width="2" stroke-linejoin="round"'
@@ -107,6 +116,12 @@ def _polyline(line: Line, low: float, high: float, colour: str) -> str:
         for x, y in points
         if line.style == "dotted"
     ]
+    if line.bars is not None:
+        ends = zip(xs, *(_down(end, chart) for end in line.bars), strict=True)
+        bars = "".join(
+            f"M{x:.1f} {low:.1f}V{high:.1f}m-3 0h6M{x - 3:.1f} {low:.1f}h6" for x, low, high in ends
+        )
+        dots.append(f'<path d="{bars}" fill="none" stroke="{colour}"/>')
     return f'<polyline points="{path}" fill="none" stroke="{colour}" {stroke}/>{"".join(dots)}'
 
 

@@ -2,41 +2,43 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
 
 from fastlogit.data.arrays import Array
 from fastlogit.data.checks import check_weights
-from fastlogit.data.options import as_count
-from fastlogit.errors import ConvergenceError, InputError
+from fastlogit.data.options import as_count, choice
+from fastlogit.errors import InputError
 from fastlogit.kernels import calibration as kernels
-from fastlogit.kernels import elementwise
 from fastlogit.kernels.columns import describe
 from fastlogit.kernels.threads import SPAN_ROWS, over_spans
-from fastlogit.metrics.classes import binary_rows, mark_positives
+from fastlogit.metrics.calibration_line import calibration_line
+from fastlogit.metrics.classes import binary_rows, zero_or_one
 from fastlogit.metrics.curves import quantile_ends
 from fastlogit.metrics.inputs import (
     Rows,
-    add_up,
     are_probabilities,
     as_counts,
     check_values,
     no_weight_error,
     unit_scale,
 )
-from fastlogit.metrics.ranking import rank_rows
+from fastlogit.metrics.proportions import corrected_wilson, effective_rows, squared
+from fastlogit.metrics.ranking import Counts, Measure, Ranking, rank_rows
+from fastlogit.metrics.weights import KIND_NEEDED, WeightKind, settle_kind
 from fastlogit.table import Table
 
 MAX_BINS = 1_000_000
-_MAX_PASSES = 2000
-_STRIDE = 61  # a prime, so that a sample does not fall in step with a pattern in the rows
+_OFF = 1.1  # a ratio of observed to predicted, either way, that is worth a remark
 
 
 @dataclass(frozen=True, repr=False)
 class Calibration:
-    """`table` has a row for each bin that holds any: low, high, count, positives, predicted, observed.
+    """`table` has a row for each bin that holds any: low, high, count, positives, predicted, observed, and
+    the 95% interval of observed, ci_low and ci_high.
 
+    `observed_over_expected` is the events over the sum of p, and `ratio_low` to `ratio_high` its interval.
     `slope` and `intercept` are those of the logistic regression of y on logit(p), ideally 1 and 0. Rows with
     p of exactly 0 or 1 have no logit and take no part; if the rest do not overlap in p, both are NaN.
     `ece`, the expected calibration error, is the mean gap between predicted and observed, by count.
@@ -46,20 +48,39 @@ class Calibration:
     slope: float
     intercept: float
     ece: float
+    observed_over_expected: float
+    ratio_low: float
+    ratio_high: float
+    remarks: list[str]
 
     def __getitem__(self, column: str) -> Array:
         return self.table[column]
 
+    def __iter__(self) -> NoReturn:
+        self.table.__iter__()
+
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "slope": self.slope,
-            "intercept": self.intercept,
-            "ece": self.ece,
-            "table": self.table.to_dict(),
-        }
+        return vars(self) | {"table": self.table.to_dict()}
+
+    def ratio_text(self) -> str:
+        ratio = f"Observed / expected events {self.observed_over_expected:.2f}"
+        if math.isnan(self.ratio_high):
+            return ratio
+        return f"{ratio} (95% interval {self.ratio_low:.2f} to {self.ratio_high:.2f})"
 
     def __repr__(self) -> str:
-        return f"{self.table}\n\nSlope {self.slope:.4f}, intercept {self.intercept:.4f}, ECE {self.ece:.4g}"
+        line = f"Slope {self.slope:.4f}, intercept {self.intercept:.4f}, ECE {self.ece:.4g}"
+        return "\n".join([f"{self.table.without_empty()}\n", self.ratio_text(), line, *self.remarks])
+
+
+class Bins(NamedTuple):
+    """The table of bins, and the same figures for all the rows as one."""
+
+    table: Table
+    predicted: float
+    observed: float
+    ci_low: float
+    ci_high: float
 
 
 def calibration(
@@ -67,122 +88,134 @@ def calibration(
     p: Any,
     bins: int = 10,
     *,
-    strategy: Literal["uniform", "quantile"] = "uniform",
+    strategy: Literal["quantile", "uniform"] = "quantile",
     sample_weight: Any = None,
+    weight_kind: WeightKind = "auto",
     pos_label: Any = None,
 ) -> Calibration:
-    """Predicted against observed rates, in bins of equal width or, with `"quantile"`, of about equal weight.
+    """Predicted against observed rates, in bins of about equal weight or, with `"uniform"`, of equal width.
 
-    A bin holds its lower edge, and the last one holds 1 too.
+    A bin holds its lower edge, and the last one holds 1 too. With whole-number weights, the intervals need
+    `weight_kind`: "counts" or "sampling".
     """
-    return calibration_of(*binary_rows(y, p, sample_weight, pos_label, "p"), bins, strategy)
+    rows = probability_rows(y, p, sample_weight, pos_label)
+    return calibration_of(rows, bin_edges(rows, bins, strategy), settle_kind(rows.weights, weight_kind))
 
 
-def calibration_of(rows: Rows, pos_label: Any, bins: int, strategy: str) -> Calibration:
-    rows, scale, table = bin_rows(rows, pos_label, bins, strategy)
-    ece = np.average(abs(table["predicted"] - table["observed"]), weights=table["count"] * scale)
-    if rows.weights is not None and not 2.0**-60 < scale < 2.0**60:
-        rows = rows._replace(weights=np.multiply(rows.weights, scale, dtype=np.float64))
-    return Calibration(table, *_fit_line(rows), float(ece))
-
-
-def bin_rows(rows: Rows, pos_label: Any, bins: int, strategy: str) -> tuple[Rows, float, Table]:
-    """The checked rows with y as a mask, the scale of their weights, and the table of bins."""
-    if as_count(bins, "bins") > MAX_BINS:
-        raise InputError(f"bins must be at most {MAX_BINS:,}, not {bins:,}.")
-    if strategy not in ("uniform", "quantile"):
-        raise InputError(f"strategy must be 'uniform' or 'quantile', not {strategy!r}.")
-    rows = rows.unranked()._replace(y=mark_positives(rows.y, pos_label)[0])
+def probability_rows(y: Any, p: Any, sample_weight: Any, pos_label: Any) -> Rows:
+    """Checked rows, with y as the mask of the positive class."""
+    rows, pos_label = binary_rows(y, p, sample_weight, pos_label, "p")
+    rows = rows.unranked()._replace(y=zero_or_one(rows.y, pos_label))
     if not are_probabilities(rows.values):
         check_values(rows, probabilities=True)
+    return rows
+
+
+def bin_edges(rows: Rows, bins: int, strategy: str) -> Array:
+    if as_count(bins, "bins") > MAX_BINS:
+        raise InputError(f"bins must be at most {MAX_BINS:,}, not {bins:,}.")
+    if choice(strategy, "strategy", ("quantile", "uniform")) == "uniform":
+        return np.arange(bins + 1) / bins
+    ranking = rank_rows(rows)
+    return ranking.read(edges_measure(ranking, bins))
+
+
+def edges_measure(ranking: Ranking, bins: int) -> Measure:
+    """The edges of bins of about equal weight."""
+
+    def edges(ends: Counts) -> Array:
+        return np.append(ranking.keys.scores(ends.keys)[::-1].astype(np.float64), 1.0)
+
+    return quantile_ends(ranking, bins).then(edges)
+
+
+def calibration_of(rows: Rows, edges: Array, kind: str | None) -> Calibration:
+    bins, (slope, intercept) = bin_rows(rows, edges, kind), calibration_line(rows)
+    table = bins.table
+    ece = float(
+        abs(table["predicted"] - table["observed"]) @ (table["count"] / table["count"].sum(dtype=float))
+    )
+    with np.errstate(all="ignore"):
+        ratio, low, high = (np.array([bins.observed, bins.ci_low, bins.ci_high]) / bins.predicted).tolist()
+    # Whole weights say least as sampling weights, so what is off under those is off under either kind.
+    remarks = (
+        _remarks(bins, slope) if kind else [*_remarks(bin_rows(rows, edges, "sampling"), slope), KIND_NEEDED]
+    )
+    return Calibration(table, slope, intercept, ece, ratio, low, high, remarks)
+
+
+def bin_rows(rows: Rows, edges: Array, kind: str | None) -> Bins:
     summary = None if rows.weights is None else check_weights(rows.weights)
     if summary is not None and not summary.total:
         raise no_weight_error()
-    edges = np.arange(bins + 1) / bins
-    if strategy == "quantile":
-        ranking = rank_rows(rows)
-        edges = np.append(ranking.keys.scores(ranking.read(quantile_ends(ranking, bins)).keys)[::-1], 1.0)
-    columns = describe(rows.y), describe(rows.values), describe(rows.weights)
     scale = unit_scale(len(rows.y) if summary is None else summary.total)
+    sums = _sum_by_bin(rows, scale, edges)
+    held = sums[:, 0] > 0
+    count, positives, predicted = _with_total(sums[held]).T
+    if kind is None:
+        low = high = np.full(len(count), math.nan)
+    else:
+        sizes = list(zip((positives / scale).tolist(), ((count - positives) / scale).tolist(), strict=True))
+        if kind == "sampling" and rows.weights is not None:
+            squares = _sum_by_bin(rows._replace(weights=squared(rows.weights, scale)), 1.0, edges)
+            every, hits, _ = _with_total(squares[held]).T
+            parts = np.column_stack([positives, count - positives, hits, every - hits])
+            sizes = [effective_rows(*part) for part in parts.tolist()]
+        low, high = np.transpose([corrected_wilson(*size) for size in sizes])
+    whole = summary is None or not summary.fractions
+    rates = {"predicted": predicted / count, "observed": positives / count, "ci_low": low, "ci_high": high}
+    table = {
+        "low": edges[:-1][held],
+        "high": edges[1:][held],
+        "count": as_counts(count[:-1] / scale, whole),
+        "positives": as_counts(positives[:-1] / scale, whole),
+        **{name: rate[:-1] for name, rate in rates.items()},
+    }
+    overall = {name: float(rate[-1]) for name, rate in rates.items()}
+    decimals = min(3 - math.floor(math.log10(max(overall["predicted"], overall["observed"], 1e-9))), 9)
+    return Bins(Table(table, dict.fromkeys(["low", "high", *rates], f".{decimals}f")), **overall)
+
+
+def _with_total(sums: Array) -> Array:
+    return np.vstack([sums, sums.sum(axis=0)])
+
+
+def _sum_by_bin(rows: Rows, scale: float, edges: Array) -> Array:
+    """For each bin: the weight, that of the positives, and the weighted sum of p, all times `scale`."""
+    columns = describe(rows.y), describe(rows.values), describe(rows.weights)
 
     def add(start: int, stop: int) -> Array:
         sums = np.zeros((len(edges) - 1, 3))
         kernels.add_to_bins(*columns, scale, edges, sums, start, stop)
         return sums
 
-    sums = np.sum(over_spans(add, len(rows.y), max(SPAN_ROWS, 8 * bins)), axis=0)
-    held = sums[:, 0] > 0
-    (count, positives, predicted), whole = sums[held].T, summary is None or not summary.fractions
-    table = {
-        "low": edges[:-1][held],
-        "high": edges[1:][held],
-        "count": as_counts(count / scale, whole),
-        "positives": as_counts(positives / scale, whole),
-        "predicted": predicted / count,
-        "observed": positives / count,
-    }
-    return rows, scale, Table(table, {"predicted": ".4f", "observed": ".4f"})
+    return np.sum(over_spans(add, len(rows.y), max(SPAN_ROWS, 8 * len(edges))), axis=0)
 
 
-def _sample(rows: Rows) -> Rows:
-    weights = None if rows.weights is None else rows.weights[::_STRIDE].copy()
-    return Rows(rows.y[::_STRIDE].copy(), rows.values[::_STRIDE].copy(), weights, rows.name)
+def _is_off(predicted: Any, observed: Any, low: Any, high: Any) -> Any:
+    """Whether the gap is beyond chance, and large beside the rate of the rarer outcome."""
+    rarer = np.minimum(np.minimum(predicted, observed), 1 - np.maximum(predicted, observed))
+    return ((predicted < low) | (predicted > high)) & (abs(observed - predicted) > (_OFF - 1) * rarer)
 
 
-def _fit_line(rows: Rows) -> tuple[float, float]:
-    """The slope and intercept, by Newton's method with step halving."""
-    n, logits = len(rows.y), np.empty(len(rows.y))
-    columns = describe(rows.y), describe(logits), describe(rows.weights)
-
-    def prepare(start: int, stop: int) -> list[tuple[float, ...]]:
-        elementwise.logit(describe(rows.values[start:stop]), logits[start:stop])
-        return [kernels.class_extent(*columns, label, start, stop) for label in (0.0, 1.0)]
-
-    totals, moments, lows, highs = np.transpose(over_spans(prepare, n))
-    if lows.min(axis=1).max() >= highs.max(axis=1).min():
-        return math.nan, math.nan
-    negatives, positives = totals.sum(axis=1).tolist()
-    centre = float(moments.sum() / totals.sum())
-    reach = float(max(highs.max() - centre, centre - lows.min()))
-
-    def newton_at(level: float, slope: float) -> _Step:
-        spans = over_spans(lambda a, b: kernels.line_sums(*columns, centre, level, slope, a, b), n)
-        return _newton_step(*add_up(spans))
-
-    # A sample's line saves passes, if it is close. The constant is always a safe start.
-    slope, intercept = _fit_line(_sample(rows)) if n > SPAN_ROWS else (math.nan, math.nan)
-    level = intercept + slope * centre
-    if math.isnan(slope) or not (step := newton_at(level, slope)).size < 0.1:
-        level, slope = math.log(positives) - math.log(negatives), 0.0
-        step = newton_at(level, slope)
-    length = 1.0
-    for _ in range(_MAX_PASSES):
-        d0, d1 = length * step.level, length * step.slope
-        if step.size < 1e-10:  # this last step leaves an error of about that size
-            return slope - d1, level - d0 - (slope - d1) * centre
-        trial = newton_at(level - d0, slope - d1)
-        # The loss fell if the step stopped short of the lowest point, or moved no log-odds by more than 1.
-        fell = trial.gradient[0] * d0 + trial.gradient[1] * d1 >= 0 or abs(d0) + abs(d1) * reach <= 1
-        if fell and math.isfinite(trial.size):
-            level, slope, step, length = level - d0, slope - d1, trial, 1.0
-        else:
-            length /= 2
-    raise ConvergenceError(
-        "The calibration slope did not settle. Check p and the weights for extreme values."
-    )
+def _percent(rate: float) -> str:
+    return f"{100 * rate:.{3 if rate < 0.9 else 5}g}%"
 
 
-class _Step(NamedTuple):
-    gradient: tuple[float, float]
-    level: float
-    slope: float
-    size: float  # the mean square of the change in log-odds, weighted by curvature
-
-
-def _newton_step(g0: float, g1: float, h00: float, h01: float, h11: float) -> _Step:
-    if not min(h00, 1e-15 * h11) > 0:
-        return _Step((g0, g1), 0.0, 0.0, math.inf)
-    pivot = h01 / h00
-    slope = (g1 - pivot * g0) / max(h11 - pivot * h01, 1e-15 * h11)
-    level = g0 / h00 - pivot * slope
-    return _Step((g0, g1), level, slope, (g0 * level + g1 * slope) / h00)
+def _remarks(bins: Bins, slope: float) -> list[str]:
+    table, predicted, observed = bins[:3]
+    if _is_off(*bins[1:]):
+        times = f", {observed / predicted:.2f} times as often" if 0 < predicted < 0.5 else ""
+        return [
+            f"The probabilities are too {'low' if observed > predicted else 'high'}: they average "
+            f"{_percent(predicted)}, but events happen in {_percent(observed)} of rows{times}. "
+            "Recalibrate before reading them as risks."
+        ]
+    off = int(_is_off(*(table[name] for name in Bins._fields[1:])).sum())
+    if off < max(3, 0.3 * len(table)):  # one or two of ten miss by chance
+        return []
+    shape = "too extreme" if 0 < slope < 1 / _OFF else "too cautious" if slope > _OFF else "off"
+    return [
+        f"The probabilities are {shape}: in {off:,} of {len(table):,} bins the observed rate is far from "
+        "the predicted one. Recalibrate before reading them as risks."
+    ]

@@ -10,9 +10,11 @@ import numpy as np
 from fastlogit.data.arrays import Array
 from fastlogit.data.options import as_number
 from fastlogit.errors import InputError
+from fastlogit.metrics.classes import binary_rows
 from fastlogit.metrics.inputs import unit_scale
-from fastlogit.metrics.ranking import Counts, Measure, Ranking, rank
-from fastlogit.metrics.rates import Confusion
+from fastlogit.metrics.ranking import Counts, Measure, Ranking, rank_rows
+from fastlogit.metrics.rates import Confusion, with_kind
+from fastlogit.metrics.weights import WeightKind, settle_kind
 
 Merit = Callable[[Any, Any], Any]  # of the counts fp and tp; more is better
 
@@ -28,6 +30,7 @@ def best_threshold(
     min_precision: float | None = None,
     max_fpr: float | None = None,
     sample_weight: Any = None,
+    weight_kind: WeightKind = "auto",
     pos_label: Any = None,
 ) -> Confusion:
     """The confusion at the best threshold. Of equally good ones, it takes the highest.
@@ -46,13 +49,16 @@ def best_threshold(
             "Give one criterion: by, cost_fp with cost_fn, min_recall, min_precision or max_fpr."
         )
     costs = _costs(cost_fp, cost_fn) if costed else None
-    ranking = rank(y, score, sample_weight, pos_label)
+    rows, pos_label = binary_rows(y, score, sample_weight, pos_label)
+    kind, ranking = settle_kind(rows.weights, weight_kind), rank_rows(rows, pos_label)
     ranking.require("The best threshold")
     if costs or by == "accuracy":
-        return _cheapest(ranking, *(costs or (1.0, 1.0)))
-    if limits:
-        return _meeting(ranking, *limits[0])
-    return ranking.read(f1_measure(ranking) if by == "f1" else youden_measure(ranking))
+        best = _cheapest(ranking, *(costs or (1.0, 1.0)))
+    elif limits:
+        best = _meeting(ranking, *limits[0])
+    else:
+        best = ranking.read(f1_measure(ranking) if by == "f1" else youden_measure(ranking))
+    return with_kind(best, rows, pos_label, kind)
 
 
 def _costs(cost_fp: float | None, cost_fn: float | None) -> tuple[float, float]:
@@ -81,7 +87,9 @@ def _cheapest(ranking: Ranking, cost_fp: float, cost_fn: float) -> Confusion:
     saving, best = _find(ranking, lambda fp, tp: tp * (cost_fn * scale) - fp * (cost_fp * scale))
     if saving >= 0 or _top_score(ranking) == math.inf:
         return best
-    return Confusion.of((ranking.negatives, 0.0, ranking.positives, 0.0), ranking.whole, math.inf)
+    return Confusion.of(
+        (ranking.negatives, 0.0, ranking.positives, 0.0), ranking.whole, math.inf, chosen=True
+    )
 
 
 def _top_score(ranking: Ranking) -> Any:
@@ -124,6 +132,6 @@ def _best(ranking: Ranking, merit: Merit) -> Measure:
     def combine(parts: list[Any]) -> tuple[float, Confusion]:
         value, key, fp, tp = max(parts, key=itemgetter(0))
         cells = ranking.negatives - fp, fp, ranking.positives - tp, tp
-        return value, Confusion.of(cells, ranking.whole, ranking.keys.scores(key).item(0))
+        return value, Confusion.of(cells, ranking.whole, ranking.keys.scores(key).item(0), chosen=True)
 
     return Measure(best_in, combine)

@@ -57,6 +57,9 @@ def add_legend(ax: "Axes", **options: Any) -> None:
 def draw(chart: Chart, ax: "Axes | None", **legend: Any) -> "Axes":
     ax = prepare(ax, chart.title, chart.x_label, chart.y_label)
     drawn = {line.get_label() for line in ax.lines}
+    x_limits, y_limits = _padded(*chart.x_range), _padded(*chart.y_range)
+    if drawn:  # keep the earlier curves in view
+        x_limits, y_limits = _covering(x_limits, ax.get_xlim()), _covering(y_limits, ax.get_ylim())
     for line in chart.lines:
         if line.style == "guide":
             add_line(ax, line.x, line.y, "" if line.label in drawn else line.label, **GUIDE)
@@ -64,7 +67,16 @@ def draw(chart: Chart, ax: "Axes | None", **legend: Any) -> "Axes":
             add_line(
                 ax, line.x, line.y, line.label, marker="o" if line.style == "dotted" else "", markersize=5
             )
-    low, high = chart.x_range
-    ax.set(xlim=(low - (high - low) / 50, high + (high - low) / 50), ylim=(-0.02, 1.02))
+        if line.bars is not None:
+            ax.vlines(line.x, *line.bars, color=ax.lines[-1].get_color(), linewidth=1)
+    ax.set(xlim=x_limits, ylim=y_limits)
     add_legend(ax, **legend)
     return ax
+
+
+def _padded(low: float, high: float) -> tuple[float, float]:
+    return low - (high - low) / 50, high + (high - low) / 50
+
+
+def _covering(first: tuple[float, float], second: tuple[float, float]) -> tuple[float, float]:
+    return min(*first, *second), max(*first, *second)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastlogit import functions
-from fastlogit.data.arrays import Array, as_array, as_vector, comes_from
+from fastlogit.data.arrays import Array, as_array, as_vector, comes_from, computed_together
 from fastlogit.data.checks import check_aligned, check_lengths
 from fastlogit.data.labels import class_codes
 from fastlogit.data.levels import factorize
@@ -75,6 +75,7 @@ def probability_curve(
 
     The other terms are held at their mean. With several features and none named, the axis is the log-odds.
     """
+    X, y, offset = computed_together(X, y, offset)
     check_aligned(X=X, y=y, offset=offset)
     log_odds = np.asarray(model.log_odds(X, offset=offset), np.float64)
     if not len(log_odds):

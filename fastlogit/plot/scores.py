@@ -10,11 +10,12 @@ from fastlogit.data.options import as_number
 from fastlogit.errors import InputError
 from fastlogit.metrics import charts
 from fastlogit.metrics.areas import area, for_each_class
-from fastlogit.metrics.classes import binary_rows, column_classes, named_positive, positive_column
+from fastlogit.metrics.classes import column_classes, named_positive, positive_column
 from fastlogit.metrics.curves import precision_measure
 from fastlogit.metrics.inputs import Rows, read_rows
 from fastlogit.metrics.ranking import Ranking, rank, rank_rows
-from fastlogit.metrics.reliability import bin_rows
+from fastlogit.metrics.reliability import bin_edges, bin_rows, probability_rows
+from fastlogit.metrics.weights import WeightKind, settle_kind
 from fastlogit.plot.axes import draw, literal, prepare
 
 if TYPE_CHECKING:
@@ -116,14 +117,16 @@ def calibration(
     p: Any,
     bins: int = 10,
     *,
-    strategy: Literal["uniform", "quantile"] = "uniform",
+    strategy: Literal["quantile", "uniform"] = "quantile",
     sample_weight: Any = None,
+    weight_kind: WeightKind = "auto",
     pos_label: Any = None,
     label: str = "Bins",
     ax: "Axes | None" = None,
 ) -> "Axes":
     """The observed rate against the mean probability, in the bins of `fastlogit.calibration`."""
-    table = bin_rows(*binary_rows(y, p, sample_weight, pos_label, "p"), bins, strategy)[2]
+    rows = probability_rows(y, p, sample_weight, pos_label)
+    table = bin_rows(rows, bin_edges(rows, bins, strategy), settle_kind(rows.weights, weight_kind)).table
     return draw(charts.calibration_chart(table, literal(label)), ax, loc="upper left")
 
 

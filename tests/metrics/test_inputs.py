@@ -3,6 +3,7 @@
 import dataclasses
 from functools import partial
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -20,7 +21,7 @@ NAMES = (
     "auroc auroc_interval average_precision best_threshold brier calibration confusion evaluate gains ks "
     "log_loss log_loss_from_logits pr_curve roc_curve"
 )
-WITH_INTERVALS = ["auroc_interval", "evaluate", "compare_auroc"]
+WITH_INTERVALS = ["auroc_interval", "evaluate", "compare_auroc", "calibration", "confusion", "best_threshold"]
 
 
 def counting(name):
@@ -212,3 +213,44 @@ def test_lazy_columns_are_computed_once(name):
     )
     assert_array_equal(numbers(found), numbers(expected))
     assert sorted(computed) == sorted([*used, "w"])
+
+
+@pytest.mark.parametrize("name", [*NAMES.split(), "compare_auroc", "auroc_by_group", "confusion_matrix"])
+def test_lazy_columns_pair_up_when_each_computation_has_its_own_order(name):
+    table = pd.DataFrame(
+        {"y": Y, "p": Y ^ (W == 1) if name == "confusion_matrix" else P, "w": W, "other": W % 2}
+    )
+    random = np.random.default_rng(0)
+    frame = dd.from_delayed(
+        [dask.delayed(lambda: table.iloc[random.permutation(len(table))].reset_index(drop=True))()],
+        meta=table,
+    )
+    used = ["y", "p", "other"] if name in ("compare_auroc", "auroc_by_group") else ["y", "p"]
+    found, expected = (
+        counting(name)(*(source[column] for column in used), sample_weight=source["w"])
+        for source in (frame, table)
+    )
+    assert_allclose(numbers(found), numbers(expected), rtol=1e-9)
+
+
+def test_the_advice_of_each_error_works():
+    text, z = np.where(Y, "a", "b"), fl.logit(P)
+    cases = [
+        (fl.auroc, (text, P), {}, "pos_label=", {"pos_label": "a"}, fl.auroc(Y, P)),
+        (
+            fl.best_threshold,
+            (Y, P),
+            {"cost_fp": 1},
+            "cost_fn=",
+            {"cost_fn": 1},
+            fl.best_threshold(Y, P, "accuracy"),
+        ),
+        (fl.brier, (Y + 1.5, P), {}, "pos_label=", {"pos_label": 2.5}, fl.brier(Y, P)),
+    ]
+    for metric, columns, options, advice, added, expected in cases:
+        with pytest.raises(fl.InputError, match=advice):
+            metric(*columns, **options)
+        assert metric(*columns, **options, **added) == expected
+    with pytest.raises(fl.InputError, match="log_loss_from_logits"):
+        fl.log_loss(Y, z)
+    assert fl.log_loss_from_logits(Y, z) == pytest.approx(fl.log_loss(Y, P))

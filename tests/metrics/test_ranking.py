@@ -177,9 +177,7 @@ def test_auroc_takes_one_copy_of_the_scores(dtype):
     assert peak < 1.3 * p.nbytes
 
 
-@pytest.mark.parametrize(
-    "metric", [fl.auroc, fl.ks, fl.roc_curve, fl.auroc_interval, fl.best_threshold, fl.evaluate]
-)
+@pytest.mark.parametrize("metric", [fl.auroc, fl.ks, fl.roc_curve, fl.auroc_interval, fl.best_threshold])
 def test_one_class_is_an_error(metric):
     with pytest.raises(fl.InputError, match="no positive rows"):
         metric([0, 0, 0], [0.2, 0.5, 0.7])
@@ -197,7 +195,7 @@ def test_against_r(case):
         options = {"sample_weight": np.append(rows.reached, rows.total - rows.reached)}
     for name in ("auroc", "ks", "average_precision", "brier"):
         assert getattr(fl, name)(y, p, **options) == pytest.approx(expected[name], rel=1e-9)
-    interval = fl.auroc_interval(y, p, **options)
+    interval = fl.auroc_interval(y, p, weight_kind="counts", **options)
     assert [interval.low, interval.high] == pytest.approx(expected["auroc_delong_ci95"], rel=1e-9)
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, logit
+from scipy.stats import binomtest
 
 import fastlogit as fl
 from tests.metrics.oracles import r_fit, scored
@@ -12,7 +13,7 @@ def test_table():
     weights = np.random.default_rng(1).integers(0, 4, 5000)
     bins = np.minimum((p * 100).round().astype(int) // 10, 9)
     count, positives, predicted = (np.bincount(bins, weights * values) for values in (1, y, p))
-    result = fl.calibration(y, p, sample_weight=weights)
+    result = fl.calibration(y, p, strategy="uniform", sample_weight=weights)
     assert_array_equal([result["count"], result["positives"]], [count, positives])
     assert_allclose([result["predicted"], result["observed"]], [predicted / count, positives / count])
     assert result.ece == pytest.approx(abs(predicted - positives).sum() / count.sum())
@@ -20,7 +21,7 @@ def test_table():
 
 def test_quantile_bins():
     y, p = scored(1000, mean=-4)
-    result = fl.calibration(y, p, bins=5, strategy="quantile")
+    result = fl.calibration(y, p, bins=5)
     assert_array_equal(result["count"], [200] * 5)
     assert_allclose(result["observed"], y[np.argsort(p)].reshape(5, -1).mean(axis=1))
 
@@ -54,3 +55,35 @@ def test_certain_rows_and_separation():
 def test_logits_are_refused():
     with pytest.raises(fl.InputError, match="probabilities from 0 to 1"):
         fl.calibration([0, 1], [-1.0, 2.0])
+
+
+@pytest.fixture(scope="module")
+def rare():
+    return scored(200_000, mean=-5.6)
+
+
+def test_rare_events_at_half_their_probability(rare):
+    y, p = rare[0], rare[1] / 2
+    report = fl.evaluate(y, p)
+    result = report.calibration
+    assert_array_equal(result["count"], [20_000] * 10)
+    wilson = binomtest(result["positives"][-1], 20_000).proportion_ci(method="wilsoncc")
+    assert (result["ci_low"][-1], result["ci_high"][-1]) == pytest.approx(wilson)
+    assert result.observed_over_expected == pytest.approx(y.sum() / p.sum())
+    assert 1.8 < result.ratio_low < 2 < result.ratio_high < 2.2
+    assert "probabilities are too low" in report.remarks[0]
+    assert "No score reaches the threshold 0.5" in report.remarks[1] and "nan" not in str(report).split()
+    assert f"Rates at threshold {report.best_youden.threshold:.6g}" in str(report)
+    assert "Rates at threshold 0.02" in str(fl.evaluate(y, p, threshold=0.02))
+    chart = report.contents().charts[0]
+    assert chart.x_range == chart.y_range == (0, pytest.approx(result["ci_high"].max(), rel=0.06))
+
+
+def test_remarks_say_how_the_probabilities_are_off(rare):
+    y, p = rare
+    assert fl.calibration(y, p).remarks == []
+    assert "too high" in fl.calibration(~y, 1 - p / 2).remarks[0]
+    assert "too low" in fl.calibration(y, p / 2, sample_weight=np.full(len(y), 3)).remarks[0]
+    y, p = scored(5000, mean=0)
+    assert "too extreme" in fl.calibration(y, expit(2 * logit(p))).remarks[0]
+    assert "too cautious" in fl.calibration(y, expit(logit(p) / 2)).remarks[0]

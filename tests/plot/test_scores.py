@@ -77,3 +77,14 @@ def test_three_classes(ax):
     fl.plot.confusion(fl.confusion_matrix(y, np.unique(y)[P.argmax(axis=1)]), ax=ax)
     counts = [count for row in expected["confusion_argmax"].values() for count in row.values()]
     assert [int(text.get_text().split()[0]) for text in ax.texts] == counts
+
+
+def test_calibration_axes_fit_every_model_drawn(ax):
+    y, p = scored(20_000, mean=-5.6)
+    bins = fl.calibration(y, p)
+    fl.plot.calibration(y, p, ax=ax)
+    assert ax.get_xlim() == ax.get_ylim() and bins["ci_high"].max() < ax.get_ylim()[1] < 0.1
+    assert_allclose(np.array(ax.collections[0].get_segments())[:, :, 1].T, [bins["ci_low"], bins["ci_high"]])
+    limits = ax.get_xlim()
+    fl.plot.calibration(y, p, bins=1, ax=ax)
+    assert ax.get_xlim() == limits

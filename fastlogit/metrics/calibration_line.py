@@ -1,0 +1,68 @@
+"""The calibration slope and intercept: the logistic regression of y on logit(p)."""
+
+import math
+
+import numpy as np
+
+from fastlogit.data.design import design_of
+from fastlogit.data.source import Block, Source
+from fastlogit.errors import ConvergenceError
+from fastlogit.kernels import calibration as kernels
+from fastlogit.kernels import elementwise
+from fastlogit.kernels.columns import describe
+from fastlogit.kernels.threads import over_spans
+from fastlogit.metrics.inputs import Rows, unit_scale
+from fastlogit.solver.newton import Goal
+from fastlogit.solver.objective import Objective
+from fastlogit.solver.penalty import Penalty
+from fastlogit.solver.problem import Problem, default_tolerance
+from fastlogit.solver.strategy import descend
+
+_MAX_STEPS = 1000
+
+
+def calibration_line(rows: Rows) -> tuple[float, float]:
+    """The slope and intercept, for y of exactly 0 and 1. Both are NaN if the classes do not overlap."""
+    n, weights = len(rows.y), rows.weights
+    if weights is not None:  # to a mean near 1, so that their unit does not change when the fit stops
+        weights = np.multiply(weights, unit_scale(float(weights.max())), dtype=np.float64)
+        weights *= unit_scale(float(weights.mean()))
+    logits = np.empty(n)
+    columns = describe(rows.y), describe(logits), describe(weights)
+
+    def prepare(start: int, stop: int) -> list[tuple[float, ...]]:
+        elementwise.logit(describe(rows.values[start:stop]), logits[start:stop])
+        return [kernels.class_extent(*columns, label, start, stop) for label in (0.0, 1.0)]
+
+    totals, moments, lows, highs = np.transpose(over_spans(prepare, n))
+    if lows.min(axis=1).max() >= highs.max(axis=1).min():
+        return math.nan, math.nan
+    negatives, positives = totals.sum(axis=1).tolist()
+    total = negatives + positives
+    centre = float(moments.sum() / total)
+    if weights is not None or total < n:  # rows with p of 0 or 1 have no logit, and take no part
+        certain = np.isinf(logits)
+        logits[certain] = centre
+        weights = ~certain if weights is None else np.where(certain, 0.0, weights)
+
+    source = Source.of(Block(design_of(n, np.array([centre]), numbers=[logits]), rows.y, weights), 1)
+    problem = Problem(
+        objective=Objective(source),
+        penalty=Penalty(free=np.arange(2), ridge=np.zeros(2)),
+        goal=Goal(default_tolerance(source.shape, exact=True), min(1.0, total / n), _MAX_STEPS, weight=total),
+        start=np.array([[math.log(positives) - math.log(negatives), 0.0]]),
+        baseline=0,
+        rarest_share=max(min(negatives, positives) / total, 1e-30),
+        centre=np.array([0.0, centre]),
+        precision=np.zeros(2),
+        categories=[],
+        one_signed=True,
+    )
+    with np.errstate(all="ignore"):
+        outcome = descend(problem)[0]  # the overlap has ruled out separation and collinearity
+    if not outcome.converged:
+        raise ConvergenceError(
+            "The calibration slope did not settle. Check p and the weights for extreme values."
+        )
+    level, slope = outcome.coef.tolist()
+    return slope, level - slope * centre
