@@ -19,6 +19,7 @@ def fit(
     baseline: Any = None,
     alpha: float = 0.0,
     l1_ratio: float = 0.0,
+    standardize: bool = False,
     penalty_factor: Any = None,
     bounds: Any = None,
     class_weight: str | Mapping[Any, float] | None = None,
@@ -52,6 +53,8 @@ def fit(
         baseline: The class that an unpenalised multinomial fit compares the others with.
         alpha: The strength of the penalty, scikit-learn's 1 / C. The default is no penalty.
         l1_ratio: 0 for ridge, 1 for the lasso.
+        standardize: Penalise each coefficient per standard deviation of its term, as glmnet does.
+            The coefficients stay in the columns' own units.
         penalty_factor: Multiplies the penalty: a number for each column, or a dict by column or term.
         bounds: `(lower, upper)`, each None, a number or one for each column; or a dict of such pairs.
         class_weight: "balanced", or a dict by class.
@@ -59,7 +62,8 @@ def fit(
         firth: Use Firth's fit, which is finite under separation.
         covariance: "classical", "robust", None or "auto".
         cluster: Groups of dependent rows, for clustered standard errors.
-        weight_kind: "counts", "sampling", or "auto", which takes whole numbers as counts.
+        weight_kind: "counts" or "sampling". Whole weights need it for errors and tests; under "auto",
+            fractions are sampling weights, and the trials of proportions are counts.
         missing: "error", or "drop" to leave out rows with a missing value.
         na: The texts that mean "missing", such as "?". The model keeps them for scoring.
         min_count: Levels with fewer rows are pooled as "(other)".
@@ -93,6 +97,7 @@ def fit(
         y,
         data,
         l1_ratio=l1_ratio,
+        standardize=standardize,
         penalty_factor=penalty_factor,
         bounds=bounds,
         firth=firth,

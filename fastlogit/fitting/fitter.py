@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from fastlogit.data.arrays import Array
-from fastlogit.data.options import as_count, as_number, choice
+from fastlogit.data.options import as_count, as_flag, as_number, choice
 from fastlogit.data.training import DataOptions, Training, prepare
-from fastlogit.errors import InputError, SeparationError, listing
+from fastlogit.errors import FastlogitError, InputError, listing
+from fastlogit.fitting.advice import pooling_count, separation_error
 from fastlogit.fitting.facts import data_facts, solution_facts
 from fastlogit.fitting.penalties import Penalties
-from fastlogit.fitting.standard_errors import ErrorKind, choose_errors, covariance_of
+from fastlogit.fitting.standard_errors import ErrorKind, choose_errors, error_facts
 from fastlogit.model import Model
 from fastlogit.progress import progress_bar
 from fastlogit.solver.firth import solve_firth
@@ -22,6 +23,9 @@ from fastlogit.solver.penalty import Penalty
 from fastlogit.solver.problem import MAX_HESSIAN_SIZE, Problem, Solution, default_tolerance
 from fastlogit.solver.separation import Separated
 from fastlogit.solver.solve import solve
+
+_POOLING_TRIALS = 6
+_DEAREST_TRIAL = 1e9  # rows times coefficients
 
 
 @contextmanager
@@ -35,11 +39,41 @@ def open_fitter(
             Passes(cleanup.enter_context(progress_bar(True, "Fitting", "passes"))) if progress else Passes()
         )
         try:
-            yield Fitter(training, counter, **options)
+            yield (fitter := Fitter(training, counter, **options))
         except NotFinite:
             raise training.not_finite_error() from None
         except Separated as separated:
-            raise _separation_error(training, separated.columns) from None
+            columns, places = separated.columns, training.encoding.term_places
+            raise separation_error(
+                training,
+                columns,
+                takes_firth=fitter.takes_firth and not fitter.was_penalised,
+                all_penalisable=bool(fitter.penalties.factors[places[places > 0]].all()),
+                min_count=_working_min_count(X, y, data, options, training, columns),
+            ) from None
+
+
+def _working_min_count(
+    X: Any, y: Any, data: DataOptions, options: dict[str, Any], training: Training, columns: list[int]
+) -> int | None:
+    """Found by trial, since a pool of rare levels may be separated in its turn."""
+    if training.survey.rows * training.encoding.size > _DEAREST_TRIAL:
+        return None
+    count = data.get("min_count", 1)
+    for _ in range(_POOLING_TRIALS):
+        if (needed := pooling_count(training, columns, count)) is None:
+            break
+        count = needed
+        with ExitStack() as cleanup:
+            try:
+                training = prepare(X, y, data | {"min_count": count}, cleanup)
+                Fitter(training, Passes(), **options).solve(0.0)
+                return count
+            except Separated as separated:
+                columns = separated.columns
+            except FastlogitError:
+                break
+    return None
 
 
 def split_options(options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
@@ -57,6 +91,7 @@ class Fitter:
         counter: Passes,
         *,
         l1_ratio: float = 0.0,
+        standardize: bool = False,
         penalty_factor: Any = None,
         bounds: Any = None,
         firth: bool = False,
@@ -67,6 +102,9 @@ class Fitter:
         self.training, self.counter, self.firth = training, counter, bool(firth)
         self.objective = Objective(training.source, counter)
         self.penalties = Penalties(training.encoding, l1_ratio, penalty_factor, bounds)
+        self.standardize, self.was_penalised = as_flag(standardize, "standardize"), False
+        if self.standardize:
+            self.penalties.standardize(*self.objective.moments())
         self.covariance = choice(covariance, "covariance", ("auto", "classical", "robust", None))
         self._tol = None if tol is None else as_number(tol, "tol", 0, 1)
         self._max_iter = as_count(max_iter, "max_iter")
@@ -77,18 +115,18 @@ class Fitter:
             raise InputError(
                 f"An offset needs two classes, but y has {listing(training.classes)}. Leave it out."
             )
-        if firth and (
-            training.positive is None or bounds is not None or training.encoding.size > MAX_HESSIAN_SIZE
-        ):
+        small = training.encoding.size <= MAX_HESSIAN_SIZE
+        self.takes_firth = training.positive is not None and bounds is None and small
+        if firth and not self.takes_firth:
             raise InputError(
                 f"firth=True needs two classes, no bounds and at most {MAX_HESSIAN_SIZE:,} terms. "
-                "Use alpha instead."
+                "Use alpha=1 in its place."
             )
 
     def errors(self, alpha: float) -> ErrorKind:
         penalised = self.penalties.penalises(alpha)
-        has_limits = self.penalties.bounds is not None or (penalised and self.penalties.l1_ratio > 0)
-        return choose_errors(self.training, self.covariance, penalised, has_limits)
+        has_lasso = penalised and self.penalties.l1_ratio > 0
+        return choose_errors(self.training, self.covariance, penalised, has_lasso)
 
     def problem(self, alpha: float) -> Problem:
         alpha = as_number(alpha, "alpha", 0, 1e300)
@@ -98,6 +136,8 @@ class Fitter:
             raise InputError("firth=True is a penalty of its own. Leave out either it or alpha.")
         training, shape, survey = self.training, self.objective.shape, self.training.survey
         penalised, exact = self.penalties.penalises(alpha), self.errors(alpha).name is not None
+        # Naming the kind of weight must not change the estimates.
+        exact |= training.weight_kind == "unknown" and not penalised and self.covariance is not None
         tolerance = default_tolerance(shape, exact)
         if self._tol is not None:
             tolerance = self._tol if tolerance > 1e-9 else min(self._tol, tolerance)
@@ -134,7 +174,7 @@ class Fitter:
         return start
 
     def solve(self, alpha: float, previous: Solution | None = None) -> Solution:
-        problem = self.problem(alpha)
+        problem, self.was_penalised = self.problem(alpha), bool(alpha)
         return solve_firth(problem) if self.firth else solve(problem, previous)
 
     def model(self, alpha: float, solution: Solution, **facts: Any) -> Model:
@@ -143,9 +183,8 @@ class Fitter:
         passes, self._passes_reported = self.counter.count - self._passes_reported, self.counter.count
         usual: dict[str, Any] = {
             "method": "Firth" if self.firth else "maximum likelihood",
-            "covariance": errors.name and covariance_of(self.training, problem, solution, errors.name),
-            "covariance_kind": errors.name,
-            "covariance_note": errors.why_none,
+            **error_facts(self.training, problem, solution, errors),
+            "standardize": self.standardize,
             "n_passes": passes,
             "alpha": float(alpha) * self.penalties.penalises(alpha),
             "l1_ratio": self.penalties.l1_ratio,
@@ -153,17 +192,3 @@ class Fitter:
         }
         self._data_facts = self._data_facts or data_facts(self.training, problem)
         return Model(**self._data_facts, **solution_facts(self.training, problem, solution), **usual | facts)
-
-
-def _separation_error(training: Training, columns: list[int]) -> SeparationError:
-    encoding = training.encoding
-    terms = [encoding.labels[column] for column in sorted(columns)]
-    remedies = ["firth=True"] * (training.positive is not None) + ["a penalty such as alpha=1"]
-    if any(column in levels for levels in encoding.categories.values() for column in columns):
-        remedies.insert(0, "min_count= to pool rare levels")
-    return SeparationError(
-        f"The data is separated: some rows are predicted perfectly by {listing(terms, 30)}, "
-        "so there is no unique finite estimate. "
-        f"Drop a column that leaks the outcome, or use {', or '.join(remedies)}.",
-        terms,
-    )

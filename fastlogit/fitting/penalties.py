@@ -22,14 +22,20 @@ class Penalties:
         if penalty_factor is not None and not (np.isfinite(self.factors) & (self.factors >= 0)).all():
             raise InputError("penalty_factor must be finite and 0 or more.")
         self.bounds = None if bounds is None else _read_bounds(encoding, bounds)
+        self.scales: Array | float = 1.0  # the penalty acts on each coefficient times this
+
+    def standardize(self, sums: Array, squares: Array) -> None:
+        """Scale by the standard deviations, from the columns' weighted moments. The first column is ones."""
+        variance = squares / sums[0] - (sums / sums[0]) ** 2
+        # What is left of a constant column is rounding.
+        self.scales = np.sqrt(np.where(variance > 1e-12 * squares / sums[0], variance, 1.0))
 
     def at(self, alpha: float) -> Penalty:
-        ridge, limits = alpha * (1 - self.l1_ratio) * self.factors, None
+        ridge, limits = alpha * (1 - self.l1_ratio) * self.factors * self.scales**2, None
         if alpha * self.l1_ratio or self.bounds is not None:
             no_bounds = np.full((2, len(ridge)), [[-np.inf], [np.inf]])
-            limits = np.vstack(
-                [alpha * self.l1_ratio * self.factors, no_bounds if self.bounds is None else self.bounds]
-            )
+            lasso = alpha * self.l1_ratio * self.factors * self.scales
+            limits = np.vstack([lasso, no_bounds if self.bounds is None else self.bounds])
         penalty = Penalty(self.encoding.term_places, ridge, limits)
         for name, levels in self.encoding.categories.items():
             # A baseline never moves, but can be blamed for separation only if the other levels are free to.

@@ -1,10 +1,11 @@
 """Average marginal effects, with errors by the delta method.
 
-A Jacobian here holds, for each class's probability, its derivative by every coefficient of every score.
+A Jacobian here holds, for each class's effect, its derivative by every coefficient of every score.
 """
 
+from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import combinations_with_replacement, permutations
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,33 +16,40 @@ from fastlogit.data.features import as_frame
 from fastlogit.data.missing import check_complete
 from fastlogit.data.source import Block, Source
 from fastlogit.errors import InputError
-from fastlogit.model.inference import row_names, wald_columns
+from fastlogit.model import reference
+from fastlogit.model.inference import remarks, row_names, wald_columns
 from fastlogit.model.record import Record
 from fastlogit.model.scoring import read_rows
 from fastlogit.solver.cholesky import times_transposed
-from fastlogit.solver.objective import Objective, block_transposed
+from fastlogit.solver.objective import block_transposed
 from fastlogit.table import Table
+
+_JACOBIAN_ROWS = 256  # multiplied by the covariance together
 
 
 def marginal_effects(model: Record, X: Any, sample_weight: Any, offset: Any, level: float) -> Table:
-    objective = _mean_over(model, X, sample_weight, offset)
-    encoding, coef = model.encoding, model.centred_coef
-    places = encoding.term_places[int(encoding.intercept) :]
-    slopes = _jacobian(objective, coef)[:, :, 0]
+    rows = _rows(model, X, sample_weight, offset)
+    encoding, coef, first = model.encoding, model.centred_coef, int(model.encoding.intercept)
+    slopes = rows.total(partial(_slopes, coef))
     effects = np.einsum("kl,lj->kj", slopes, coef)
     for levels in encoding.categories.values():
-        means = np.array([_mean_probability(objective, _at_level(coef, levels, number)) for number in levels])
+        means = rows.total(partial(_level_means, coef, levels))
         effects[:, levels] = (means - means[0]).T
-    effect = effects[:, places].ravel()
-    se = np.full(len(effect), np.nan)
-    if model.covariance is not None and len(effect):
-        se = _delta_errors(model, model.covariance, _effect_jacobians(model, objective, slopes)[:, places])
-    names = row_names(model, model.terms[encoding.intercept :], list(range(len(coef))))
-    return Table(names | {"effect": effect} | wald_columns(effect, se, level))
+    effect = effects[:, encoding.term_places[first:]]
+    se = np.full(effect.shape, np.nan)
+    if model.covariance is not None and effect.size:
+        se = _delta_errors(model, model.covariance, _jacobians(model, rows, slopes))
+    unknown = np.isnan(reference.errors(model)[:, first:]).all(axis=0)
+    se[:, unknown] = np.nan
+    df = np.tile(reference.term_df(model)[first:], len(coef))
+    notes = np.where(unknown | np.isnan(df[: len(unknown)]), reference.notes(model)[0, first:], "")
+    names = row_names(model, model.terms[first:], list(range(len(coef))))
+    wald = wald_columns(effect.ravel(), se.ravel(), level, df)
+    return Table(names | {"effect": effect.ravel()} | wald | remarks(df, np.tile(notes, len(coef))))
 
 
-def _mean_over(model: Record, X: Any, sample_weight: Any, offset: Any) -> Objective:
-    """The mean loss if all rows were of the first class: its gradient holds the mean probabilities."""
+def _rows(model: Record, X: Any, sample_weight: Any, offset: Any) -> Source:
+    """With weights that sum to 1."""
     features, offset = read_rows(model, X, offset)
     check_complete(features, offset=offset)
     if isinstance(sample_weight, str) and (frame := as_frame(X)) is not None:
@@ -55,62 +63,103 @@ def _mean_over(model: Record, X: Any, sample_weight: Any, offset: Any) -> Object
     block = Block(
         model.encoding.design(features, refuse_unseen=True), np.zeros(rows, np.uint8), shares, offset
     )
-    return Objective(Source.of(block, len(model.centred_coef)), with_moments=False)
+    return Source.of(block, len(model.centred_coef))
 
 
-def _mean_probability(objective: Objective, coef: Array) -> Array:
-    """Up to a constant."""
-    return objective.at(coef.ravel()).gradient.reshape(coef.shape)[:, 0]
+def _probabilities(coef: Array, block: Block) -> Array:
+    """A row for each score."""
+    return np.ascontiguousarray(block.design.scores(coef, block.offset, probability=True).T)
 
 
-def _jacobian(objective: Objective, coef: Array) -> Array:
-    """Of the mean probability."""
-    intercepts = np.eye(len(coef))[:, :, None] * np.eye(1, coef.shape[1])
-    products = [objective.hessian_times(coef.ravel(), unit.ravel()) for unit in intercepts]
-    return np.reshape(products, intercepts.shape)
+def _slopes(coef: Array, block: Block) -> Array:
+    """Of each class's mean probability, by each score."""
+    p = _probabilities(coef, block)
+    weighted = p * block.weight
+    return np.diag(weighted.sum(axis=1)) - times_transposed(weighted, p)
 
 
-def _at_level(coef: Array, levels: range, number: int) -> Array:
-    """The coefficients that give every row one level: its coefficient acts as an intercept."""
-    moved = coef.copy()
-    moved[:, levels] = 0
-    moved[:, 0] += coef[:, number]
-    return moved
+def _level_means(coef: Array, levels: range, block: Block) -> Array:
+    """The mean probabilities if every row had one level, whose coefficient then acts as an intercept."""
+    others = coef.copy()
+    others[:, levels] = 0
+    scores, constant = block.design.scores(others, block.offset), block.design.only_intercept()
+    means, by_class = np.empty((len(levels), len(coef))), np.ascontiguousarray(scores.T)
+    for row, number in enumerate(levels):
+        if len(coef) == 1:
+            p = constant.scores(coef[:, number, None], by_class[0], probability=True).T
+        else:  # the kernel takes only one offset for all classes
+            moved = by_class + coef[:, number, None]
+            p = np.exp(moved - moved.max(axis=0))
+            p /= p.sum(axis=0)
+        means[row] = np.einsum("ki,i->k", p, np.asarray(block.weight))
+    return means
 
 
-def _effect_jacobians(model: Record, objective: Objective, slopes: Array) -> Array:
-    """By class and coefficient number of the effect, then by those of the coefficient."""
-    coef = model.centred_coef
-    bends = objective.source.total(partial(_third_derivatives, coef))
-    jacobians = np.einsum("klmj,li->kimj", bends, coef)
-    numbers = np.arange(coef.shape[1])
-    jacobians[:, numbers, :, numbers] += slopes
-    for levels in model.encoding.categories.values():
-        for number in levels:
-            jacobian = _jacobian(objective, _at_level(coef, levels, number))
-            jacobian[:, :, levels] = 0
-            jacobian[:, :, number] = jacobian[:, :, 0]
-            jacobians[:, number] = jacobian
-        jacobians[:, levels] -= jacobians[:, levels[:1]]
-    return jacobians
+def _pair_sums(block: Block, left: Array, p: Array) -> tuple[Array, Array]:
+    """Σ w · left_k · p_m · x, by k and m; and Σ w · left_k · x, placed where k = m."""
+    left, right, size = left * block.weight, np.vstack([p, np.ones(p.shape[1])]), block.design.size
+    if size < len(p) ** 2:  # one product for all the pairs
+        columns = np.ascontiguousarray(block.design.scores(np.eye(size)).T)
+        sums = np.stack([times_transposed(left, right * column) for column in columns], axis=2)
+    else:
+        sums = np.array([[block_transposed(block, a * b) for b in right] for a in left])
+    return sums[:, :-1], np.eye(len(p))[:, :, None] * sums[:, -1:]
 
 
-def _third_derivatives(coef: Array, block: Block) -> Array:
-    """Σ w · x · ∂²p_k / ∂z_l ∂z_m, which is symmetric in the three classes."""
-    p = block.design.scores(coef, block.offset, probability=True).T
-    out = np.empty((len(coef),) * 3 + coef.shape[1:])
-    for a, b, c in combinations_with_replacement(range(len(coef)), 3):
-        bend = p[a] * (((a == c) - p[c]) * ((a == b) - p[b]) - p[b] * ((b == c) - p[c]))
-        total = block_transposed(block, bend * block.weight)
-        for index in permutations((a, b, c)):
-            out[index] = total
-    return out
+def _probability_jacobian(coef: Array, block: Block) -> Array:
+    p = _probabilities(coef, block)
+    pairs, own = _pair_sums(block, p, p)
+    return own - pairs
 
 
-def _delta_errors(model: Record, covariance: Array, jacobian: Array) -> Array:
-    jacobian = jacobian[:, :, model.estimated_scores]
-    jacobian = (jacobian + jacobian[..., :1] * model.encoding.full_centre)[..., model.encoding.term_places]
-    jacobian = jacobian.reshape(-1, len(covariance))
-    variance = np.einsum("ij,ij->i", times_transposed(jacobian, np.nan_to_num(covariance)), jacobian)
-    aliased = np.isin(model.terms[model.encoding.intercept :], model.aliased)
-    return np.where(np.tile(aliased, len(model.centred_coef)), np.nan, np.sqrt(np.abs(variance)))
+def _slope_jacobian(coef: Array, direction: Array, block: Block) -> Array:
+    """Of the mean probability's slope when the scores move in a fixed direction."""
+    p = _probabilities(coef, block)
+    pairs, own = _pair_sums(block, p * (direction[:, None] - np.einsum("k,ki->i", direction, p)), p)
+    return own - pairs - pairs.transpose(1, 0, 2)
+
+
+def _jacobians(model: Record, rows: Source, slopes: Array) -> Iterator[Array]:
+    """One term's at a time."""
+    encoding, coef = model.encoding, model.centred_coef
+
+    def total(function: Callable[..., Array], *arguments: Array) -> Array:
+        return rows.total(partial(function, *arguments), result_size=len(coef) * coef.size)
+
+    def at_level(levels: range, number: int) -> Array:
+        moved = coef.copy()
+        moved[:, levels] = 0
+        moved[:, 0] += coef[:, number]
+        jacobian = total(_probability_jacobian, moved)
+        jacobian[:, :, levels] = 0
+        jacobian[:, :, number] = jacobian[:, :, 0]
+        return jacobian
+
+    # The Jacobian is linear in the direction, so many columns can share one for each score.
+    shared = None
+    if encoding.width - len(encoding.levels) > len(coef):
+        shared = np.array([total(_slope_jacobian, coef, unit) for unit in np.eye(len(coef))])
+    for name, place in encoding.places.items():
+        if levels := encoding.categories.get(name):
+            baseline = at_level(levels, levels[0])
+            yield from (at_level(levels, number) - baseline for number in place)
+        else:
+            direction = coef[:, place[0]]
+            if shared is None:
+                jacobian = total(_slope_jacobian, coef, direction)
+            else:
+                jacobian = np.einsum("l,lkmj->kmj", direction, shared)
+            jacobian[:, :, place[0]] += slopes
+            yield jacobian
+
+
+def _delta_errors(model: Record, covariance: Array, jacobians: Iterator[Array]) -> Array:
+    """By class, then term."""
+    encoding, classes, variances = model.encoding, len(model.centred_coef), []
+    covariance = np.nan_to_num(covariance)
+    while some := list(islice(jacobians, max(1, _JACOBIAN_ROWS // classes))):
+        jacobian = np.concatenate(some)[:, model.estimated_scores]
+        jacobian = (jacobian + jacobian[..., :1] * encoding.full_centre)[..., encoding.term_places]
+        jacobian = jacobian.reshape(-1, len(covariance))
+        variances.append(np.einsum("ij,ij->i", times_transposed(jacobian, covariance), jacobian))
+    return np.sqrt(np.abs(np.concatenate(variances))).reshape(-1, classes).T

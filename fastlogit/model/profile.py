@@ -12,7 +12,7 @@ from fastlogit.data.options import normal_quantile
 from fastlogit.data.training import prepare
 from fastlogit.errors import ConvergenceError, InputError
 from fastlogit.kernels.passes import HESSIAN
-from fastlogit.model.inference import has_likelihood, row_names
+from fastlogit.model.inference import check_weight_kind, has_likelihood, row_names
 from fastlogit.model.record import Record
 from fastlogit.solver.cholesky import Cholesky, times_transposed
 from fastlogit.solver.direct import DirectSteps
@@ -28,11 +28,13 @@ _STARTS, _FARTHEST = 32, 12  # of the search for other peaks; the farthest, in s
 
 def profile_intervals(model: Record, X: Any, y: Any, level: float, data: dict[str, Any]) -> Table:
     quantile, encoding, scores = normal_quantile(level), model.encoding, model.estimated_scores
+    check_weight_kind(model, "Profile intervals")
     if not has_likelihood(model) or model.n_parameters > MAX_HESSIAN_SIZE:
         raise InputError(
             f"Profile intervals need an unpenalised fit of at most {MAX_HESSIAN_SIZE:,} coefficients, "
-            "without bounds, clusters, sampling weights or class weights. "
-            "Use the intervals of coefficients()."
+            "without bounds, clusters, sampling weights or class weights."
+            + " Use the intervals of coefficients()."
+            * (model.covariance is not None)
         )
     entries = (np.array(scores)[:, None] * encoding.size + encoding.term_places).ravel()
     fitted = np.tile(~np.isin(model.terms, model.aliased), len(scores))
@@ -40,6 +42,7 @@ def profile_intervals(model: Record, X: Any, y: Any, level: float, data: dict[st
         "features": encoding.names,
         "categorical": list(encoding.levels),
         "offset": model.offset_column,
+        "na": encoding.na,
     }
     options |= {"pos_label": model.pos_label, "missing": "drop" if model.n_dropped else "error", **data}
     # Where few rows are in doubt, Firth's term can outweigh them and give the likelihood several peaks.

@@ -11,6 +11,11 @@ import numpy as np
 from fastlogit.data.arrays import Array
 from fastlogit.data.encoding import Encoding
 
+ASK_WEIGHT_KIND = (
+    'Pass weight_kind="counts" if a weight of 3 stands for three rows, '
+    'or weight_kind="sampling" for survey or importance weights'
+)
+
 
 def frozen(array: Array) -> Array:
     array.flags.writeable = False
@@ -47,9 +52,12 @@ class Record:
     n_clusters: int | None = None
     threshold: float = 0.5
     history: Array | None = None
+    standardize: bool = False  # the penalty was on coefficients per standard deviation
+    supported_df: Array | None = None  # by term, for sandwich errors that may rest on few clusters or rows
+    unmeasured_terms: tuple[str, ...] = ()  # their sandwich is zero, or nearly, by construction
 
     def __post_init__(self) -> None:
-        for array in (self.centred_coef, self.spread, self.covariance, self.history):
+        for array in (self.centred_coef, self.spread, self.covariance, self.history, self.supported_df):
             if array is not None:
                 frozen(array)
 
@@ -114,10 +122,15 @@ class Record:
 
     @property
     def aic(self) -> float:
+        """NaN, like `bic`, while the kind of weight is unknown."""
+        if self.weight_kind == "unknown":
+            return math.nan
         return 2 * self.n_parameters - 2 * self.log_likelihood
 
     @property
     def bic(self) -> float:
+        if self.weight_kind == "unknown":
+            return math.nan
         return math.log(self.n_observations) * self.n_parameters - 2 * self.log_likelihood
 
     @property

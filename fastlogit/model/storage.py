@@ -21,7 +21,7 @@ VERSION = 2
 MAX_FILE_BYTES = 1 << 30
 
 # What version 2 added, with the values that say what a file of version 1 meant.
-_SINCE_VERSION_2: dict[str, Any] = {"na": []}
+_SINCE_VERSION_2: dict[str, Any] = {"na": [], "standardize": False, "supported_df": None, "unmeasured": []}
 
 _LABEL = (str, int, float, bool)
 # The fields that are stored as they are, with the JSON types that each may have.
@@ -42,6 +42,7 @@ _PLAIN: dict[str, tuple[type, ...]] = {
     "method": (str,),
     "alpha": (float,),
     "l1_ratio": (float,),
+    "standardize": (bool,),
     "bounded": (bool,),
     "covariance_kind": (str, NoneType),
     "covariance_note": (str,),
@@ -71,6 +72,8 @@ def write(model: Record, path: str | os.PathLike[str]) -> None:
         "spread": model.spread.tolist(),
         "aliased": model.aliased,
         "covariance": triangle,
+        "supported_df": None if model.supported_df is None else model.supported_df.tolist(),
+        "unmeasured": list(model.unmeasured_terms),
         "history": None if model.history is None else model.history.tolist(),
     } | {name: getattr(model, name) for name in _PLAIN}
     try:
@@ -184,6 +187,8 @@ def _fields(body: dict[str, Any]) -> dict[str, Any]:
     encoding, history = _encoding(body), body["history"]
     terms, aliased = len(encoding.term_places), _distinct(body["aliased"], (str,), "aliased")
     _expect(not aliased or set(aliased) <= set(encoding.labels), "aliased")
+    unmeasured, supported = _distinct(body["unmeasured"], (str,), "unmeasured"), body["supported_df"]
+    _expect(not unmeasured or set(unmeasured) <= set(encoding.labels), "unmeasured")
     scores = 1 if binary else len(labels) - (body["baseline"] is not None)
     return {name: body[name] for name in _PLAIN} | {
         "encoding": encoding,
@@ -195,6 +200,8 @@ def _fields(body: dict[str, Any]) -> dict[str, Any]:
         "spread": _floats(body["spread"], "spread", terms),
         "aliased_terms": tuple(aliased),
         "covariance": None if body["covariance"] is None else _symmetric(body["covariance"], scores * terms),
+        "supported_df": None if supported is None else _floats(supported, "supported_df", terms),
+        "unmeasured_terms": tuple(unmeasured),
         "history": None if history is None else _floats(history, "history", len(history)),
     }
 

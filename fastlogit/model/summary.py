@@ -1,10 +1,13 @@
 """A model in words, for a terminal or a notebook."""
 
 from html import escape
+from typing import Any
+
+import numpy as np
 
 from fastlogit.errors import listing
-from fastlogit.model import inference
-from fastlogit.model.record import Record
+from fastlogit.model import inference, reference
+from fastlogit.model.record import ASK_WEIGHT_KIND, Record
 from fastlogit.table import Table, printable
 
 _SHOWN_TERMS = 200
@@ -15,7 +18,9 @@ _SHOWN_COLUMNS = {
     "coef": ("coef", ".5g"),
     "se": ("std err", ".5g"),
     "z": ("z", ".2f"),
+    "df": ("df", ".3g"),
     "p_value": ("p", "#.2g"),
+    "per": ("per", ",.0f"),
     "odds_ratio": ("odds ratio", "#.5g"),
     "odds_ratio_low": ("95% low", "#.5g"),
     "odds_ratio_high": ("95% high", "#.5g"),
@@ -55,7 +60,7 @@ def _method(model: Record) -> str:
     method = "Firth's method" if model.method == "Firth" else model.method
     if model.alpha:
         kind = {0.0: "ridge", 1.0: "lasso"}.get(model.l1_ratio, f"elastic net, l1_ratio={model.l1_ratio:g}")
-        method += f" with a penalty ({kind}, alpha={model.alpha:g})"
+        method += f" with a penalty ({kind}, alpha={model.alpha:g}{', standardised' * model.standardize})"
     return f"by {method}" + ", within bounds" * model.bounded + ", NOT CONVERGED" * (not model.converged)
 
 
@@ -73,7 +78,7 @@ def _data_facts(model: Record) -> dict[str, str]:
     weights = {
         "counts": [f"counts, {model.n_observations:,.15g} in all"],
         "sampling": ["sampling weights"],
-        "unknown": ["whole numbers, of unknown kind"],
+        "unknown": ["whole numbers, of unknown kind" + f". {ASK_WEIGHT_KIND}" * _asks_kind(model)],
         None: [],
     }[model.weight_kind]
     # Without an intercept, the first category has no baseline.
@@ -88,6 +93,21 @@ def _data_facts(model: Record) -> dict[str, str]:
     }
 
 
+def _asks_kind(model: Record) -> bool:
+    """Unless the line on the errors does, or the kind would change nothing."""
+    return ASK_WEIGHT_KIND not in model.covariance_note and not model.alpha and model.n_clusters is None
+
+
+def _withheld(model: Record) -> dict[str, str]:
+    """The terms that lack an error or a test, under each reason."""
+    facts, notes = {}, reference.notes(model)
+    for note in dict.fromkeys(filter(None, notes.ravel())):
+        terms = [term for term, has in zip(model.terms, (notes == note).any(axis=0), strict=True) if has]
+        heading, _, reason = note.partition(": ")
+        facts[heading.capitalize()] = listing(terms) + f": {reason}" * bool(reason)
+    return facts
+
+
 def _fit_facts(model: Record) -> dict[str, str]:
     errors = {
         "classical": "classical",
@@ -97,6 +117,7 @@ def _fit_facts(model: Record) -> dict[str, str]:
     }
     facts = {
         "Standard errors": errors[model.covariance_kind],
+        **_withheld(model),
         "Log-likelihood": f"{model.log_likelihood:,.3f} (null {model.null_log_likelihood:,.3f})",
         "McFadden R-squared": f"{model.mcfadden_r2:z.4f}",
     }
@@ -109,8 +130,25 @@ def _fit_facts(model: Record) -> dict[str, str]:
     return facts
 
 
+def _readable_units(model: Record) -> dict[str, Any]:
+    """A power of ten near the standard deviation, for a column whose one unit hardly changes the odds."""
+    faint = inference.is_faint(model.by_term).any(axis=0) & (model.spread >= 10)
+    terms, numeric = model.terms, set(model.features) - set(model.encoding.levels)
+    return {
+        terms[j]: 10.0 ** np.floor(np.log10(model.spread[j]))
+        for j in np.flatnonzero(faint)
+        if terms[j] in numeric
+    }
+
+
 def _table(model: Record) -> Table:
-    full = inference.coefficients(model, 0.95, {})
-    wanted = ("class", "term", "coef", "odds_ratio") if model.covariance is None else _SHOWN_COLUMNS
-    shown = {name: _SHOWN_COLUMNS[name] for name in wanted if name in full.columns}
+    per = _readable_units(model)
+    table = inference.coefficients(model, 0.95, per)
+    full = {name: table[name] for name in table.columns}
+    if per:
+        full["per"] = np.array([per.get(term, 1.0) for term in full["term"]])
+    wanted = ("class", "term", "coef", "per", "odds_ratio") if model.covariance is None else _SHOWN_COLUMNS
+    shown = {name: _SHOWN_COLUMNS[name] for name in wanted if name in full}
+    if "df" in shown:
+        shown |= {"z": ("t", ".2f"), "df": ("df", ",.0f" if (full["df"] >= 1000).any() else ".3g")}
     return Table({heading: full[name] for name, (heading, _) in shown.items()}, dict(shown.values()))

@@ -38,7 +38,7 @@ def _auroc(held_out: Training, coef: Array) -> float:
     y, scores, weight = (np.concatenate(piece) for piece in zip(*pieces, strict=True))
     if len(coef) > 1:
         return float(auroc(y, scores, sample_weight=weight, classes=list(range(len(coef)))))
-    if held_out.survey.proportions:
+    if ((y > 0) & (y < 1)).any():
         y, scores, weight = (
             np.arange(2 * len(y)) < len(y),
             np.tile(scores, (2, 1)),

@@ -37,15 +37,18 @@ def fit_path(
     *,
     alphas: Any = None,
     l1_ratio: float = 1.0,
+    standardize: bool | None = None,
     n_alphas: int = 50,
     progress: bool = False,
     **options: Any,
 ) -> Path:
     """A model for each of `alphas`, in their order. `options` are those of `fit`.
 
-    By default there are `n_alphas`, from the smallest that keeps every coefficient at zero downwards.
+    By default there are `n_alphas`, from the smallest that keeps every coefficient at zero downwards,
+    and `standardize` is then true.
     """
     data, options = split_options(options)
+    options["standardize"] = alphas is None if standardize is None else standardize
     with open_fitter(X, y, data, l1_ratio=l1_ratio, **options) as fitter:
         alphas, models = choose_alphas(fitter, alphas, n_alphas), {}
         with progress_bar(progress, "Path", "fits", len(alphas)) as advance:
@@ -80,8 +83,10 @@ def _useful_range(fitter: Fitter) -> tuple[float, float]:
     if not len(penalised):
         raise InputError("No column is penalised, so there is no alpha to choose. Use fit.")
     sums, squares = problem.objective.moments()
+    scales = np.broadcast_to(fitter.penalties.scales, len(sums))[penalised]
     variation = (squares - sums**2 / sums[0] * (0 in free))[penalised]
     varies = variation > 1e-12 * squares[penalised]
+    variation /= scales**2
     curvature = (problem.rarest_share * (1 - problem.rarest_share) * variation / factors[penalised])[varies]
     if not len(curvature):
         return 1.0, 1e-4
@@ -91,7 +96,7 @@ def _useful_range(fitter: Fitter) -> tuple[float, float]:
         return 10 * curvature.max(), 1e-2 * min(width * np.median(curvature), curvature.min())
     null = replace(problem, penalty=problem.penalty._replace(free=free[factors[free] == 0]))
     gradient = problem.objective.at(solve(null).coef.ravel()).gradient.reshape(problem.start.shape)
-    pulls = (np.abs(gradient).max(axis=0)[penalised] / factors[penalised] / l1_ratio)[varies]
+    pulls = (np.abs(gradient).max(axis=0)[penalised] / factors[penalised] / scales / l1_ratio)[varies]
     top = max(pulls.max(), 1e-6 * np.sqrt(curvature.max())) * (1 + 1e-6)
     if width >= 1:
         return top, top * 1e-2

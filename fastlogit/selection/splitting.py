@@ -9,6 +9,8 @@ from fastlogit.data.levels import code_dtype, factorize, sort_levels, translate
 from fastlogit.data.options import as_count, as_number
 from fastlogit.errors import InputError
 
+_MOST_DRAWN = 10**9  # the limit of NumPy's draws without replacement
+
 
 class Split(NamedTuple):
     """Row numbers, in rising order."""
@@ -49,10 +51,31 @@ def deal(classes: Array, shares: list[float], seed: int) -> Array:
     parts = np.empty(len(classes), np.min_scalar_type(len(shares)))
     dealt, owed = [parts[:0]], np.zeros(len(edges))
     for count in counts[counts > 0]:
-        # Rounding errors carry over to the next class, so the totals come out right too.
-        cuts = np.maximum.accumulate(np.clip(np.round(count * edges + owed), 0, count))
-        owed += count * edges - cuts
-        sizes = np.diff(cuts, prepend=0, append=count).astype(np.int64)
+        sizes = _part_sizes(count, edges, owed)
         dealt.append(random.permutation(np.repeat(np.arange(len(shares), dtype=parts.dtype), sizes)))
     parts[np.argsort(classes, kind="stable")] = np.concatenate(dealt)
     return parts
+
+
+def deal_counts(classes: Array, counts: Array, shares: list[float], seed: int) -> Array:
+    """Like `deal` for rows that are repeated `counts` times: how many of each fall in each part."""
+    random = np.random.default_rng(seed)
+    dealt = np.zeros((len(counts), len(shares)), np.min_scalar_type(counts.max(initial=0)))
+    edges, owed = np.cumsum(shares)[:-1], np.zeros(len(shares) - 1)
+    for label in np.unique(classes[counts > 0]):
+        rows = np.flatnonzero((classes == label) & (counts > 0))
+        left = counts[rows]
+        if (total := int(left.sum())) >= _MOST_DRAWN:  # so many keep their shares by themselves
+            dealt[rows] = random.multinomial(left, shares)
+            continue
+        for part, size in enumerate(_part_sizes(total, edges, owed)):
+            dealt[rows, part] = drawn = random.multivariate_hypergeometric(left, size)
+            left = left - drawn
+    return dealt
+
+
+def _part_sizes(count: int, edges: Array, owed: Array) -> Array:
+    """Rounding errors carry over in `owed` to the next class, so the totals come out right too."""
+    cuts = np.maximum.accumulate(np.clip(np.round(count * edges + owed), 0, count))
+    owed += count * edges - cuts
+    return np.diff(cuts, prepend=0, append=count).astype(np.int64)

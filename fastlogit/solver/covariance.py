@@ -1,5 +1,6 @@
 """Classical, robust and clustered covariance of the coefficients."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
@@ -17,13 +18,17 @@ from fastlogit.solver.problem import Solution
 _LEAST_PIVOT = 1e-12  # below this, rounding reaches the fourth digit of a standard error
 
 
-def covariance_root(solution: Solution, ridge: Array, meat: Array | None = None) -> tuple[Array, Array]:
-    """A and B with A·Bᵀ the covariance, on the original columns: (scores, columns, rank) each."""
-    assert solution.curvature is not None
-    hessian, outputs = solution.curvature.matrix, len(solution.coef)
+def covariance_root(
+    solution: Solution, hessian: Array, free: Array, ridge: Array, meat: Array | None = None
+) -> tuple[Array, Array]:
+    """A and B with A·Bᵀ the covariance, on the original columns: (scores, columns, rank) each.
+
+    The entries of the solution that are not in `free` count as known.
+    """
+    outputs = len(solution.coef)
     ridge = np.concatenate([ridge, np.zeros(len(solution.basis.replaced))] * outputs)
-    factor = Cholesky(hessian, solution.free, ridge)
-    if not ridge.any() and (factor.pivots[hessian.diagonal()[solution.free] > 0] < _LEAST_PIVOT).any():
+    factor = Cholesky(hessian, free, ridge)
+    if not ridge.any() and (factor.pivots[hessian.diagonal()[free] > 0] < _LEAST_PIVOT).any():
         raise ConvergenceError(
             "The standard errors are beyond the precision of float64, as when an outlier falls in one of two "
             "nearly collinear columns. Look for extreme values in X, or pass covariance=None."
@@ -33,7 +38,7 @@ def covariance_root(solution: Solution, ridge: Array, meat: Array | None = None)
         right = times_transposed(left, times_transposed(left.T, times_transposed(left.T, meat)))
 
     def on_original(root: Array) -> Array:
-        by_column = root.reshape(outputs, -1, root.shape[1]).transpose(0, 2, 1)
+        by_column = root.reshape(outputs, len(root) // outputs, root.shape[1]).transpose(0, 2, 1)
         return solution.basis.to_original(by_column).transpose(0, 2, 1)
 
     return on_original(left), on_original(right)
@@ -98,22 +103,32 @@ class _ClusterSums:
         return self
 
 
+def sums_by_cluster(source: Source, values: Callable[[Block], Array], clusters: int, cost: float) -> Array:
+    """The sum in each cluster of `values`, which has a row for each of a block's."""
+    return source.total(partial(_cluster_sums, values, clusters), cost=cost).for_all()
+
+
 def clustered_meat(source: Source, coef: Array, class_weights: Array, clusters: int) -> Array:
     """Σ score · scoreᵀ over the clusters, times G / (G - 1)."""
     cost = source.shape.row_cost() + 8 * coef.size
-    sums = source.total(partial(_cluster_sums, coef, class_weights, clusters), cost=cost).for_all()
+    sums = sums_by_cluster(source, partial(_row_scores, coef, class_weights), clusters, cost)
     rows = Block(design_of(clusters, np.zeros(coef.size), sums), np.zeros(clusters))
     gram = weighted_gram(Source.of(rows, 1))
     return gram[1:, 1:] * (clusters / (clusters - 1))
 
 
-def _cluster_sums(coef: Array, class_weights: Array, clusters: int, block: Block) -> _ClusterSums:
+def _row_scores(coef: Array, class_weights: Array, block: Block) -> Array:
+    columns, residuals = (
+        block.design.scores(np.eye(block.design.size)),
+        _weighted_residuals(coef, class_weights, block),
+    )
+    return (residuals[:, :, None] * columns[:, None]).reshape(len(columns), coef.size)
+
+
+def _cluster_sums(values: Callable[[Block], Array], clusters: int, block: Block) -> _ClusterSums:
     from scipy.sparse import csc_array
 
     present, places = np.unique(np.zeros(0, int) if block.group is None else block.group, return_inverse=True)
-    columns, starts = block.design.scores(np.eye(block.design.size)), np.arange(len(places) + 1)
-    sums = [
-        csc_array((residuals, places, starts), shape=(len(present), len(places))) @ columns
-        for residuals in np.ascontiguousarray(_weighted_residuals(coef, class_weights, block).T)
-    ]
-    return _ClusterSums(clusters, present, np.hstack(sums))
+    rows = len(places)
+    membership = csc_array((np.ones(rows), places, np.arange(rows + 1)), shape=(len(present), rows))
+    return _ClusterSums(clusters, present, membership @ values(block))

@@ -13,7 +13,7 @@ from tests.fitting.oracles import firth, problem, stacked
 )
 def test_a_two_by_two_table_gains_a_half_in_each_cell(counts):
     a, b, c, d = np.add(counts, 0.5)
-    model = fl.fit([0, 0, 1, 1], [0, 1, 0, 1], sample_weight=counts, firth=True)
+    model = fl.fit([0, 0, 1, 1], [0, 1, 0, 1], sample_weight=counts, weight_kind="counts", firth=True)
     assert_allclose(stacked(model)[0], np.log([b / a, a * d / (b * c)]), rtol=1e-7)
 
 

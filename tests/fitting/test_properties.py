@@ -32,7 +32,7 @@ def test_whole_weights_equal_repeated_rows(classes, penalty, class_weight):
     weight = np.random.default_rng(1).integers(0, 4, len(y))
     options = {"class_weight": class_weight, **penalty}
     repeated = fl.fit(X.repeat(weight, axis=0), y.repeat(weight), **options)
-    assert_same_fit(fl.fit(X, y, sample_weight=weight, **options), repeated)
+    assert_same_fit(fl.fit(X, y, sample_weight=weight, weight_kind="counts", **options), repeated)
 
 
 @pytest.mark.parametrize("options", [{}, {"covariance": "robust"}, {"class_weight": {1: 3}}, {"firth": True}])

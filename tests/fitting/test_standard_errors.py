@@ -21,7 +21,7 @@ def assert_covariance(model, kind, expected):
 
 
 def test_counts_get_classical_errors(data):
-    model = fl.fit(*data, sample_weight=COUNTS)
+    model = fl.fit(*data, sample_weight=COUNTS, weight_kind="counts")
     assert_covariance(model, "classical", np.linalg.inv(information(stacked(model), data[0], COUNTS)))
 
 
@@ -87,6 +87,31 @@ def test_an_aliased_column_has_no_error_and_changes_no_other(data, covariance):
     assert model.aic == pytest.approx(without.aic)
 
 
+@pytest.mark.parametrize("options", [{}, {"covariance": "robust"}, {"cluster": CLUSTERS}])
+def test_bounds_that_do_not_bind_change_no_error(data, options):
+    bounded, free = fl.fit(*data, bounds=(-9, 9), **options), fl.fit(*data, **options)
+    assert_covariance(bounded, free.covariance_kind, free.covariance)
+    assert "note" not in bounded.coefficients().columns
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_term_at_its_bound_is_marked_and_the_others_take_it_as_known(form):
+    X, y = problem()
+    model = fl.fit(form(X), y, bounds={3: (2, None)})
+    table, known = model.coefficients(), fl.fit(X[:, :3], y, offset=2 * X[:, 3]).coefficients()
+    assert_allclose(table["se"], [*known["se"], np.nan], rtol=1e-7)
+    assert table["note"].tolist() == [""] * 4 + ["at its bound"]
+    assert "At its bound" in model.summary()
+    for other in (model.term_tests(), model.marginal_effects(X)):
+        assert np.isnan(other["p_value"]).tolist() == [False] * 3 + [True]
+
+
+def test_every_term_may_be_at_a_bound_and_bounded_columns_may_be_collinear():
+    X, y = problem()
+    assert np.isnan(fl.fit(X, y, bounds=(5, 6), fit_intercept=False).coefficients()["se"]).all()
+    assert "collinear" in fl.fit(X[:, [0, 0]], y, bounds=(-9, 9)).covariance_note
+
+
 def test_too_large_a_covariance_is_left_out_and_the_summary_says_why():
     X = sparse.vstack([sparse.eye_array(6000)] * 3)
     model = fl.fit(X, np.repeat([0, 1, 1], 6000), fit_intercept=False)
@@ -101,7 +126,7 @@ def test_too_large_a_covariance_is_left_out_and_the_summary_says_why():
         ({"covariance": "classical", "cluster": CLUSTERS}, "clustered errors"),
         ({"cluster": ONES}, "1 groups"),
         ({"covariance": "robust", "alpha": 1, "l1_ratio": 1}, "L1"),
-        ({"covariance": "robust", "bounds": (0, None)}, "bounds"),
+        ({"covariance": "robust", "sample_weight": COUNTS}, "weight_kind="),
     ],
 )
 def test_refusals(options, message):

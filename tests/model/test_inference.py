@@ -1,8 +1,10 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import sparse, stats
+from scipy import sparse, special, stats
 from scipy.optimize import minimize
 
 import fastlogit as fl
@@ -160,7 +162,10 @@ def numeric_effects(coef, dummies, weight, offset):
 )
 def test_marginal_effects_against_finite_differences(classes, options):
     frame, dummies, y = mixed(classes)
-    model, offset = fl.fit(frame, y, sample_weight=WEIGHT, **options), options.get("offset")
+    model, offset = (
+        fl.fit(frame, y, sample_weight=WEIGHT, weight_kind="counts", **options),
+        options.get("offset"),
+    )
     table = model.marginal_effects(frame.assign(w=WEIGHT), sample_weight="w", offset=offset)
 
     def effects(change):
@@ -170,6 +175,40 @@ def test_marginal_effects_against_finite_differences(classes, options):
     jacobian = np.array([(effects(step) - effects(-step)) / 2e-4 for step in np.concatenate(steps)]).T
     assert_allclose(table["effect"], effects(0), atol=1e-7)
     assert_allclose(table["se"], np.sqrt(np.diag(jacobian @ model.covariance @ jacobian.T)), rtol=1e-3)
+
+
+@pytest.mark.parametrize(("classes", "columns"), [(2, 5), (3, 12), (12, 2)])
+def test_marginal_effects_of_many_columns_or_classes(classes, columns):
+    X, y = problem(600, columns, classes)
+    model = fl.fit(X, y)
+
+    def effects(coef):
+        p, slopes = probabilities(coef, X), coef[:, 1:]
+        return np.mean(p[:, :, None] * (slopes - (p @ slopes)[:, None]), axis=0).ravel()
+
+    coef = stacked(model)
+    steps = 1e-5 * np.eye(coef.size).reshape(-1, *coef.shape)[(classes > 2) * (columns + 1) :]
+    jacobian = np.array([(effects(coef + step) - effects(coef - step)) / 2e-5 for step in steps]).T
+    table = model.marginal_effects(X)
+    assert_allclose(table["effect"], effects(coef), atol=1e-12)
+    assert_allclose(table["se"], np.sqrt(np.diag(jacobian @ model.covariance @ jacobian.T)), rtol=1e-6)
+
+
+def test_marginal_effects_of_very_many_levels_take_little_memory():
+    rows = np.arange(20_000)
+    X = {"g": rows % 10_000, "x": np.sin(rows)}
+    model = fl.fit(X, rows % 3 == 0, categorical=["g"], alpha=1)
+    few = {name: values[:100] for name, values in X.items()}
+    model.probability(few)
+    tracemalloc.start()
+    try:
+        table = model.marginal_effects(few)
+        assert tracemalloc.get_traced_memory()[1] < 20e6
+    finally:
+        tracemalloc.stop()
+    base = model.intercept + model.coef[-1] * few["x"]
+    expected = np.mean(special.expit(base + model.coef[:-1, None]) - special.expit(base), axis=1)
+    assert_allclose(table["effect"][:-1], expected, atol=1e-12)
 
 
 def test_marginal_effects_of_a_very_wide_model():
@@ -186,7 +225,7 @@ def test_at_the_end_of_a_profile_the_deviance_has_risen_by_the_quantile(case):
     if case == "firth":
         X[:, 0] = y * (X[:, 0] > 1)
     data = {"sample_weight": WEIGHT[:50], "offset": np.linspace(0, 1, 50)} if "weights" in case else {}
-    model = fl.fit(X, y, firth=case == "firth", **data)
+    model = fl.fit(X, y, firth=case == "firth", weight_kind="counts", **data)
     best = stacked(model)[model.estimated_scores].ravel()
 
     def loss(free):
@@ -210,7 +249,7 @@ def test_at_the_end_of_a_profile_the_deviance_has_risen_by_the_quantile(case):
 
 def test_profile_intervals_refuse_other_data():
     X, y = problem()
-    model = fl.fit(X, y, sample_weight=WEIGHT)
+    model = fl.fit(X, y, sample_weight=WEIGHT, weight_kind="counts")
     for other in [(X, y), (X[:200], y[:200]), (X, 1 - y), (X[:, :3], y), (X, y + (X[:, 0] > 1))]:
         with pytest.raises(fl.InputError, match=r"not the data|two classes"):
             model.profile_intervals(*other)

@@ -21,11 +21,11 @@ McFadden R-squared  0.4619
 AIC, BIC            1,579.54, 1,608.39
 Likelihood ratio    chi-square 1,349.10 on 3 df, p = 3.3e-292
 
-term                coef     std err       z         p  odds ratio     95% low    95% high
-intercept        -10.869     0.49227  -22.08  5.0e-108  1.9039e-05  7.2545e-06  4.9964e-05
-balance        0.0057365   0.0002319   24.74  4.3e-135      1.0058      1.0053      1.0062
-income        3.0335e-06  8.2028e-06    0.37      0.71      1.0000     0.99999      1.0000
-student[Yes]    -0.64678     0.23626   -2.74    0.0062     0.52373     0.32961     0.83217"""
+term                coef     std err       z         p     per  odds ratio     95% low    95% high
+intercept        -10.869     0.49227  -22.08  5.0e-108       1  1.9039e-05  7.2545e-06  4.9964e-05
+balance        0.0057365   0.0002319   24.74  4.3e-135       1      1.0058      1.0053      1.0062
+income        3.0335e-06  8.2028e-06    0.37      0.71  10,000      1.0308     0.87771      1.2106
+student[Yes]    -0.64678     0.23626   -2.74    0.0062       1     0.52373     0.32961     0.83217"""
 
 
 def test_credit_default():
@@ -33,6 +33,7 @@ def test_credit_default():
         rows("default_full"), "default", pos_label="Yes", features=["balance", "income", "student"]
     )
     assert str(model.summary()) == repr(model.summary()) == DEFAULT
+    assert "1.00000303" in str(model.coefficients())
 
 
 @pytest.mark.parametrize(

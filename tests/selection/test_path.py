@@ -28,7 +28,7 @@ def test_each_model_is_the_fit_at_its_alpha(classes, l1_ratio, form):
 def test_the_default_grid_starts_where_the_first_coefficient_leaves_zero(classes, shape, free):
     X, y = problem(*shape, classes)
     factors = 1.0 * (np.arange(shape[1]) >= free)
-    path = fl.fit_path(X, y, n_alphas=8, penalty_factor=factors)
+    path = fl.fit_path(X, y, n_alphas=8, penalty_factor=factors, standardize=False)
     assert len(path.models) == 8 and (np.diff(path.alphas) < 0).all()
     assert not path.coefs[0, ..., free:].any()
     assert (
@@ -41,10 +41,36 @@ def test_the_default_grid_starts_where_the_first_coefficient_leaves_zero(classes
 @pytest.mark.parametrize("l1_ratio", [0, 1])
 def test_the_default_grid_reaches_every_raw_column(l1_ratio):
     options = {"pos_label": "Yes", "features": ["balance", "income", "student"]}
-    path = fl.fit_path(rows("default_full"), "default", l1_ratio=l1_ratio, **options)
+    path = fl.fit_path(rows("default_full"), "default", l1_ratio=l1_ratio, standardize=False, **options)
     unpenalised = np.array(list(answers("default_full")["coef"].values())[1:])
     assert abs(path.coefs[0, 0]) < 0.01 * unpenalised[0]
     assert path.coefs[-1, 2] == pytest.approx(unpenalised[2], rel=0.1)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_standardize_is_the_fit_to_scaled_columns_in_the_users_units(classes, l1_ratio, form):
+    X, y = problem(classes=classes)
+    weight = 1 + np.arange(300) % 3
+    X = X * [1e4, 1, 1e-3, 1]
+    sd = X.repeat(weight, axis=0).std(axis=0)
+    options = {"alpha": 8, "l1_ratio": l1_ratio, "sample_weight": weight}
+    model = fl.fit(form(np.column_stack([X, np.full(300, 0.1)])), y, standardize=True, **options)
+    assert_allclose(model.coef[..., :4] * sd, fl.fit(X / sd, y, **options).coef, atol=1e-7)
+    assert_allclose(model.coef[..., 4], 0, atol=1e-7)
+    assert model.standardize and "standardised" in model.summary()
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_the_default_path_does_not_depend_on_units(l1_ratio):
+    X, y = problem()
+    units = np.array([1e5, 1, 1e-4, 3])
+    plain, raw = (fl.fit_path(columns, y, l1_ratio=l1_ratio, n_alphas=6) for columns in (X, X * units))
+    assert_allclose(raw.alphas, plain.alphas, rtol=1e-8)
+    assert_allclose(raw.coefs * units, plain.coefs, atol=1e-7)
+    assert l1_ratio == 0 or (not raw.coefs[0].any() and raw.coefs[1].any())
+    assert not fl.fit_path(X, y, alphas=[1]).models[0].standardize
 
 
 def test_glmnets_lasso():

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.metrics import log_loss, roc_auc_score
 
 import fastlogit as fl
-from fastlogit.selection.splitting import deal
+from fastlogit.selection.splitting import deal, deal_counts
 from tests.fitting.oracles import problem, stacked
 
 ALPHAS = [0.1, 300, 10]
@@ -30,7 +30,9 @@ def held_out_scores(X, y, train, held, metric="log_loss", weight=None, **options
 @pytest.mark.parametrize(("form", "weight"), [(np.asarray, None), (sparse.csr_array, WEIGHT)])
 def test_cross_validation_equals_a_loop_over_copies(classes, metric, form, weight):
     X, y = problem(columns=20, classes=classes)
-    chosen = fl.select(form(X), y, alphas=ALPHAS, cv=4, metric=metric, sample_weight=weight, seed=5)
+    chosen = fl.select(
+        form(X), y, alphas=ALPHAS, cv=4, metric=metric, sample_weight=weight, weight_kind="sampling", seed=5
+    )
     folds = deal(y, [0.25] * 4, 5)
     scores = [held_out_scores(X, y, folds != k, folds == k, metric, weight) for k in range(4)]
     assert_allclose(chosen.table[metric], np.mean(scores, axis=0), rtol=1e-8)
@@ -136,6 +138,62 @@ def test_the_default_grid_holds_the_best_alpha_inside_it():
         chosen = fl.select(X, y, l1_ratio=l1_ratio)
         assert chosen.table["alpha"].min() < chosen.alpha < chosen.table["alpha"].max()
         assert_array_equal(chosen.table["log_loss"], fl.select(X, y, l1_ratio=l1_ratio).table["log_loss"])
+
+
+def test_a_column_in_dollars_does_not_decide_the_penalty(tmp_path):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1300, 400))
+    y = X[:, :5].sum(axis=1) + random.logistic(size=1300) > 0
+    X[:, -1] *= 50_000
+    chosen = fl.select(X[:300], y[:300], l1_ratio=1, n_alphas=8, cv=3)
+    assert roc_auc_score(y[300:], chosen.model.probability(X[300:])) > 0.82
+    again = fl.fit(X[:300], y[:300], alpha=chosen.alpha, l1_ratio=1, standardize=True)
+    assert_allclose(stacked(again), stacked(chosen.model), atol=1e-9)
+    chosen.model.save(tmp_path / "model.json")
+    assert fl.load(tmp_path / "model.json").standardize
+
+
+@pytest.mark.parametrize("end", ["weak", "strong"])
+def test_the_default_grid_grows_while_its_best_value_is_at_an_end(end):
+    random = np.random.default_rng(1)
+    X = random.normal(size=(200, 5))
+    # The signal lies in a small difference between columns; or there is none.
+    y = X[:, 1] + random.logistic(size=200) / 3 > 0 if end == "weak" else random.random(200) < 0.5
+    X[:, 1] = X[:, 0] + 0.003 * X[:, 1]
+    chosen = fl.select(X, y, n_alphas=6)
+    alphas, first = chosen.table["alpha"], fl.fit_path(X, y, l1_ratio=0, n_alphas=6).alphas
+    assert (np.diff(alphas) < 0).all()
+    assert alphas[-1] < chosen.alpha < first[-1] if end == "weak" else chosen.alpha > first[0]
+
+
+@pytest.mark.parametrize("form", ["counts", "three classes", "proportions"])
+@pytest.mark.parametrize("options", [{}, {"validation": 0.4}, {"metric": "auroc"}])
+def test_counts_are_split_as_their_rows_would_be(form, options):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(random.integers(0, 2, (5000, 2)), columns=["a", "b"])
+    rows["y"] = np.digitize(2 * rows.a - rows.b + random.logistic(size=5000), [0, 1][: 1 + ("three" in form)])
+    if form == "proportions":
+        table, kind = rows.groupby(["a", "b"]).y.agg(y="mean", count="size").reset_index(), "auto"
+    else:
+        table, kind = rows.value_counts().reset_index(), "counts"
+    options = {"alphas": [1, 3000], **options}
+    plain = fl.select(rows, "y", **options)
+    counted = fl.select(table, "y", sample_weight="count", weight_kind=kind, **options)
+    metric = options.get("metric", "log_loss")
+    assert_allclose(counted.table[metric], plain.table[metric], atol=0.025)
+    assert counted.model.n_observations == pytest.approx(plain.model.n_observations)
+    if metric == "log_loss":
+        assert_allclose(counted.model.coef, plain.model.coef, atol=0.2)
+
+
+@pytest.mark.parametrize("scale", [1, 10**8])
+def test_dealing_counts_loses_none_and_keeps_each_class_share(scale):
+    classes, counts = np.arange(30) % 3, scale * (np.arange(30) % 7)
+    dealt = deal_counts(classes, counts, [0.5, 0.3, 0.2], 0)
+    assert_array_equal(dealt.sum(axis=1), counts)
+    for label in range(3):
+        total = counts[classes == label].sum()
+        assert_allclose(dealt[classes == label].sum(axis=0), total * np.array([0.5, 0.3, 0.2]), 1e-3, 1.5)
 
 
 def test_of_equal_scores_the_strongest_penalty_wins():

@@ -42,7 +42,9 @@ CALLS = {
     "gradient": lambda d: fl.gradient(d.X, d.y, [0.1, 0, -0.1], sample_weight=d.w, offset=d.p),
     "gradient, classes": lambda d: fl.gradient(d.X, d.k, np.eye(3)),
     "fit": lambda d: fl.fit(d.X, d.y),
-    "fit, weighted": lambda d: fl.fit(d.X, d.y, sample_weight=d.w, offset=d.p, class_weight="balanced"),
+    "fit, weighted": lambda d: fl.fit(
+        d.X, d.y, sample_weight=d.w, offset=d.p, class_weight="balanced", weight_kind="counts"
+    ),
     "fit, proportions": lambda d: fl.fit(d.X, d.p, sample_weight=d.w),
     "fit, clustered": lambda d: fl.fit(d.X, d.y, cluster=d.s),
     "fit, classes": lambda d: fl.fit(d.X, d.k),
@@ -50,7 +52,9 @@ CALLS = {
     "fit, Firth": lambda d: fl.fit(d.X, d.y, firth=True),
     "fit, categories": lambda d: fl.fit({"a": d.s, "b": d.k}, d.y, categorical=["b"]),
     "fit_path": lambda d: fl.fit_path(d.X, d.y, alphas=[10, 1]).models,
-    "select": lambda d: fl.select(d.X, d.y, alphas=[10, 1], cv=2, sample_weight=d.w).table,
+    "select": lambda d: (
+        fl.select(d.X, d.y, alphas=[10, 1], cv=2, sample_weight=d.w, weight_kind="counts").table
+    ),
     "split": lambda d: fl.split(d.y),
     "gradient_descent": lambda d: fl.gradient_descent(d.X, d.y, steps=3).coef,
     "probability": lambda d: model().probability(d.X, offset=d.p),

@@ -1,0 +1,141 @@
+"""How many independent units each term's sandwich error rests on. A unit is a cluster, or else a row.
+
+A sandwich measures a term's variance by the spread between units. Where a few units carry the term, the
+fit absorbs part of that spread, and what is left is noisy. Both effects follow from X and the weights alone,
+in the manner of Bell and McCaffrey's degrees of freedom, so the outcome cannot sway them.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlogit.data.arrays import Array
+from fastlogit.data.source import Block, Source
+from fastlogit.data.training import Training
+from fastlogit.solver.cholesky import Cholesky, times_transposed
+from fastlogit.solver.collinearity import Basis
+from fastlogit.solver.covariance import sums_by_cluster
+from fastlogit.solver.objective import weighted_gram
+
+_SMALL_LEVERAGE = 0.005  # if no unit has more, the usual tests hold
+_CORRELATION = 0.1  # assumed between the rows of a cluster, which makes large clusters count for more
+_SUMS_AT_ONCE = 1 << 22
+_MOST_DF = 1e6
+
+
+class Support(NamedTuple):
+    """By term."""
+
+    df: Array  # of the sandwich, taken as a chi-square
+    seen: Array  # the share of the true variance that the sandwich is expected to show
+
+
+def support_of(training: Training, basis: Basis) -> Support | None:
+    """None if every term rests on very many units."""
+    source, encoding = basis.source(training.source), training.encoding
+    gram = weighted_gram(source)
+    # X·root has orthonormal columns, and a row's product with a line of `influence` is its pull on a term.
+    root = Cholesky(gram, basis.order(encoding.term_places), floor=1e-12, drop=True).inverse_root(len(gram)).T
+    terms = basis.to_original(root)
+    terms = np.column_stack([terms[:, 0] - np.einsum("rj,j->r", terms, encoding.full_centre), terms[:, 1:]])
+    terms = terms[:, encoding.term_places].T
+    terms /= np.maximum(np.linalg.norm(terms, axis=1, keepdims=True), 1e-300)
+    root, influence = np.ascontiguousarray(root), times_transposed(terms, root.T)
+    if training.clusters is None:
+        sums = _over_rows(source, root, influence)
+    else:
+        sums = _over_clusters(source, len(training.clusters), root, terms, influence)
+    return None if sums is None else _support(sums)
+
+
+def _cost(source: Source) -> float:
+    return source.shape._replace(outputs=source.shape.size).row_cost()
+
+
+def _weights(block: Block) -> Array:
+    return np.ones(len(block.y)) if block.weight is None else block.weight.astype(float)
+
+
+def _row_leverage(root: Array, block: Block) -> Array:
+    orthonormal = block.design.scores(root)
+    return _weights(block) * np.einsum("ij,ij->i", orthonormal, orthonormal)
+
+
+def _largest_leverage(root: Array, block: Block) -> float:
+    return float(_row_leverage(root, block).max(initial=0))
+
+
+def _over_rows(source: Source, root: Array, influence: Array) -> Array | None:
+    if source.total(partial(_largest_leverage, root), max, _cost(source)) < _SMALL_LEVERAGE:
+        return None
+    return source.total(partial(_row_sums, root, influence), cost=4 * _cost(source))
+
+
+def _row_sums(root: Array, influence: Array, block: Block) -> Array:
+    weight = _weights(block)[:, None]
+    share = weight * block.design.scores(influence) ** 2
+    return _unit_sums(share, weight * share, _row_leverage(root, block)[:, None])
+
+
+def _cluster_means(root: Array, block: Block) -> Array:
+    weight, orthonormal = _weights(block), block.design.scores(root)
+    squares = np.einsum("ij,ij->i", orthonormal, orthonormal)
+    return weight[:, None] * np.column_stack([np.ones(len(weight)), squares, orthonormal])
+
+
+def _cluster_shares(influence: Array, block: Block) -> Array:
+    weight = _weights(block)[:, None]
+    share = weight * block.design.scores(influence) ** 2
+    return np.hstack([share, weight * share])
+
+
+def _over_clusters(source: Source, count: int, root: Array, terms: Array, influence: Array) -> Array | None:
+    sums = sums_by_cluster(source, partial(_cluster_means, root), count, _cost(source))
+    weight, totals = np.maximum(sums[:, :1], 1e-300), np.ascontiguousarray(sums[:, 2:])
+    if sums[:, 1].max() < _SMALL_LEVERAGE:
+        return None
+    mean_leverage = np.einsum("gj,gj->g", totals, totals)[:, None] / weight
+    pieces, step = [], max(1, _SUMS_AT_ONCE // count)
+    for some in (slice(start, start + step) for start in range(0, len(terms), step)):
+        shares = sums_by_cluster(source, partial(_cluster_shares, influence[some]), count, _cost(source))
+        share, variance = np.hsplit(shares, 2)
+        pull = times_transposed(totals, terms[some]) ** 2
+        # What a cluster's mean row contributes has that row's leverage, and the rest just its own.
+        between = np.minimum(pull / weight / np.maximum(share, 1e-300), 1)
+        leverage = np.maximum(share, between * mean_leverage + (1 - between) * share)
+        pieces.append(_unit_sums(share, variance + _CORRELATION * pull, leverage))
+    return np.hstack(pieces)
+
+
+def _unit_sums(share: Array, variance: Array, leverage: Array) -> Array:
+    """From each unit's share of a term's information, its part of the term's variance, and its leverage.
+
+    Its squared residual is expected to be `own`, plus `borrowed` times the term's whole variance.
+    """
+    leverage = np.minimum(leverage, 1)
+    own, borrowed = variance * (1 - leverage) ** 2, share * leverage * (1 - leverage)
+    products = [np.einsum("ij,ij->j", a, b) for a, b in ((own, own), (own, borrowed), (borrowed, borrowed))]
+    return np.array([variance.sum(axis=0), own.sum(axis=0), borrowed.sum(axis=0), *products])
+
+
+def _support(sums: Array) -> Support:
+    variance, own, borrowed, own_own, own_borrowed, borrowed_borrowed = sums
+    variance = np.maximum(variance, 1e-150)
+    seen = np.minimum(own / variance + borrowed, 1)
+    squares = own_own / variance**2 + 2 * own_borrowed / variance + borrowed_borrowed
+    # Satterthwaite's count of the units, less the share of them that the fit uses up.
+    return Support(seen**3 / np.maximum(squares, 1e-300), seen)
+
+
+def matching_df(support: Support, correction: float) -> Array:
+    """The df of the t distribution that has the 5% point of estimate / error.
+
+    `correction` multiplies the sandwich.
+    """
+    from scipy.special import stdtrit
+
+    shrinkage = np.sqrt(np.maximum(support.seen * correction, 1e-12))
+    point = stdtrit(np.clip(support.df, 0.5, _MOST_DF), 0.975) / shrinkage
+    grid = np.geomspace(_MOST_DF, 0.5, 200)
+    return 1 / np.interp(point, stdtrit(grid, 0.975), 1 / grid)

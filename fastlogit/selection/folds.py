@@ -1,0 +1,181 @@
+"""The rows to fit and the rows to hold out. A fold is a set of weights, so X is never copied."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from fastlogit.data.arrays import Array, as_vector
+from fastlogit.data.options import as_count, as_number
+from fastlogit.data.source import Block, Source
+from fastlogit.data.training import Training, prepare
+from fastlogit.errors import InputError, listing
+from fastlogit.model.record import ASK_WEIGHT_KIND
+from fastlogit.selection.splitting import Split, deal, deal_counts
+from fastlogit.solver.objective import NotFinite, Objective
+
+_MOST_UNITS = 1e9  # of one row
+
+Fold = tuple[Training, Training]  # kept, and held out
+
+
+def make_folds(
+    training: Training, cv: int, validation: Any, seed: int, data: Any, cleanup: ExitStack
+) -> list[Fold]:
+    if validation is None:
+        folds = _cross_validation(training, as_count(cv, "cv", 2), seed)
+    else:
+        folds = [_holdout(training, validation, seed, data, cleanup)]
+    if not all(kept.class_totals.all() for kept, _ in folds):
+        raise InputError("A class has so few rows that a split leaves none to fit. Merge it with another.")
+    return [_balanced(*fold) for fold in folds] if isinstance(data.get("class_weight"), str) else folds
+
+
+def _cross_validation(training: Training, count: int, seed: int) -> list[Fold]:
+    clusters = training.clusters
+    if count > (training.observations() if clusters is None else len(clusters)):
+        raise InputError(
+            f"cv={count} is more folds than there are {'clusters' if clusters else 'rows'}. Lower it."
+        )
+    shares = [1 / count] * count
+    if clusters is None:
+        dealt = _dealt(training, shares, seed)
+    else:
+        folds = deal(np.zeros(len(clusters), np.uint8), shares, seed)
+        dealt = training.before_class_weights.viewed(partial(_deal_clusters, folds))
+    return [
+        (_subset(training, dealt, fold, False), _subset(training, dealt, fold, True)) for fold in range(count)
+    ]
+
+
+def _holdout(training: Training, validation: Any, seed: int, data: Any, cleanup: ExitStack) -> Fold:
+    source = training.before_class_weights
+    if isinstance(validation, tuple) and not isinstance(validation, Split):
+        return training, _other_data(training, validation, data, cleanup)
+    if training.clusters is not None:
+        raise InputError("With cluster=, use cross-validation, or pass other clusters as validation=(X, y).")
+    if isinstance(validation, Real):
+        share = as_number(validation, "validation", 0, 1)
+        dealt = _dealt(training, [1 - share, share], seed)
+    elif not source.in_memory or training.survey.dropped:
+        raise InputError(
+            "validation= as row numbers needs X in memory and no dropped rows. Pass (X, y) instead."
+        )
+    else:
+        is_split = isinstance(validation, Split)
+        parts = np.full(source.shape.rows, 2 * is_split, np.uint8)
+        chosen: dict[int, Any] = dict(enumerate(validation)) if is_split else {1: validation}
+        try:
+            for number, rows in chosen.items():
+                parts[as_vector(rows, "validation") if len(rows) else []] = number
+        except (IndexError, TypeError) as error:
+            raise InputError(
+                f"validation must be a share, row numbers, a split or (X, y): {error}."
+            ) from error
+        dealt = source.viewed(partial(Block._replace, group=parts))
+    return _subset(training, dealt, 0, True), _subset(training, dealt, 1, True)
+
+
+def _other_data(training: Training, validation: tuple[Any, ...], data: Any, cleanup: ExitStack) -> Training:
+    if len(validation) not in (2, 3):
+        raise InputError("A tuple as validation= must be (X, y) or (X, y, sample_weight).")
+    if training.survey.has_offset and training.offset_column is None:
+        raise InputError("The validation data needs an offset too: name a column that both frames have.")
+    weight = data.get("sample_weight") if isinstance(data.get("sample_weight"), str) else None
+    options = data | {"features": training.encoding.names, "sample_weight": (*validation, weight)[2]}
+    options |= {"cluster": None, "exclude": None}
+    other = prepare(validation[0], validation[1], options, cleanup, like=training.encoding)
+    if set(other.classes) != set(training.classes) or other.survey.width != training.survey.width:
+        raise InputError(
+            f"The validation data must have the same columns and the classes {listing(training.classes)}."
+        )
+    try:
+        Objective(other.source).moments()
+    except NotFinite:
+        raise other.not_finite_error() from None
+    if other.positive is None and other.classes != training.classes:
+        numbers = np.array([training.classes.index(label) for label in other.classes])
+        source = other.before_class_weights.edited(partial(_renumber_classes, numbers))
+        other = other.with_rows(source, other.sample_totals[numbers.argsort()], other.survey.used_rows)
+    return replace(other, class_weights=training.class_weights)
+
+
+def _renumber_classes(numbers: Array, block: Block) -> Block:
+    return block._replace(y=numbers[block.y.astype(np.intp)])
+
+
+def _balanced(kept: Training, held_out: Training) -> Fold:
+    """Class weights from the kept rows alone."""
+    weights = kept.sample_totals.mean() / kept.sample_totals
+    return replace(kept, class_weights=weights), replace(held_out, class_weights=weights)
+
+
+def _dealt(training: Training, shares: list[float], seed: int) -> Source:
+    """With each row's part as its group; or, for counts, how many of its units fall in each part."""
+    if training.weight_kind == "unknown":
+        raise InputError(f"Counts are split among folds, and sampling weights are not. {ASK_WEIGHT_KIND}.")
+    if training.weight_kind == "counts":
+        return training.before_class_weights.viewed(
+            partial(_deal_units, len(training.classes) == 2, shares, seed)
+        )
+    return training.before_class_weights.viewed(partial(_deal_rows, shares, seed))
+
+
+def _amounts(binary: bool, block: Block) -> Array:
+    """Each row's count; of two classes, its non-events and its events."""
+    weight = np.ones(len(block.y)) if block.weight is None else block.weight.astype(float)
+    return np.column_stack([weight * (1.0 - block.y), weight * block.y]) if binary else weight[:, None]
+
+
+def _deal_units(binary: bool, shares: list[float], seed: int, block: Block) -> Block:
+    amounts = _amounts(binary, block)
+    # A count with a fraction is cut into equal units of less than 1.
+    units = np.ceil(np.minimum(amounts, _MOST_UNITS) * (1 - 1e-6)).astype(np.int64)
+    classes = np.broadcast_to([0, 1] if binary else block.y[:, None], units.shape)
+    dealt = deal_counts(classes.ravel(), units.ravel(), shares, seed)
+    return block._replace(group=dealt.reshape(*units.shape, len(shares)))
+
+
+def _deal_rows(shares: list[float], seed: int, block: Block) -> Block:
+    classes = np.rint(block.y).astype(np.uint16) + 1
+    # Rows without weight are dealt apart, so that they do not unbalance the folds.
+    return block._replace(
+        group=deal(classes if block.weight is None else classes * (block.weight > 0), shares, seed)
+    )
+
+
+def _deal_clusters(folds: Array, block: Block) -> Block:
+    return block._replace(group=folds[block.group] if len(block.y) else folds[:0])
+
+
+def _subset(training: Training, dealt: Source, part: int, inside: bool) -> Training:
+    """The rows that are inside or outside one part."""
+    source = dealt.edited(partial(_keep_part, part, inside))
+    *totals, rows = source.total(partial(_class_totals, len(training.classes)))
+    if not rows:
+        raise InputError("A part of the split has no rows. Use more rows or fewer folds.")
+    return training.with_rows(source, np.array(totals), int(rows))
+
+
+def _keep_part(part: int, inside: bool, block: Block) -> Block:
+    assert block.group is not None
+    if block.group.ndim == 1:
+        return block.reweighted(block.group == part if inside else block.group != part)
+    binary, units, chosen = block.group.shape[1] == 2, block.group.sum(axis=2), block.group[:, :, part]
+    amounts = _amounts(binary, block) * (chosen if inside else units - chosen) / np.maximum(units, 1)
+    weight = amounts.sum(axis=1)
+    y = amounts[:, 1] / np.where(weight > 0, weight, 1) if binary else block.y
+    return block._replace(y=y, weight=weight)
+
+
+def _class_totals(classes: int, block: Block) -> Array:
+    assert block.weight is not None
+    weight = block.weight.astype(float)
+    if classes == 2:
+        totals = [np.sum(weight * (1.0 - block.y)), np.sum(weight * block.y)]
+    else:
+        totals = list(np.bincount(block.y.astype(np.intp), weight, classes))
+    return np.array([*totals, np.count_nonzero(weight)])
