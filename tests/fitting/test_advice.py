@@ -81,7 +81,7 @@ def test_firth_and_a_penalty_are_advised_where_they_work():
     assert optimality_gap(stacked(fl.fit(X, y, alpha=1)), X, y, 1, 0) < 1e-6
     few = np.column_stack([ROWS[:20] < 4]), ROWS[:20] % 2 * (ROWS[:20] >= 4)
     assert "firth=True" in message(fl.fit, *few)
-    assert_allclose(stacked(fl.fit(*few, firth=True))[0], firth(*few)[0], rtol=1e-6)
+    assert_allclose(stacked(fl.fit(*few, firth=True))[0], firth(*few)[0], atol=1e-8)
     assert "firth" not in message(fl.fit, X, y, bounds={1: (0, 1)})
     text = message(fl.fit, X, y, alpha=1, penalty_factor={0: 0})
     assert "firth" not in text and "penalty_factor above 0" in text

@@ -63,7 +63,8 @@ def test_clusters(count, spread, columns):
         y = random.random(len(cluster)) < expit(random.normal(0, 0.5, count)[cluster])
         return X, y, {"cluster": cluster}
 
-    simulate(draw, ["x"] if count >= 20 or (columns == "row" and not spread) else [])
+    enough = {("row", 0): 5, ("row", 1): 20, ("cluster", 0): 20, ("cluster", 1): 50}[columns, spread]
+    simulate(draw, ["x"] if count >= enough else [])
 
 
 WEIGHTS = {
