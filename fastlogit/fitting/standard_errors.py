@@ -107,7 +107,7 @@ def _covariance(training: Training, problem: Problem, solution: Solution, kind: 
         hessian, free = solution.curvature.matrix, solution.free
     else:
         held = (solution.coef <= limits[1]) | (solution.coef >= limits[2])
-        shifts = np.isinf(limits[1:]).all(axis=0)[:, None]
+        shifts = (np.isinf(limits[1]) & np.isinf(limits[2]))[:, None]
         free = solution.free[~np.pad(held, ((0, 0), (0, len(basis.replaced)))).ravel()[solution.free]]
         objective = Objective(basis.source(training.source))
         hessian = objective.at(basis.to_working(solution.coef).ravel(), mode=HESSIAN).curvature

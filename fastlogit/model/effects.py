@@ -42,7 +42,7 @@ def marginal_effects(model: Record, X: Any, sample_weight: Any, offset: Any, lev
     unknown = np.isnan(reference.errors(model)[:, first:]).all(axis=0)
     se[:, unknown] = np.nan
     df = np.tile(reference.term_df(model)[first:], len(coef))
-    notes = np.where(unknown | np.isnan(df[: len(unknown)]), reference.notes(model)[0, first:], "")
+    notes = np.where(unknown | np.isnan(df[: effect.shape[1]]), reference.notes(model)[0, first:], "")
     names = row_names(model, model.terms[first:], list(range(len(coef))))
     wald = wald_columns(effect.ravel(), se.ravel(), level, df)
     return Table(names | {"effect": effect.ravel()} | wald | remarks(df, np.tile(notes, len(coef))))
