@@ -2,19 +2,48 @@
 
 import math
 import os
+import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
 
+# These stand for a file that is already open, perhaps a log that the shell appends to.
+_DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/[^/]+/fd/\d+")
+
+
+def replacing(path: str | os.PathLike[str]) -> AbstractContextManager[Path]:
+    """Yield a temporary path, whose content becomes that of `path` if the block succeeds.
+
+    A plain file is replaced. A pipe or a device is written into, and stays what it is.
+    """
+    is_stream = os.path.exists(path) and not os.path.isfile(path)
+    return (
+        _written_into(path) if is_stream or _DESCRIPTOR.fullmatch(os.path.abspath(path)) else _replaced(path)
+    )
+
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a temporary path beside `path`, which takes its place if the block succeeds."""
+def _written_into(path: str | os.PathLike[str]) -> Iterator[Path]:
+    from tempfile import TemporaryDirectory
+
+    # Opened first, so that a reader at the other end is released even if the block fails.
+    with open(path, "ab") as stream, TemporaryDirectory() as folder:
+        draft = Path(folder, "draft")
+        draft.touch()
+        yield draft
+        with draft.open("rb") as content:
+            shutil.copyfileobj(content, stream)
+
+
+@contextmanager
+def _replaced(path: str | os.PathLike[str]) -> Iterator[Path]:
     target = Path(path).resolve()
-    draft = target.with_name(f".{target.name}.{os.urandom(6).hex()}.part")
+    draft = target.with_name(
+        f".fastlogit-{os.urandom(8).hex()}.part"
+    )  # the target's name may be at the limit
     try:
         draft.touch()
         if target.exists():

@@ -1,18 +1,18 @@
 """A scikit-learn estimator over `fit`."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_numbers
+from fastlogit.data.arrays import Array, as_numbers, comes_from, kind_of
 from fastlogit.data.checks import check_lengths
 from fastlogit.data.features import as_frame
 from fastlogit.data.levels import Coded, factorize, sort_levels
 from fastlogit.data.options import as_number, choice
 from fastlogit.errors import InputError, require
 from fastlogit.fitting import fit
-from fastlogit.functions import log_sigmoid
+from fastlogit.functions import log_odds, log_sigmoid, sigmoid, softmax
 from fastlogit.model import Model
 from fastlogit.model.scoring import probability_by_class
 
@@ -21,6 +21,8 @@ require("sklearn", "sklearn")
 from sklearn.base import BaseEstimator, ClassifierMixin  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data  # noqa: E402
 
+_NEGLIGIBLE = 1e-12  # the weight of a class that has none, relative to the others
+
 
 class LogisticRegression(ClassifierMixin, BaseEstimator):
     """Takes the place of scikit-learn's estimator. The fitted `fastlogit.Model` is `model_`.
@@ -28,7 +30,11 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
     `C`, if given, sets `alpha` to its inverse. `penalty` may be "l2", "l1", "elasticnet" or None.
     `solver`, `max_iter`, `tol`, `random_state`, `n_jobs`, `warm_start`, `verbose`, `dual` and
     `intercept_scaling` are accepted and have no effect: every fit goes to the optimum.
+    `weight_kind` is that of `fastlogit.fit`, and matters only to the standard errors in `model_`.
     """
+
+    _fitted: "_Fitted | None" = None
+    _coef: Array | None = None
 
     def __init__(
         self,
@@ -48,6 +54,8 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
         verbose: int = 0,
         dual: bool = False,
         intercept_scaling: float = 1.0,
+        multi_class: str = "auto",
+        weight_kind: str = "auto",
     ) -> None:
         self.penalty = penalty
         self.alpha = alpha
@@ -64,6 +72,8 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
         self.verbose = verbose
         self.dual = dual
         self.intercept_scaling = intercept_scaling
+        self.multi_class = multi_class
+        self.weight_kind = weight_kind
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -72,31 +82,26 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LogisticRegression":
         alpha, l1_ratio = self._penalty()
+        choice(self.multi_class, "multi_class", ("auto", "deprecated"))
         X, labels = self._validated(X, reset=True), _read_labels(y)
-        if sample_weight is not None:
-            sample_weight = (
-                np.full(len(labels.codes), sample_weight) if np.isscalar(sample_weight) else sample_weight
-            )
-            sample_weight = as_numbers(np.asarray(sample_weight), "sample_weight")
-            check_lengths(y=labels.codes, sample_weight=sample_weight)
-            if sample_weight.ndim != 1:
-                raise InputError(f"sample_weight must be a vector, not of shape {sample_weight.shape}.")
-        totals = labels.totals(sample_weight)
-        classes = sort_levels([label for label, total in zip(labels.levels, totals, strict=True) if total])
-        class_weight = self.class_weight
-        if isinstance(class_weight, dict) and all(label in class_weight for label in classes):
-            class_weight = {label: class_weight[label] for label in classes}  # a fold may lack some classes
+        weights = _weigh(labels, sample_weight, self.class_weight)
+        frame = as_frame(X)
         model = fit(
             X,
             labels,
-            sample_weight=sample_weight,
-            pos_label=classes[1] if len(classes) == 2 else None,
-            alpha=alpha,
+            features=None if frame is None else frame.names,  # all of them, even one that counts the rows
+            sample_weight=weights.by_row,
+            pos_label=weights.classes[1] if len(weights.classes) == 2 else None,
+            # One class is fitted by the intercept alone, under any penalty; none could mean separation.
+            alpha=(alpha or 1.0) if weights.one_class and self.fit_intercept else alpha,
             l1_ratio=l1_ratio,
-            class_weight=class_weight,
+            class_weight=weights.by_class,
             fit_intercept=self.fit_intercept,
+            weight_kind=self.weight_kind,
         )
-        self.model_: Model = model
+        self._fitted = _as_fitted(model)
+        self._coef = None if self._fitted.coef is None else self._fitted.coef.copy()
+        self.intercept_ = self._fitted.intercept.copy()
         self.classes_ = model.classes.astype(
             y.dtype if isinstance(getattr(y, "dtype", None), np.dtype) else model.classes.dtype
         )
@@ -104,12 +109,13 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
         return self
 
     def _penalty(self) -> tuple[float, float]:
-        penalty = choice(self.penalty, "penalty", ("auto", "l2", "l1", "elasticnet", "none", None))
-        if self.C is not None and self.alpha != 1.0:
-            raise InputError(
-                f"C={self.C} and alpha={self.alpha} both set the penalty. Give just one of them."
-            )
-        alpha = self.alpha if self.C is None else 1 / as_number(self.C, "C", 1e-300, math.inf)
+        # scikit-learn's `get_params()` gives "deprecated" for an argument that is not set.
+        kinds = ("auto", "l2", "l1", "elasticnet", "none", None, "deprecated")
+        penalty, alpha = choice(self.penalty, "penalty", kinds), self.alpha
+        if self.C not in (None, "deprecated"):
+            if alpha != 1.0:
+                raise InputError(f"C={self.C} and alpha={alpha} both set the penalty. Give just one of them.")
+            alpha = 1 / as_number(self.C, "C", 1e-300, math.inf)
         l1_ratio = {"l2": 0.0, "l1": 1.0}.get(penalty, self.l1_ratio or 0.0)
         return 0.0 if penalty in ("none", None) else alpha, l1_ratio
 
@@ -118,25 +124,64 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
         if (frame := as_frame(X)) is None or not hasattr(X, "columns"):
             return validate_data(self, X, reset=reset, accept_sparse=True, ensure_all_finite=False)
         validate_data(self, X, reset=reset, skip_check_array=True)
-        if reset or frame.names == self.model_.features:
-            return X
         # scikit-learn has refused other names where it keeps any; elsewhere columns go by position.
-        return {name: frame[given] for name, given in zip(self.model_.features, frame.names, strict=True)}
+        names = frame.names if reset or self._fitted is None else self._fitted.model.features
+        columns = [frame[name] for name in frame.names]
+        if names == frame.names and not any(map(_is_category_of_numbers, columns)):
+            return X
+        return {
+            name: np.asarray(column) if _is_category_of_numbers(column) else column
+            for name, column in zip(names, columns, strict=True)
+        }
 
     @property
     def coef_(self) -> Array:
-        slopes = np.atleast_2d(self.model_.coef)
-        return slopes if self.model_.baseline is None else slopes - slopes.mean(axis=0)
+        if self._coef is None:
+            check_is_fitted(self)
+            raise AttributeError(
+                "There is no coef_ with one entry for each column, because a text column has a term for each "
+                "level. Use model_.coefficients(), which names the terms, or encode the column first."
+            )
+        return self._coef
+
+    @coef_.setter
+    def coef_(self, values: Any) -> None:
+        if self._fitted is not None and self._fitted.coef is None:
+            raise InputError("coef_ cannot be set: a text column has several terms. Encode the column first.")
+        self._coef = np.asarray(values, float)
 
     @property
-    def intercept_(self) -> Array:
-        intercepts = np.atleast_1d(self.model_.intercept)
-        return intercepts if self.model_.baseline is None else intercepts - intercepts.mean()
+    def model_(self) -> Model:
+        if (fitted := self._unchanged_fit()) is None:
+            check_is_fitted(self)
+            raise AttributeError(
+                "model_ describes a fit, and coef_ or intercept_ has been set by hand since."
+            )
+        return fitted.model
+
+    def _unchanged_fit(self) -> "_Fitted | None":
+        """The fit, unless the user has replaced its coefficients or written into them."""
+        fitted = self._fit_with_same_slopes()
+        return fitted if fitted and np.array_equal(self.intercept_, fitted.intercept) else None
+
+    def _fit_with_same_slopes(self) -> "_Fitted | None":
+        fitted = self._fitted
+        return fitted if fitted and (fitted.coef is None or np.array_equal(self.coef_, fitted.coef)) else None
 
     def decision_function(self, X: Any) -> Array:
         check_is_fitted(self)
-        scores = self.model_.log_odds(self._validated(X, reset=False))
-        return scores if self.model_.baseline is None else scores - scores.mean(axis=1, keepdims=True)
+        X = self._validated(X, reset=False)
+        intercepts = as_numbers(np.atleast_1d(self.intercept_), "intercept_")
+        if (fitted := self._fit_with_same_slopes()) is None:
+            X = X if self._fitted is None else _with_indicators(self._fitted.model, X)
+            scores = log_odds(X, np.atleast_2d(self.coef_), intercepts)
+            return scores[:, 0] if scores.shape[1] == 1 else scores
+        scores = fitted.model.log_odds(X)  # on centred columns, which keeps more digits
+        if fitted.model.baseline is not None:
+            scores -= scores.mean(axis=1, keepdims=True)
+        if (shift := intercepts - fitted.intercept).any():
+            scores += shift
+        return scores
 
     def predict(self, X: Any) -> Array:
         """As in scikit-learn, a row at exactly one half goes to the first class."""
@@ -145,7 +190,10 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Array:
         check_is_fitted(self)
-        return probability_by_class(self.model_, self._validated(X, reset=False))
+        if fitted := self._unchanged_fit():
+            return probability_by_class(fitted.model, self._validated(X, reset=False))
+        scores = self.decision_function(X)
+        return sigmoid(scores[:, None] * [-1, 1]) if scores.ndim == 1 else softmax(scores)
 
     def predict_log_proba(self, X: Any) -> Array:
         from scipy.special import log_softmax
@@ -163,3 +211,83 @@ def _read_labels(y: Any) -> Coded:
             "Unknown label type: y is continuous or infinite. For proportions, use fastlogit.fit."
         )
     return coded._replace(declared=False)
+
+
+class _Weights(NamedTuple):
+    classes: list[Any]
+    by_row: Array | None
+    by_class: Any
+    one_class: bool  # has all the weight
+
+
+def _weigh(labels: Coded, sample_weight: Any, class_weight: Any) -> _Weights:
+    """Where scikit-learn needs a column for a class that has no weight, the class gets a negligible one."""
+    by_row = None if sample_weight is None else _read_weights(labels, sample_weight)
+    totals = dict(zip(labels.levels, labels.totals(by_row), strict=True))
+    classes = weighted = sort_levels([label for label, total in totals.items() if total])
+    if by_row is not None and len(weighted) == 1:  # as in a bootstrap sample that misses a rare class
+        classes = sort_levels(labels.without_unused().levels)
+        others = labels.rows_with([label not in weighted for label in labels.levels])
+        by_row = np.where(others & (by_row == 0), _NEGLIGIBLE * totals[weighted[0]] / len(by_row), by_row)
+    if isinstance(class_weight, dict):
+        if all(label in class_weight for label in classes):
+            class_weight = {label: class_weight[label] for label in classes}  # a fold may lack some classes
+        given = {c: as_number(class_weight.get(c, 1), f"class_weight[{c!r}]", 0, 1e100) for c in classes}
+        weighted = [label for label in weighted if given[label]]
+        if not weighted:
+            raise InputError(
+                "No row has any weight. Give some class a class_weight and sample_weight above 0."
+            )
+        least = min(given[label] for label in weighted)
+        class_weight = class_weight | {label: _NEGLIGIBLE * least for label in classes if not given[label]}
+    elif class_weight == "balanced" and len(weighted) == 1:
+        class_weight = None  # it would undo the negligible weights
+    return _Weights(classes, by_row, class_weight, len(weighted) == 1)
+
+
+def _read_weights(labels: Coded, sample_weight: Any) -> Array:
+    given = np.full(len(labels.codes), sample_weight) if np.isscalar(sample_weight) else sample_weight
+    weights = as_numbers(np.asarray(given), "sample_weight")
+    check_lengths(y=labels.codes, sample_weight=weights)
+    if weights.ndim != 1:
+        raise InputError(f"sample_weight must be a vector, not of shape {weights.shape}.")
+    return weights
+
+
+class _Fitted(NamedTuple):
+    """A model with its coefficients in scikit-learn's form, in which those of the classes add up to zero."""
+
+    model: Model
+    coef: Array | None  # None unless each column has one term
+    intercept: Array
+
+
+def _as_fitted(model: Model) -> _Fitted:
+    slopes, intercepts = np.atleast_2d(model.coef), np.atleast_1d(model.intercept)
+    if model.baseline is not None:
+        slopes, intercepts = slopes - slopes.mean(axis=0), intercepts - intercepts.mean()
+    two_levels = all(len(levels) == 2 for levels in model.levels.values())
+    return _Fitted(
+        model, slopes if two_levels and slopes.shape[1] == len(model.features) else None, intercepts
+    )
+
+
+def _with_indicators(model: Model, X: Any) -> Any:
+    """The numbers that `coef_` multiplies: a text column of two levels is 1 at the second."""
+    if not model.levels or (frame := as_frame(X)) is None:
+        return X
+    model.log_odds(X)  # refuses missing values and unseen levels
+    columns = {name: frame[name] for name in model.features}
+    return columns | {name: np.asarray(frame[name]) == levels[1] for name, levels in model.levels.items()}
+
+
+def _is_category_of_numbers(column: Any) -> bool:
+    """scikit-learn reads these as numbers."""
+    if comes_from(column, "pandas"):
+        return hasattr(column.dtype, "categories") and kind_of(column.dtype.categories) == "number"
+    if not comes_from(column, "pyarrow"):
+        return False
+    from pyarrow import types
+
+    values = column.type.value_type if types.is_dictionary(column.type) else None
+    return values is not None and (types.is_integer(values) or types.is_floating(values))
