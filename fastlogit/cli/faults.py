@@ -13,7 +13,7 @@ from fastlogit.data.batch import ROLES
 from fastlogit.data.files.reader import BadColumns, Reader
 from fastlogit.data.files.source import FileBatch, rereading
 from fastlogit.data.training import DataOptions, prepare
-from fastlogit.errors import InputError
+from fastlogit.errors import InputError, listing
 
 
 def list_faults(reader: Reader, target: str, data: DataOptions) -> list[str]:
@@ -33,15 +33,8 @@ def list_faults(reader: Reader, target: str, data: DataOptions) -> list[str]:
 
 
 def _content_faults(reader: Reader, target: str, data: DataOptions) -> list[str]:
-    gaps: dict[str, str] = {}
-    for batch in reader():
-        for name in batch.table.column_names:
-            row = pc.index(pc.is_null(batch.table[name], nan_is_null=True), True).as_py()
-            if row >= 0 and data.get("missing") == "error":
-                gaps.setdefault(name, str(batch.error(row, name, scoring.missing_value(scoring.DROP_ROWS))))
-    names = batch.table.column_names
-    features = data.get("features") and [name for name in data["features"] or () if name in names]
-    categorical = [name for name in data.get("categorical") or () if name in names]
+    gaps = _gaps(reader, data.get("missing") == "drop")
+    names, chosen, declared = list(reader.columns), data.get("features"), list(data.get("categorical") or ())
 
     def with_any_target() -> Iterator[FileBatch]:
         for batch in reader():
@@ -50,17 +43,30 @@ def _content_faults(reader: Reader, target: str, data: DataOptions) -> list[str]
 
     lenient: Any = data | {"missing": "drop"}
     of_features = lenient | {
-        "features": features,
-        "categorical": categorical,
+        "features": None if chosen is None else [name for name in chosen if name in names],
+        "categorical": [name for name in declared if name in names and name != target],
         "pos_label": None,
         "baseline": None,
     }
-    of_target = lenient | {"features": [], "categorical": []}
-    return [
-        *gaps.values(),
-        *_refusal(with_any_target, target, of_features),
-        *_refusal(reader, target, of_target),
-    ]
+    of_target = lenient | {"features": [], "categorical": [target] * (target in declared)}
+    return [*gaps, *_refusal(with_any_target, target, of_features), *_refusal(reader, target, of_target)]
+
+
+def _gaps(reader: Reader, dropped: bool) -> list[str]:
+    """Each column's first missing value, unless such rows are `dropped`. No row survives an empty column."""
+    firsts: dict[str, str] = {}
+    empty = dict.fromkeys(reader.columns, True)
+    for batch in reader():
+        for name in reader.columns:
+            missing = pc.is_null(batch.table[name], nan_is_null=True)
+            empty[name] &= pc.all(missing).as_py()
+            if not dropped and (row := pc.index(missing, True).as_py()) >= 0:
+                firsts.setdefault(name, str(batch.error(row, name, scoring.missing_value(scoring.DROP_ROWS))))
+    if names := [name for name in empty if empty[name]]:
+        raise BadColumns(
+            f"There is no value in {listing(names)}. Fill that in, or pass exclude={names}.", names
+        )
+    return list(firsts.values())
 
 
 def _refusal(batches: Any, target: str, data: Any) -> list[str]:

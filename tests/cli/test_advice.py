@@ -105,12 +105,13 @@ def test_a_header_of_numbers_can_be_vouched_for():
 
 
 def test_all_faults_are_listed_at_once():
-    data = pd.DataFrame({"x": X * 5, "y": np.where(Y * 5, "Yes", "No"), "day": "2024-01-31"})
+    data = pd.DataFrame({"x": X * 5, "y": np.where(Y * 5, "Yes", "No"), "day": "2024-01-31", "note": ""})
     data = data.assign(customer=[f"c{row}" for row in range(40)], size=["big", *range(39)])
     pd.concat([data, data[:1].assign(x=" ")]).to_csv("a.csv", index=False)
     message = run(FIT, 2).stderr
     for part in [
         "'day'",
+        "--exclude note",
         "'size'",
         "'customer'",
         "row 41, column 'x'",
@@ -119,12 +120,12 @@ def test_all_faults_are_listed_at_once():
         "--pos-label",
     ]:
         assert part in message
-    facts = answer(FIT + " --exclude day,size,customer --missing drop --pos-label Yes")
+    facts = answer(FIT + " --exclude day,note,size,customer --missing drop --pos-label Yes")
     assert facts["coefficients"][1]["coef"] == pytest.approx(math.log(9))
 
 
 def test_the_model_remembers_what_was_missing():
-    Path("a.csv").write_text(CLEAN + "-999,1\n")
+    Path("a.csv").write_text(CLEAN + "-999.0,1\n")
     run(FIT + " --na -999 --missing drop")
     assert "--missing empty" in run("predict a.json a.csv -o scores.csv", 2).stderr
     assert scores("a.csv --missing empty")[7:] == pytest.approx([0.75, np.nan], nan_ok=True)

@@ -72,3 +72,13 @@ def converted(codes: pa.Array, values: list[Any], convert: Callable[[Any], Any])
             if (row := pc.index(codes, code).as_py()) >= 0:
                 raise BadCell(row, str(error)) from None
     return results
+
+
+def without_marks(values: Any, na: Sequence[str] | None) -> Any:
+    """A number in `na` is missing however it is written or stored."""
+    marks = [mark for mark in map(read_value, na or ()) if type(mark) in (int, float)]
+    if not marks or not (pa.types.is_floating(values.type) or pa.types.is_integer(values.type)):
+        return values
+    return pc.if_else(
+        pc.is_in(values.cast(pa.float64(), safe=False), pa.array(marks, pa.float64())), None, values
+    )

@@ -244,6 +244,7 @@ class KnownLevels(Numbers):
 
     def read(self, values: pa.ChunkedArray, files: Files, decimal: str | None) -> Any:
         missing = missing_texts(files.na, numbers=not self._textual)
+        marks = set(map(read_value, files.na or ()))
 
         def match(cell: Any) -> Any:
             cell = as_level(cell)
@@ -252,7 +253,7 @@ class KnownLevels(Numbers):
                     return None
                 if cell not in self._known:
                     cell = _meaning(cell) if self._textual else read_value(cell.replace(decimal or ".", "."))
-            return None if cell != cell else cell
+            return None if cell != cell or (cell in marks and cell not in self._known) else cell
 
         codes, cells = recode(decoded(values), match)
         new = [cell is not None and cell not in self._known for cell in cells]

@@ -162,7 +162,9 @@ class Reader:
                         if column.kind is Kind.NUMBER
                         else given or next(iter(marks.values()), None)
                     )
-                    values[name] = column.read(values[name], self._files, mark)
+                    values[name] = cells.without_marks(
+                        column.read(values[name], self._files, mark), self._files.na
+                    )
             except BadCell as bad:
                 footer = footer_advice(self._files, len(batch.table) - bad.row, file.ended and bad.row > 0)
                 faults[name] = str(batch.error(bad.row, name, bad.problem + footer))
