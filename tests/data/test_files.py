@@ -349,3 +349,27 @@ def test_other_formats_are_named(save, tmp_path):
     for name, kind in [("a.dta", "Stata"), ("a.xlsx", "Excel"), ("a.txt", "LIBSVM")]:
         with pytest.raises(fl.InputError, match=kind):
             read(tmp_path / name)
+
+
+def test_a_long_cell_does_not_hide_the_header(save):
+    assert read(save("x,note,y\n1," + "a" * 200_000 + ",0\n2,b,1\n"), ["x"])["x"] == [1, 2]
+
+
+@pytest.mark.parametrize("rows", range(20, 36))
+def test_a_footer_may_straddle_chunks(save, tiny_chunks, rows):
+    path = save("x,y\n" + "1,0\n" * rows + "\nSource: a survey\nAll rights reserved\n\n")
+    assert read(path, skip_footer=2)["x"] == [1] * rows
+
+
+def test_a_last_row_named_total_can_be_kept(save):
+    path = save("g,y\nPartial,0\nTotal,1\n")
+    with pytest.raises(fl.InputError, match=r"row 2.*skip_footer=0"):
+        read(path)
+    assert read(path, skip_footer=0)["g"] == ["Partial", "Total"]
+
+
+def test_partitioned_csv(save, tmp_path):
+    for town in ("Bern", "Oslo"):
+        (tmp_path / f"town={town}").mkdir()
+        save("x,y\n1,0\n", f"town={town}/part-0.csv")
+    assert read(tmp_path) == {"x": [1, 1], "y": [0, 0], "town": ["Bern", "Oslo"]}

@@ -72,10 +72,12 @@ def _candidates(lines: list[str], files: Files) -> Iterator[tuple[str, list[list
         ]:
             texts = (line.strip(" \r\n") + "\n" if separator == " " else line for line in lines[start:])
             records = csv.reader(texts, delimiter=separator, skipinitialspace=True)
-            with suppress(csv.Error):
-                first, end = next(records), start + records.line_num
-                rows = islice(filter(any, records), _SAMPLE_ROWS)
-                yield separator, [[tidy(cell) for cell in first], *rows], start, end
+            rows: list[list[str]] = []
+            with suppress(csv.Error):  # a cell that is too long for this parser ends the sample
+                rows, end = [[tidy(cell) for cell in next(records)]], start + records.line_num
+                rows.extend(islice(filter(any, records), _SAMPLE_ROWS))
+            if rows:
+                yield separator, rows, start, end
 
 
 def _fitted(names: list[str], rows: list[list[str]], first_line: str) -> list[str]:
