@@ -55,6 +55,7 @@ def _warm_metrics(y: Array, p: Array, by_class: Array) -> None:
             metric(y, by_class, sample_weight=weight)
         for metric in for_any_classes + for_two:
             metric(positive, p, sample_weight=weight)
+        metrics.calibration(positive, p, bins=100, sample_weight=weight)
         metrics.compare_auroc(positive, p, by_class[:, 0], sample_weight=weight)
         metrics.auroc_by_group(positive, p, np.arange(len(y)) % 2, sample_weight=weight)
     for labels in (positive.astype(int), positive.astype(str)):

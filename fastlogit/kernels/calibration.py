@@ -6,7 +6,45 @@ import numpy as np
 
 from fastlogit.kernels.columns import Column, Floats, number_at, read, weights_at, word_at
 from fastlogit.kernels.compile import kernel
-from fastlogit.kernels.simd import LANES, lane_max, lane_sum, maximum, minimum, splat, where
+from fastlogit.kernels.simd import LANES, fma, lane_max, lane_sum, load, maximum, minimum, splat, store, where
+
+FEW_BINS = 24  # up to here, a vector pass for each bin beats a search for each row
+TILE = 128 * LANES
+
+
+@kernel
+def add_to_few_bins(
+    y: Column,
+    p: Column,
+    weights: Column,
+    scale: float,
+    edges: Floats,
+    sums: Floats,
+    tiles: Floats,
+    start: int,
+    stop: int,
+) -> None:
+    """As `add_to_bins`. `tiles` has three rows of room, each a multiple of `LANES` long."""
+    values, amounts, hits, bins = tiles[0], tiles[1], tiles[2], len(edges) - 1
+    for first in range(start, stop, len(values)):
+        length = min(len(values), stop - first)
+        for i in range(0, length, LANES):
+            weight = weights_at(weights, first + i, stop) * scale
+            store(values, i, read(p, first + i, stop))
+            store(amounts, i, weight)
+            store(hits, i, where(read(y, first + i, stop) != 0.0, weight, 0.0))
+        for at in range(bins):
+            low, high = edges[at], edges[at + 1] if at + 1 < bins else math.inf
+            total = positives = predicted = splat(0.0)
+            for i in range(0, length, LANES):
+                value = load(values, i)
+                inside = (value >= low) & (value < high)
+                weight = where(inside, load(amounts, i), 0.0)
+                total, predicted = total + weight, fma(weight, value, predicted)
+                positives += where(inside, load(hits, i), 0.0)
+            sums[at, 0] += lane_sum(total)
+            sums[at, 1] += lane_sum(positives)
+            sums[at, 2] += lane_sum(predicted)
 
 
 @kernel

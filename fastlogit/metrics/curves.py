@@ -92,15 +92,11 @@ def gains(y: Any, score: Any, bins: int = 10, *, sample_weight: Any = None, pos_
     part of all rows, `gain` the part of all positives, and `cumulative_lift` their ratio.
     """
     ranking = rank(y, score, sample_weight, pos_label)
-    return ranking.read(gains_measure(ranking, bins))
-
-
-def gains_measure(ranking: Ranking, bins: int) -> Measure:
     ranking.require("The gains table", negatives=False)
-    return quantile_ends(ranking, bins).then(lambda ends: _gains_table(ranking, *ends))
+    return gains_table(ranking, *ranking.read(quantile_ends(ranking, bins)))
 
 
-def _gains_table(ranking: Ranking, keys: Array, fp: Array, tp: Array) -> Table:
+def gains_table(ranking: Ranking, keys: Array, fp: Array, tp: Array) -> Table:
     through = fp + tp
     count, positives, total = _steps(through), _steps(tp), through[-1]
     rate, share, gain = positives / count, through / total, tp / tp[-1]

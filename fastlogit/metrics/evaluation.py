@@ -19,13 +19,13 @@ from fastlogit.metrics.classes import (
     positive_column,
     zero_or_one,
 )
-from fastlogit.metrics.curves import gains_measure, ks_measure, precision_measure
+from fastlogit.metrics.curves import gains_table, ks_measure, precision_measure, quantile_ends
 from fastlogit.metrics.delong import AurocInterval, interval_of
 from fastlogit.metrics.inputs import Rows, are_probabilities, check_values, read_rows
 from fastlogit.metrics.losses import BRIER, LOG_LOSS, coded_loss
 from fastlogit.metrics.ranking import Ranking, SortedRows, rank_rows
 from fastlogit.metrics.rates import Confusion, confusion_of, with_kind
-from fastlogit.metrics.reliability import calibration_of, edges_measure
+from fastlogit.metrics.reliability import calibration_of, edges_at
 from fastlogit.metrics.report import BinaryReport, MulticlassReport
 from fastlogit.metrics.thresholds import f1_measure, youden_measure
 from fastlogit.metrics.weights import KIND_NEEDED, WeightKind, settle_kind
@@ -107,20 +107,21 @@ def _binary(rows: Rows, pos_label: Any, threshold: float, kind: str | None) -> B
 
 
 def _read_ranking(ranking: Ranking, both_classes: bool) -> dict[str, Any]:
-    edges = edges_measure(ranking, _BINS)
+    quantiles = quantile_ends(ranking, _BINS)
     if not both_classes:
-        return _ONE_CLASS | {"edges": ranking.read(edges)}
-    return ranking.read_together(
+        return _ONE_CLASS | {"edges": edges_at(ranking, ranking.read(quantiles))}
+    found = ranking.read_together(
         {
             "average_precision": precision_measure(ranking),
             "ks": ks_measure(ranking),
             "best_youden": youden_measure(ranking),
             "best_f1": f1_measure(ranking),
-            "gains": gains_measure(ranking, _BINS),
             "outline": charts.outline_measure(ranking),
-            "edges": edges,
+            "ends": quantiles,
         }
     )
+    ends = found.pop("ends")
+    return found | {"gains": gains_table(ranking, *ends), "edges": edges_at(ranking, ends)}
 
 
 def _threshold_remark(given: Confusion, best: Confusion) -> str:

@@ -25,7 +25,7 @@ from fastlogit.metrics.inputs import (
     unit_scale,
 )
 from fastlogit.metrics.proportions import corrected_wilson, effective_rows, squared
-from fastlogit.metrics.ranking import Counts, Measure, Ranking, rank_rows
+from fastlogit.metrics.ranking import Counts, Ranking, rank_rows
 from fastlogit.metrics.weights import KIND_NEEDED, WeightKind, settle_kind
 from fastlogit.table import Table
 
@@ -117,16 +117,12 @@ def bin_edges(rows: Rows, bins: int, strategy: str) -> Array:
     if choice(strategy, "strategy", ("quantile", "uniform")) == "uniform":
         return np.arange(bins + 1) / bins
     ranking = rank_rows(rows)
-    return ranking.read(edges_measure(ranking, bins))
+    return edges_at(ranking, ranking.read(quantile_ends(ranking, bins)))
 
 
-def edges_measure(ranking: Ranking, bins: int) -> Measure:
-    """The edges of bins of about equal weight."""
-
-    def edges(ends: Counts) -> Array:
-        return np.append(ranking.keys.scores(ends.keys)[::-1].astype(np.float64), 1.0)
-
-    return quantile_ends(ranking, bins).then(edges)
+def edges_at(ranking: Ranking, ends: Counts) -> Array:
+    """The edges of the bins that end at these entries, from the lowest score up."""
+    return np.append(ranking.keys.scores(ends.keys)[::-1].astype(np.float64), 1.0)
 
 
 def calibration_of(rows: Rows, edges: Array, kind: str | None) -> Calibration:
@@ -177,7 +173,7 @@ def bin_rows(rows: Rows, edges: Array, kind: str | None) -> Bins:
 
 
 def _with_total(sums: Array) -> Array:
-    return np.vstack([sums, sums.sum(axis=0)])
+    return np.concatenate([sums, sums.sum(axis=0, keepdims=True)])
 
 
 def _sum_by_bin(rows: Rows, scale: float, edges: Array) -> Array:
@@ -186,10 +182,13 @@ def _sum_by_bin(rows: Rows, scale: float, edges: Array) -> Array:
 
     def add(start: int, stop: int) -> Array:
         sums = np.zeros((len(edges) - 1, 3))
-        kernels.add_to_bins(*columns, scale, edges, sums, start, stop)
+        if len(sums) <= kernels.FEW_BINS:
+            kernels.add_to_few_bins(*columns, scale, edges, sums, np.empty((3, kernels.TILE)), start, stop)
+        else:
+            kernels.add_to_bins(*columns, scale, edges, sums, start, stop)
         return sums
 
-    return np.sum(over_spans(add, len(rows.y), max(SPAN_ROWS, 8 * len(edges))), axis=0)
+    return sum(over_spans(add, len(rows.y), max(SPAN_ROWS, 8 * len(edges))), np.zeros(3))
 
 
 def _is_off(predicted: Any, observed: Any, low: Any, high: Any) -> Any:
@@ -211,7 +210,7 @@ def _remarks(bins: Bins, slope: float) -> list[str]:
             f"{_percent(predicted)}, but events happen in {_percent(observed)} of rows{times}. "
             "Recalibrate before reading them as risks."
         ]
-    off = int(_is_off(*(table[name] for name in Bins._fields[1:])).sum())
+    off = np.count_nonzero(_is_off(*(table[name] for name in Bins._fields[1:])))
     if off < max(3, 0.3 * len(table)):  # one or two of ten miss by chance
         return []
     shape = "too extreme" if 0 < slope < 1 / _OFF else "too cautious" if slope > _OFF else "off"

@@ -19,11 +19,13 @@ def test_table():
     assert result.ece == pytest.approx(abs(predicted - positives).sum() / count.sum())
 
 
-def test_quantile_bins():
-    y, p = scored(1000, mean=-4)
-    result = fl.calibration(y, p, bins=5)
-    assert_array_equal(result["count"], [200] * 5)
-    assert_allclose(result["observed"], y[np.argsort(p)].reshape(5, -1).mean(axis=1))
+@pytest.mark.parametrize("bins", [7, 77])
+def test_quantile_bins(bins):
+    y, p = scored(3003, mean=-4)
+    result = fl.calibration(y, p, bins)
+    assert_array_equal(result["count"], [3003 // bins] * bins)
+    assert_allclose(result["observed"], y[np.argsort(p)].reshape(bins, -1).mean(axis=1))
+    assert_allclose(result["predicted"], np.sort(p).reshape(bins, -1).mean(axis=1))
 
 
 def test_a_fitted_model_is_calibrated_on_its_own_rows():
