@@ -5,7 +5,7 @@ fit absorbs part of that spread, and what is left is noisy. Both effects follow 
 in the manner of Bell and McCaffrey's degrees of freedom, so the outcome cannot sway them.
 """
 
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ _SMALL_LEVERAGE = 0.005  # if no unit has more, the usual tests hold
 _CORRELATION = 0.1  # assumed between the rows of a cluster, which makes large clusters count for more
 _SUMS_AT_ONCE = 1 << 22
 _MOST_DF = 1e6
+_PROBES, _WIDE, _DEAR = 64, 256, 5e7  # leverage is estimated beyond _WIDE terms and _DEAR rows times terms
 
 
 class Support(NamedTuple):
@@ -67,8 +68,15 @@ def _largest_leverage(root: Array, block: Block) -> float:
 
 
 def _over_rows(source: Source, root: Array, influence: Array) -> Array | None:
-    if source.total(partial(_largest_leverage, root), max, _cost(source)) < _SMALL_LEVERAGE:
+    if wide := len(root) > _WIDE and source.shape.rows * len(root) > _DEAR:
+        # A random projection nearly keeps each row's length.
+        probes = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, len(root))) / np.sqrt(_PROBES)
+        root = times_transposed(probes, root.T)
+    cost = source.shape._replace(outputs=len(root)).row_cost()
+    if source.total(partial(_largest_leverage, root), max, cost) < _SMALL_LEVERAGE:
         return None
+    if wide:
+        return _bounded_row_sums(source, root, influence)
     return source.total(partial(_row_sums, root, influence), cost=4 * _cost(source))
 
 
@@ -76,6 +84,26 @@ def _row_sums(root: Array, influence: Array, block: Block) -> Array:
     weight = _weights(block)[:, None]
     share = weight * block.design.scores(influence) ** 2
     return _unit_sums(share, weight * share, _row_leverage(root, block)[:, None])
+
+
+def _bounded_row_sums(source: Source, root: Array, influence: Array) -> Array:
+    """`_row_sums` from Gram matrices, which cost far less than a number for each row and term.
+
+    In the sums of squares, one factor of a row's share gives way to its leverage, which is no smaller.
+    """
+    sums = []
+    for which in range(6):
+        gram = weighted_gram(source.edited(partial(_reweighted, root, which)))
+        sums.append(np.einsum("ij,ij->i", times_transposed(influence, gram), influence))
+    return np.array(sums)
+
+
+def _reweighted(root: Array, which: int, block: Block) -> Block:
+    """By what multiplies a row's share in one of the sums of `_unit_sums`."""
+    weight, leverage = _weights(block), np.minimum(_row_leverage(root, block), 1)
+    own, borrowed = weight * (1 - leverage) ** 2, leverage * (1 - leverage)
+    factors = weight, own, borrowed, leverage * own**2, leverage * own * borrowed, leverage * borrowed**2
+    return block.reweighted(factors[which])
 
 
 def _cluster_means(root: Array, block: Block) -> Array:
@@ -137,5 +165,13 @@ def matching_df(support: Support, correction: float) -> Array:
 
     shrinkage = np.sqrt(np.maximum(support.seen * correction, 1e-12))
     point = stdtrit(np.clip(support.df, 0.5, _MOST_DF), 0.975) / shrinkage
+    return 1 / np.interp(point, *_t_points())
+
+
+@cache
+def _t_points() -> tuple[Array, Array]:
+    """Rising 5% points of t distributions, and the reciprocals of their df."""
+    from scipy.special import stdtrit
+
     grid = np.geomspace(_MOST_DF, 0.5, 200)
-    return 1 / np.interp(point, stdtrit(grid, 0.975), 1 / grid)
+    return stdtrit(grid, 0.975), 1 / grid

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import fastlogit as fl
+from fastlogit.fitting import support
 
 
 def noise(clusters, size=60, levels=3):
@@ -84,3 +85,24 @@ def test_even_sampling_weights_keep_the_normal_tests_and_a_few_huge_ones_get_non
     weight[:3] = 3000
     table = fl.fit(X["x"], y, sample_weight=weight).coefficients()
     assert np.isnan(table["p_value"]).all() and all("rows" in note for note in table["note"])
+
+
+def test_the_estimate_for_wide_models_is_near_the_exact_one_or_more_cautious(monkeypatch):
+    random = np.random.default_rng(0)
+    X, y = {"g": np.arange(12_000) % 300}, random.random(12_000) < 0.5
+    options = {"categorical": ["g"], "sample_weight": random.lognormal(0, 1, 12_000)}
+    exact = fl.fit(X, y, **options).supported_df
+    monkeypatch.setattr(support, "_DEAR", 0)
+    ratio = fl.fit(X, y, **options).supported_df / exact
+    assert 0.4 < np.median(ratio) < 1 and ratio.max() < 1.3
+
+
+def test_batches_give_the_tests_of_the_whole():
+    X, y = noise(12)
+    X |= {"y": y, "w": np.random.default_rng(1).lognormal(0, 1.5, len(y))}
+    for options in ({"cluster": "site"}, {"features": ["x", "g"]}):
+        whole, parts = (
+            fl.fit(data, "y", sample_weight="w", **options)
+            for data in (X, lambda: ({k: v[i : i + 250] for k, v in X.items()} for i in (0, 250, 500)))
+        )
+        assert_allclose(parts.supported_df, whole.supported_df, rtol=1e-8)

@@ -186,6 +186,16 @@ def test_counts_are_split_as_their_rows_would_be(form, options):
         assert_allclose(counted.model.coef, plain.model.coef, atol=0.2)
 
 
+def test_counts_are_split_in_batches_too():
+    X, y = problem()
+    frame, options = {"x": X[:, 0], "y": y, "w": 20 * WEIGHT}, {"sample_weight": "w", "weight_kind": "counts"}
+    whole, parts = (
+        fl.select(data, "y", alphas=ALPHAS, **options).table["log_loss"]
+        for data in (frame, lambda: ({k: v[i : i + 150] for k, v in frame.items()} for i in (0, 150)))
+    )
+    assert_allclose(parts, whole, rtol=2e-3)
+
+
 @pytest.mark.parametrize("scale", [1, 10**8])
 def test_dealing_counts_loses_none_and_keeps_each_class_share(scale):
     classes, counts = np.arange(30) % 3, scale * (np.arange(30) % 7)
