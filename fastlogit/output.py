@@ -19,10 +19,9 @@ def replacing(path: str | os.PathLike[str]) -> AbstractContextManager[Path]:
 
     A plain file is replaced. A pipe or a device is written into, and stays what it is.
     """
-    is_stream = os.path.exists(path) and not os.path.isfile(path)
-    return (
-        _written_into(path) if is_stream or _DESCRIPTOR.fullmatch(os.path.abspath(path)) else _replaced(path)
-    )
+    if (os.path.exists(path) and not os.path.isfile(path)) or _DESCRIPTOR.fullmatch(os.path.abspath(path)):
+        return _written_into(path)
+    return _replaced(path)
 
 
 @contextmanager
@@ -41,9 +40,7 @@ def _written_into(path: str | os.PathLike[str]) -> Iterator[Path]:
 @contextmanager
 def _replaced(path: str | os.PathLike[str]) -> Iterator[Path]:
     target = Path(path).resolve()
-    draft = target.with_name(
-        f".fastlogit-{os.urandom(8).hex()}.part"
-    )  # the target's name may be at the limit
+    draft = target.with_name(f".fastlogit-{os.urandom(8).hex()}.part")  # short, whatever the target's name
     try:
         draft.touch()
         if target.exists():

@@ -240,7 +240,7 @@ def _weigh(labels: Coded, sample_weight: Any, class_weight: Any) -> _Weights:
             )
         least = min(given[label] for label in weighted)
         class_weight = class_weight | {label: _NEGLIGIBLE * least for label in classes if not given[label]}
-    elif class_weight == "balanced" and len(weighted) == 1:
+    elif len(weighted) == 1 and isinstance(class_weight, str) and class_weight == "balanced":
         class_weight = None  # it would undo the negligible weights
     return _Weights(classes, by_row, class_weight, len(weighted) == 1)
 
@@ -267,9 +267,8 @@ def _as_fitted(model: Model) -> _Fitted:
     if model.baseline is not None:
         slopes, intercepts = slopes - slopes.mean(axis=0), intercepts - intercepts.mean()
     two_levels = all(len(levels) == 2 for levels in model.levels.values())
-    return _Fitted(
-        model, slopes if two_levels and slopes.shape[1] == len(model.features) else None, intercepts
-    )
+    paired = two_levels and slopes.shape[1] == len(model.features)
+    return _Fitted(model, slopes if paired else None, intercepts)
 
 
 def _with_indicators(model: Model, X: Any) -> Any:

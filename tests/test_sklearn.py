@@ -225,9 +225,7 @@ def test_coefficients_can_be_given_without_a_fit(classes):
 def test_a_class_weight_of_zero(classes, weightless, options):
     X, y = problem(classes=classes)
     options = options | {"class_weight": dict.fromkeys(weightless, 0)}
-    if (
-        options.get("alpha") == 0 and "fit_intercept" not in options
-    ):  # scikit-learn's slopes drift without end
+    if options.get("alpha") == 0:  # scikit-learn's slopes drift without end
         expected = np.zeros((len(y), classes))
         kept = ~np.isin(y, weightless)
         present = np.unique(y[kept])

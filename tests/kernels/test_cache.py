@@ -42,6 +42,7 @@ def install(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.lean
 def test_an_edit_recompiles_only_the_kernels_that_import_the_file(install):
     assert run(PROBE, install, **NO_FOLDERS) == "3.0 compiled"
     for name, outcome in [("ranking.py", "loaded"), ("simd.py", "compiled")]:
@@ -66,6 +67,7 @@ def test_an_install_that_cannot_be_written(install, home, second_run):
 
 
 @pytest.mark.slow
+@pytest.mark.lean
 def test_eight_processes_on_a_cold_cache(tmp_path):
     code = """
         import numpy as np, fastlogit as fl

@@ -51,6 +51,7 @@ def test_this_numba_needs_no_fallback(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.lean
 @pytest.mark.parametrize("name", BREAKS)
 def test_a_broken_hook_still_gives_right_answers(tmp_path, name):
     output = run(PRELUDE + BREAKS[name] + PROBE, FASTLOGIT_CACHE_DIR=tmp_path)

@@ -225,12 +225,16 @@ def test_no_row_or_a_few_raise_no_foreign_error(call):
 
 
 @each_call
-def test_indexes_that_disagree_are_refused(call):
+def test_indexes_that_disagree_are_refused_and_a_lone_index_is_ignored(call):
     cases = list(with_each_argument(call, lambda a: FORMS["pandas"](a)[::-1]))
-    for name, rows in cases if len(cases) > 1 else ():
-        as_pandas = vars(converted(FORMS["pandas"])) | {name: getattr(rows, name)}
+    assert cases
+    for name, rows in cases:
+        as_pandas = SimpleNamespace(**vars(converted(FORMS["pandas"])) | {name: getattr(rows, name)})
+        if len(cases) == 1:
+            assert_allclose(numbers(call(as_pandas)), numbers(call(converted(lambda a: a[::-1]))), rtol=1e-11)
+            continue
         with pytest.raises(fl.InputError, match="pandas indexes"):
-            call(SimpleNamespace(**as_pandas))
+            call(as_pandas)
 
 
 @each_call

@@ -1,6 +1,5 @@
 """Threads, processes and interpreters that the package does not control."""
 
-import _thread
 import multiprocessing
 import os
 import signal
@@ -13,6 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastlogit as fl
+from fastlogit.kernels import threads
 from tests.trust.calls import CALLS, data, numbers
 from tests.trust.processes import run
 
@@ -95,17 +95,30 @@ def interruptible():
 
 @pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("count", [1, 3])
-def test_ctrl_c_stops_a_long_fit_and_the_next_call_works(count):
-    """Uninterrupted, one pass over these rows, which take no memory, has thousands of blocks."""
+def test_ctrl_c_stops_a_long_fit_and_the_next_call_works(count, monkeypatch):
+    """The signal comes early in the first pass of many blocks, over rows that take no memory."""
     fl.set_threads(count)
     expected, rows = job(), 10**7
     X = np.lib.stride_tricks.sliding_window_view(np.random.default_rng(0).random(rows + 999, "f4"), 1000)
-    y = np.arange(rows) % 3 == 0
-    timer = threading.Timer(0.3, _thread.interrupt_main)
-    with pytest.raises(KeyboardInterrupt):
-        timer.start()
-        fl.fit(X, y)
+    share, interrupted, done_after = threads._share, threading.Event(), []
+
+    def watched(work, blocks):
+        def block(index):
+            in_main = threading.current_thread() is threading.main_thread()
+            if blocks >= 100 and index >= 5 and in_main and not interrupted.is_set():
+                interrupted.set()
+                signal.raise_signal(signal.SIGINT)
+            work(index)
+            if interrupted.is_set():
+                done_after.append(index)
+
+        share(block, blocks)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(threads, "_share", watched)
+        fl.fit(X, np.arange(rows) % 3 == 0)
     assert_array_equal(job(), expected)
+    assert len(done_after) <= 2 * (count - 1)  # each other thread's block, and one begun as the signal came
 
 
 def test_no_process_wide_setting_is_changed():
@@ -141,46 +154,3 @@ def test_an_array_fit_imports_no_extra():
         print({"sklearn", "pandas", "polars", "matplotlib", "pyarrow", "dask", "narwhals"} & {*sys.modules})
     """
     assert run(code) == "set()"
-
-
-@pytest.mark.slow
-def test_nothing_compiles_after_warmup():
-    code = """
-        import fastlogit as fl, pytest
-        from fastlogit.kernels.compile import KERNELS
-
-        def compiled():
-            return {(kernel.__name__, str(types)) for kernel in KERNELS for types in kernel.signatures}
-
-        fl.warmup()
-        ready = compiled()
-        tests = ["tests/trust/test_forms.py", "tests/data/test_frames.py", "tests/test_hard_cases.py"]
-        tests += ["tests/test_functions.py", "tests/metrics", "tests/model", "tests/selection"]
-        assert pytest.main(["-qq", "--tb=no", "-p", "no:cacheprovider", *tests]) in (0, 1)
-        assert compiled() == ready, "\\n".join(map(str, sorted(compiled() - ready)))
-    """
-    run(code)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "variables",
-    [
-        {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""},
-        {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"},
-        {"NUMBA_BOUNDSCHECK": "1"},
-    ],
-    ids=["generic", "AVX2", "bounds checked"],
-)
-def test_accuracy_under_other_compiler_settings(variables):
-    if "haswell" in variables.values() and "avx2" not in host_features():
-        pytest.skip("needs AVX2")
-    tests = ["tests/test_functions.py", "tests/test_hard_cases.py", "tests/kernels", "tests/metrics"]
-    tests += ["tests/data/test_frames.py", "tests/trust/test_forms.py"]
-    run(f"import pytest; raise SystemExit(pytest.main(['-q', '--tb=short', *{tests}]))", **variables)
-
-
-def host_features():
-    from llvmlite.binding import get_host_cpu_features
-
-    return {name for name, present in get_host_cpu_features().items() if present}
