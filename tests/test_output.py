@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pytest
-from fastlogit.data.files.writer import write_tables
 
 import fastlogit as fl
+from fastlogit.cli.writer import write_tables
 from fastlogit.output import replacing
 
 X, Y = [0, 0, 1, 1, 1], [0, 1, 0, 1, 1]
