@@ -1,5 +1,7 @@
 """The errors and warnings that fastlogit raises. Each message says what to do next."""
 
+import sys
+import warnings
 from collections.abc import Iterable, Sequence
 from importlib import import_module
 from types import ModuleType
@@ -30,7 +32,15 @@ class MissingExtraError(FastlogitError, ImportError):
 
 
 class FastlogitWarning(UserWarning):
-    """The result is right, but columns or rows were left out to get it."""
+    """The result is right, but columns, rows or unknown levels were set aside to get it."""
+
+
+def warn(message: str) -> None:
+    """Give a `FastlogitWarning`, attributed to the first caller outside the package."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back is not None and frame.f_globals.get("__name__", "").startswith("fastlogit."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, FastlogitWarning, stacklevel=level)
 
 
 def require(module: str, extra: str) -> ModuleType:

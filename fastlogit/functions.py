@@ -2,21 +2,22 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_numbers, as_row_values, position
+from fastlogit.data.arrays import Array, as_numbers, as_row_values, comes_from, computed_together, position
 from fastlogit.data.batch import read_target
 from fastlogit.data.checks import check_aligned, check_finite, check_lengths, check_weights, summarise
 from fastlogit.data.design import NO_COLUMNS, block_spans, describe_matrix, design_of
 from fastlogit.data.encoding import Encoding
 from fastlogit.data.features import Features, read_features
 from fastlogit.data.labels import MAX_CLASSES, class_codes, observed_levels, positive_class, positive_rows
-from fastlogit.data.levels import Coded, factorize
+from fastlogit.data.levels import Coded, factorize, sort_levels
 from fastlogit.data.missing import check_complete
 from fastlogit.data.source import Block, Source
-from fastlogit.errors import InputError
+from fastlogit.errors import InputError, listing
 from fastlogit.kernels import elementwise, passes, threads
 from fastlogit.kernels.columns import describe
 from fastlogit.kernels.threads import SPAN_ROWS
@@ -50,6 +51,8 @@ def _result_dtype(array: Array) -> Any:
 
 
 def _map(kernel: Callable[..., bool | None], values: Any, name: str, out: Array | None = None) -> Any:
+    if type(values) is not np.ndarray and out is None and hasattr(values, "map_blocks"):
+        return values.map_blocks(partial(_map, kernel, name=name), dtype=_result_dtype(values))
     array = as_numbers(values, name)
     if out is None and array.ndim == 1 and len(array) <= _ONE_THREAD:
         result = np.empty(len(array), _result_dtype(array))
@@ -100,6 +103,8 @@ def _can_fill(out: Any, array: Array, order: str) -> bool:
 
 def softmax(Z: Any) -> Array:
     """Probabilities from scores, along the last axis. A row with NaN or +∞ gives NaN."""
+    if hasattr(Z, "map_blocks") and Z.ndim and Z.numblocks[-1] == 1:
+        return Z.map_blocks(softmax, dtype=_result_dtype(Z))
     array = as_numbers(Z, "Z")
     if not array.ndim or not array.shape[-1]:
         raise InputError(
@@ -131,14 +136,14 @@ def _linear_model(X: Any, coef: Any, intercept: Any) -> tuple[Features, Encoding
             f"not {slopes.shape} with {intercepts.shape}."
         )
     stacked[:, 0], stacked[:, 1:] = intercepts, slopes
-    features = read_features(X, detect=False)
+    features = read_features(X)
     if features.width != width:
         if features.matrix is None or np.ndim(X) != 1 or features.rows != width:
             raise InputError(f"X has {features.width:,} columns but coef has {width:,}: they must match.")
         features = Features(1, features.matrix.T)
-    if features.columns is not None and hasattr(coef, "iloc"):
+    if features.names is not None and hasattr(coef, "iloc"):
         names = [str(name) for name in coef.axes[-1]]
-        if names != list(features.columns) and set(names) == set(features.columns):
+        if names != features.names and set(names) == set(features.names):
             raise InputError("coef names the columns of X in another order. Reorder it with coef[X.columns].")
     return features, Encoding(width, None, np.zeros(0)), stacked, single
 
@@ -151,7 +156,14 @@ def _explain_not_finite(features: Features, stacked: Array, offset: Array | None
 
 
 def log_odds(X: Any, coef: Any, intercept: Any = 0.0) -> Array:
-    """X · coef + intercept, in float64. A `coef` of shape (K, p) gives (n, K)."""
+    """X · coef + intercept, in float64. A `coef` of shape (K, p) gives (n, K). Lazy for a Dask X."""
+    if type(X) is not np.ndarray and comes_from(X, "dask") and X.ndim == 2:
+        from fastlogit.data.dask_parts import map_rows
+
+        meta = log_odds(
+            np.empty((0, X.shape[1] if hasattr(X, "chunks") else len(X.columns))), coef, intercept
+        )
+        return map_rows(X, partial(log_odds, coef=coef, intercept=intercept), meta)
     features, encoding, stacked, single = _linear_model(X, coef, intercept)
     out, finite = encoding.score(features, stacked, None, probability=False, refuse_unseen=False)
     if not finite:
@@ -173,10 +185,16 @@ def _outcome(y: Any, outputs: int, pos_label: Any, classes: Any) -> Array:
             return shares if np.isfinite(summary.total) else positive_rows(y, pos_label)
         return positive_rows(y, pos_label)
     coded = factorize(y, "y", most=max(outputs, MAX_CLASSES))
-    if classes is None and coded.declared and len(coded.levels) == outputs:
-        classes = coded.levels
+    if classes is None and set(coded.levels) <= set(range(outputs)) and not coded.declared:
+        classes = range(outputs)
     elif classes is None:
-        classes = range(outputs) if set(coded.levels) <= set(range(outputs)) else observed_levels(coded)
+        classes = coded.levels if len(coded.levels) == outputs else observed_levels(coded)
+        if coded.declared and classes != sort_levels(classes):
+            raise InputError(
+                f"y declares the order {listing(classes)}, but the rows of a model's coef are sorted "
+                f"by class. Say which order coef has, as with classes={sort_levels(classes)!r}."
+            )
+        classes = range(outputs) if set(classes) <= set(range(outputs)) else sort_levels(classes)
     if len(classes) != outputs:
         raise InputError(
             f"coef has {outputs} rows, for {len(classes):,} classes. List them in order with classes=."
@@ -204,6 +222,7 @@ def gradient(
     classes: Any = None,
 ) -> Gradient:
     """The gradient of the mean log loss. For a `coef` of shape (K, p), `classes` orders its rows."""
+    X, y, sample_weight, offset = computed_together(X, y, sample_weight, offset)
     check_aligned(X=X, y=y, sample_weight=sample_weight, offset=offset)
     features, encoding, stacked, single = _linear_model(X, coef, intercept)
     outcome = _outcome(y, len(stacked), pos_label, classes)

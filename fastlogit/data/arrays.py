@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlogit.data.indices import check_codes
 from fastlogit.errors import InputError
 from fastlogit.kernels.columns import KINDS
 
@@ -79,6 +80,7 @@ def as_array(values: Any, name: str) -> Array:
         raise InputError(f"{name} is None. Pass its values.")
     if comes_from(values, "scipy"):
         raise InputError(f"{name} is a sparse matrix, but must be dense: pass its .toarray().")
+    check_codes(values, name)
     try:
         return np.asarray(values)
     except (ValueError, TypeError) as error:

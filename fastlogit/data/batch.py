@@ -1,7 +1,7 @@
 """One part of the training data, read and checked, before the parts have agreed on levels and classes."""
 
 import math
-import sys
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -17,15 +17,25 @@ from fastlogit.data.arrays import (
     kind_of,
 )
 from fastlogit.data.checks import Summary, check_aligned, check_lengths, summarise
-from fastlogit.data.features import Features, Frame, as_frame, read_features, take
+from fastlogit.data.features import (
+    ColumnRules,
+    Features,
+    Frame,
+    as_frame,
+    numbers_behind,
+    read_features,
+    take,
+)
 from fastlogit.data.labels import MAX_CLASSES
 from fastlogit.data.levels import Coded, TooManyLevels, factorize
+from fastlogit.data.marks import values_of, without_marks
 from fastlogit.data.missing import Faults, drop_mask, find_faults, has_missing_level
+from fastlogit.data.notes import Notes
 from fastlogit.data.partitions import Raw
+from fastlogit.data.row_numbers import may_number_rows, numbering_of
 from fastlogit.errors import InputError, listing
 
 ROLES = ("y", "sample_weight", "offset", "cluster")
-LEVELS_REMEDY = "Leave it out with features=, or pool its rare levels with min_count=."
 
 
 class Batch(NamedTuple):
@@ -35,6 +45,7 @@ class Batch(NamedTuple):
     offset: Array | None
     cluster: Coded | None
     y_summary: Summary | None  # of shares
+    notes: Notes
     first_row: int = 0
     dropped: int = 0
 
@@ -49,17 +60,17 @@ class Reading(NamedTuple):
     """The arguments that say how to read each part."""
 
     features: list[str] | None
-    categorical: list[str]
+    exclude: list[str]
+    rules: ColumnRules
     drop_missing: bool
     labels_only: bool  # y is not to be taken for proportions
-    most_levels: int = sys.maxsize
 
 
 def read_batch(reading: Reading, raw: Raw) -> Batch:
     frame, given = as_frame(raw.X), dict(zip(ROLES, raw[1:5], strict=True))
     check_aligned(X=raw.X, **given)
     named = {role: name for role, name in given.items() if isinstance(name, str)}
-    names = reading.features
+    names, rules, notes = reading.features, reading.rules, Notes()
     if frame is None and named:
         role, name = named.popitem()
         raise InputError(
@@ -67,22 +78,32 @@ def read_batch(reading: Reading, raw: Raw) -> Batch:
         )
     if frame is not None:
         given |= {role: frame[name] for role, name in named.items()}
-        names = [name for name in frame.names if name not in named.values()] if names is None else names
-        if reading.features is None and _is_own_column(raw.y, frame):
+        if names is None:
+            taken = {
+                name for role, name in named.items() if role != "cluster" or name not in rules.categorical
+            }
+            names = [name for name in frame.names if name not in taken and name not in reading.exclude]
+            notes.numberings = {
+                name: numbering_of(frame[name], name)
+                for name in filter(may_number_rows, names)
+                if frame.rows and name not in rules.categorical
+            }
+        if reading.features is None and _is_own_column(raw.y, frame, names):
             raise InputError(
                 f"y is column {raw.y.name!r} of X, which would then predict itself. "
                 f"Pass y={str(raw.y.name)!r}, or drop the column from X."
             )
         if named.get("y") in names:
             raise InputError(f"The target {named['y']!r} is also in features={listing(names)}. Take it out.")
-    try:
-        features = read_features(frame or raw.X, names, reading.categorical, most_levels=reading.most_levels)
-    except TooManyLevels as error:
-        raise InputError(f"{error} {LEVELS_REMEDY}") from None
-    y, y_summary = read_target(given["y"], reading.labels_only)
-    weight, offset = (as_row_values(given[role], role, features.rows) for role in ROLES[1:3])
+    features = read_features(frame or raw.X, names, rules, notes, reading.exclude)
+    y, y_summary = _read_marked_target(given["y"], reading, notes)
+    weight, offset = (
+        without_marks(as_row_values(given[role], role, features.rows), rules.na) for role in ROLES[1:3]
+    )
     cluster = None if given["cluster"] is None else factorize(given["cluster"], "cluster", allow_missing=True)
-    batch = Batch(features, y, weight, offset, cluster, y_summary, raw.first_row)
+    batch = Batch(
+        features, y, weight, offset, without_marks(cluster, rules.na), y_summary, notes, raw.first_row
+    )
     lengths = {role: v.codes if isinstance(v, Coded) else v for role, v in batch.named_columns().items()}
     check_lengths(X=range(features.rows), **lengths)
     if reading.drop_missing and (dropped := drop_mask(features, batch.named_columns())).any():
@@ -90,12 +111,27 @@ def read_batch(reading: Reading, raw: Raw) -> Batch:
         y, weight, offset, cluster = (take(values, kept) for values in batch[1:5])
         y, y_summary = read_target(y, reading.labels_only)
         features, count = features.take(kept), len(dropped) - len(kept)
-        batch = Batch(features, y, weight, offset, cluster, y_summary, raw.first_row, count)
+        batch = Batch(features, y, weight, offset, cluster, y_summary, notes, raw.first_row, count)
     return batch
 
 
-def _is_own_column(y: Any, frame: Frame) -> bool:
-    if not hasattr(y, "equals") or str(getattr(y, "name", None)) not in frame.names:
+def without_columns(names: Collection[str], batch: Batch) -> Batch:
+    return batch._replace(features=batch.features.without(names))
+
+
+def _read_marked_target(values: Any, reading: Reading, notes: Notes) -> tuple[Array | Coded, Summary | None]:
+    y, summary = read_target(values, reading.labels_only)
+    if not isinstance(y, Coded):
+        return y, summary
+    if any(isinstance(label, str) for label in y.levels):
+        y = numbers_behind(y, None, reading.rules, notes) or y
+        if None in notes.parsed and any(label % 1 for label in y.levels if label):
+            return read_target(values_of(y), reading.labels_only)
+    return without_marks(y, reading.rules.na), None
+
+
+def _is_own_column(y: Any, frame: Frame, names: list[str]) -> bool:
+    if not hasattr(y, "equals") or str(getattr(y, "name", None)) not in names:
         return False
     column = frame[str(y.name)]
     return type(column) is type(y) and bool(y.equals(column))

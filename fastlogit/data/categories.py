@@ -1,91 +1,109 @@
 """Which terms a model gets: whether a column is a category, and with which levels."""
 
-import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastlogit.data.batch import LEVELS_REMEDY
+from fastlogit.data.batch import Batch
 from fastlogit.data.encoding import POOLED, Encoding
+from fastlogit.data.levels import Coded
+from fastlogit.data.matching import Spellings
+from fastlogit.data.partitions import Partitions
 from fastlogit.data.survey import Survey, Tally
 from fastlogit.errors import InputError, listing
 
 MAX_LEVELS = 100_000
-_DECORATION = str.maketrans("", "", "$€£%,")
 
 
-def _choose_levels(
-    name: str, tally: Tally, asked: bool, order: Sequence[Any] | None, min_count: int, counts: bool
-) -> tuple[list[Any], list[Any]]:
-    """The levels, baseline first, and the rare ones that were pooled. Levels without rows are left out."""
+def _ordered_levels(name: str, tally: Tally, order: Sequence[Any] | None) -> list[Any]:
+    """The levels, baseline first. Levels without rows are left out."""
     levels = tally.present()
-    amounts = tally.weights if counts else tally.rows
-    if order is not None:
-        listed = set(order)
-        if len(listed) < len(order):
-            raise InputError(f"The levels given for column {name!r} repeat one: {listing(order)}.")
-        if unlisted := [level for level in levels if level not in listed]:
-            raise InputError(
-                f"Column {name!r} has {listing(unlisted)}, not among its levels {listing(order)}."
+    if order is None:
+        return levels
+    places = {level: place for place, level in enumerate(order)}
+    if len(places) < len(order):
+        raise InputError(f"The levels given for column {name!r} repeat one: {listing(order)}.")
+    spellings = Spellings(name, order)
+    listed = {level: level if level in places else spellings.find(level) for level in levels}
+    if unlisted := [level for level in levels if listed[level] is None]:
+        raise InputError(f"Column {name!r} has {listing(unlisted)}, not among its levels {listing(order)}.")
+    return sorted(levels, key=lambda level: places[listed[level]])
+
+
+def _rare_levels(
+    batches: Partitions,
+    survey: Survey,
+    name: str,
+    levels: list[Any],
+    min_count: int,
+    amounts: Mapping[Any, float],
+) -> list[Any]:
+    """The levels to pool. A pool that is itself rare and lacks a class would separate the data."""
+    rare = [level for level in levels if amounts[level] < min_count]
+    if 0 < len(rare) < len(levels) and sum(amounts[level] for level in rare) < min_count:
+        classes = set().union(*batches.gather(partial(_classes_among, name, set(rare))))
+        if len(classes) < len(survey.classes.present()):
+            # The last of the smallest, so that the baseline stays if it can.
+            rare.append(
+                min((level for level in levels[::-1] if amounts[level] >= min_count), key=amounts.__getitem__)
             )
-        present = {level: level for level in levels}
-        levels = [present[level] for level in order if level in present]
-    if not asked and not tally.declared:
-        _check_not_numbers(name, levels)
-        if len(levels) >= 20 and len(levels) > 0.9 * sum(amounts.values()):
-            raise InputError(
-                f"Column {name!r} looks like an identifier: nearly every row has its own text "
-                f"({len(levels):,} values). Leave it out with features=, or list it in categorical= "
-                "if it is a category."
-            )
-    rare = [level for level in levels if amounts[level] < min_count] if min_count > 1 else []
-    if rare:
-        levels = [level for level in levels if amounts[level] >= min_count and level != POOLED] + [POOLED]
-    if len(levels) > MAX_LEVELS:
+    return rare
+
+
+def _classes_among(name: str, levels: set[Any], batch: Batch) -> set[Any]:
+    if not batch.features.rows:
+        return set()
+    column = batch.features.by_name()[name]
+    rows = column.rows_with([level in levels for level in column.levels])
+    rows = rows if batch.weight is None else rows & (batch.weight > 0)
+    if isinstance(batch.y, Coded):
+        return {batch.y.levels[code] for code in np.unique(batch.y.codes[rows])}
+    return {label for label in (0, 1) if (batch.y[rows] != 1 - label).any()}
+
+
+def _levels_to_pool(
+    batches: Partitions, survey: Survey, name: str, levels: list[Any], min_count: int, weight_kind: str | None
+) -> list[Any]:
+    tally, rare_by = survey.levels[name], partial(_rare_levels, batches, survey, name, levels, min_count)
+    rare = rare_by(tally.weights if weight_kind == "counts" else tally.rows)
+    if weight_kind == "unknown" and set(rare) != set(rare_by(tally.weights)):
         raise InputError(
-            f"Column {name!r} has {len(levels):,} levels, and the limit is {MAX_LEVELS:,}. {LEVELS_REMEDY}"
+            f"Which levels of column {name!r} are rarer than min_count depends on what the weights are. Pass "
+            'weight_kind="counts" if a weight of w stands for w rows, or weight_kind="sampling" if not.'
         )
-    if len(set(map(str, levels))) < len(levels):
-        raise InputError(f"Column {name!r} has the same level as text and as a number. Give it one type.")
-    return levels, rare
-
-
-def _check_not_numbers(name: str, levels: list[Any]) -> None:
-    numbers: list[str] = []
-    words: list[Any] = []
-    for level in levels:
-        (numbers if _is_number(str(level)) else words).append(level)
-        if len(words) > max(3, len(levels) // 20):
-            return
-    decimals = any(mark in str(number).removesuffix(".0") for number in numbers for mark in ".,")
-    if (words and len(numbers) >= (2 if decimals else 5)) or (decimals and len(numbers) > 10):
-        cause = f"apart from {listing(words)}" if words else "stored as text"
-        raise InputError(
-            f"Column {name!r} holds numbers, {cause}. Convert it to numbers, "
-            "or list it in categorical= if it is a category."
-        )
-
-
-def _is_number(text: str) -> bool:
-    try:
-        return math.isfinite(float(text.translate(_DECORATION)))
-    except ValueError:
-        return False
+    return rare
 
 
 def choose_encoding(
-    survey: Survey, orders: dict[str, Any], intercept: bool, min_count: int, counts: bool
+    batches: Partitions,
+    survey: Survey,
+    orders: dict[str, Any],
+    intercept: bool,
+    min_count: int,
+    weight_kind: str | None,
+    na: tuple[str, ...],
 ) -> Encoding:
     levels: dict[str, list[Any]] = {}
     pooled: dict[str, list[Any]] = {}
     for name, tally in survey.levels.items():
-        levels[name], rare = _choose_levels(name, tally, name in orders, orders.get(name), min_count, counts)
-        pooled |= {name: rare} if rare else {}
+        own = _ordered_levels(name, tally, orders.get(name))
+        if min_count > 1 and (rare := _levels_to_pool(batches, survey, name, own, min_count, weight_kind)):
+            pooled[name], gone = rare, {*rare, POOLED}
+            own = [level for level in own if level not in gone] + [POOLED]
+        if len(own) > MAX_LEVELS:
+            raise InputError(
+                f"Column {name!r} has {len(own):,} levels, and the limit is {MAX_LEVELS:,}. "
+                f"Leave it out with exclude={[name]!r}, or pool its rare levels with min_count=."
+            )
+        if len(set(map(str, own))) < len(own):
+            raise InputError(f"Column {name!r} has the same level as text and as a number. Give it one type.")
+        levels[name] = own
     assert survey.centre is not None
     centre = survey.centre if intercept else np.zeros(len(survey.centre))
-    encoding = Encoding(survey.width, survey.names, centre, intercept, levels, pooled, survey.array_width)
+    encoding = Encoding(survey.width, survey.names, centre, intercept, levels, pooled, survey.array_width, na)
     if survey.names is not None:
         terms = [encoding.labels[place] for place in encoding.term_places]
         if len(set(terms)) < len(terms):

@@ -1,16 +1,19 @@
 """Dask collections as parts that stay on the workers."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 from itertools import accumulate, pairwise
 from typing import Any
 
 import dask
 import numpy as np
+from dask.core import flatten
 
 from fastlogit.data.arrays import Array, as_array
 from fastlogit.data.checks import check_lengths
+from fastlogit.data.dask_graphs import delayed_together
 from fastlogit.data.located import Row, located
 from fastlogit.data.partitions import InMemory, Partitions, Raw, Result
 from fastlogit.errors import InputError
@@ -49,10 +52,9 @@ def split(raw: Raw, features: list[str] | None) -> DaskParts:
         wanted = {*features, *names.values()}
         if wanted <= set(X.columns):
             X = X[[name for name in X.columns if name in wanted]]
-    parts = {"X": _parts(X)}
-    for role, values in arguments.items():
-        if values is not None and role not in names:
-            parts[role] = _cut_like(X, values, role)
+    given = {role: values for role, values in arguments.items() if values is not None and role not in names}
+    # A frame on its own has no rows to keep in step with, so Dask may optimise it fully.
+    parts = _cut_together(X, given) if given or not _is_frame(X) else {"X": X.to_delayed()}
     assemble = dask.delayed(partial(_assemble, names))
     rows = enumerate(zip(*parts.values(), strict=True))
     return DaskParts([assemble(number, **dict(zip(parts, row, strict=True))) for number, row in rows])
@@ -62,23 +64,26 @@ def _assemble(names: dict[str, Any], number: int, **values: Any) -> InMemory:
     return InMemory(Raw(**names, **values, first_row=Row(0, f"partition {number}")))
 
 
-def map_rows(X: Any, function: Callable[[Any], Array], meta: Array) -> Any:
+def map_rows(X: Any, function: Callable[..., Array], meta: Array, **given: Any) -> Any:
+    """`function` of each part of X and of the `given` values for its rows, as a Dask array like `meta`."""
     import dask.array
 
     X = _whole_rows(X)
-    lengths = [np.nan] * X.npartitions if _is_frame(X) else X.chunks[0]
+    parts = _cut_together(X, given)
+    lengths = [np.nan] * len(parts["X"]) if _is_frame(X) else X.chunks[0]
     shared = dask.delayed(InMemory(function), traverse=False)
     blocks = [
         dask.array.from_delayed(
-            dask.delayed(_score)(shared, part, number), (rows, *meta.shape[1:]), meta=meta
+            dask.delayed(_score)(shared, number, *row), (rows, *meta.shape[1:]), meta=meta
         )
-        for number, (part, rows) in enumerate(zip(_parts(X), lengths, strict=True))
+        for number, (rows, *row) in enumerate(zip(lengths, *parts.values(), strict=True))
     ]
     return dask.array.concatenate(blocks)
 
 
-def _score(function: InMemory, part: Any, number: int) -> Array:
-    return _call(function, InMemory(part), number).held[0]
+def _score(function: InMemory, number: int, *values: Any) -> Array:
+    with located(f"Partition {number}"):
+        return function.held[0](*values)
 
 
 def _is_frame(collection: Any) -> bool:
@@ -93,38 +98,53 @@ def _whole_rows(X: Any) -> Any:
     return X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
 
 
-def _parts(collection: Any) -> list[Any]:
-    delayed = collection.to_delayed()
-    return list(delayed.ravel()) if isinstance(delayed, np.ndarray) else list(delayed)
-
-
 def _known_lengths(collection: Any) -> tuple[int, ...] | None:
     chunks = getattr(collection, "chunks", [[np.nan]])[0]
     return None if np.isnan(sum(chunks)) else chunks
 
 
-def _lengths(collection: Any) -> tuple[int, ...]:
-    return _known_lengths(collection) or dask.compute(*(part.shape[0] for part in _parts(collection)))
+def _lengths(collection: Any, parts: list[Any]) -> tuple[int, ...]:
+    return _known_lengths(collection) or dask.compute(*map(dask.delayed(_length), parts))
 
 
-def _cut_like(X: Any, values: Any, role: str) -> list[Any]:
-    if dask.is_dask_collection(values):
-        parts = _parts(values)
-        if not _known_lengths(X) and not _known_lengths(values) and len(parts) == len(_parts(X)):
-            return parts  # columns of one frame; reading a part checks that they match
-        own = _lengths(values)
-    else:
-        values = values if hasattr(values, "iloc") else as_array(values, role)
-    lengths = _lengths(X)
-    if not dask.is_dask_collection(values):
-        check_lengths(X=range(sum(lengths)), **{role: values})
-        rows = getattr(values, "iloc", values)
-        return [
-            dask.delayed(rows[start:stop], traverse=False)
-            for start, stop in pairwise([0, *accumulate(lengths)])
-        ]
-    check_lengths(X=range(sum(lengths)), **{role: range(sum(own))})
-    if own == lengths:
-        return parts
-    array = values.compute_chunk_sizes() if hasattr(values, "chunks") else values.to_dask_array(lengths=own)
-    return _parts(array.rechunk({0: lengths}))
+def _length(part: Any) -> int:
+    return int(part.shape[0])
+
+
+def _cut_together(X: Any, given: dict[str, Any]) -> dict[str, list[Any]]:
+    """The parts of X, and of the other arguments cut at the same rows, all in one graph."""
+    own, *others = (blocks and list(flatten(blocks)) for blocks in delayed_together([X, *given.values()]))
+    parts, lengths = {"X": own}, cache(partial(_lengths, X, own))
+    for (role, values), blocks in zip(given.items(), others, strict=True):
+        if blocks is None:
+            values = values if hasattr(values, "iloc") else as_array(values, role)
+            if not values.ndim:
+                parts[role] = [values.item()] * len(own)
+                continue
+            check_lengths(X=range(sum(lengths())), **{role: values})
+            rows, edges = getattr(values, "iloc", values), pairwise([0, *accumulate(lengths())])
+            parts[role] = [dask.delayed(rows[start:stop], traverse=False) for start, stop in edges]
+        elif not _known_lengths(X) and not _known_lengths(values) and len(blocks) == len(own):
+            parts[role] = blocks  # columns of one frame; reading a part checks that they match
+        else:
+            theirs = _lengths(values, blocks)
+            check_lengths(X=range(sum(lengths())), **{role: range(sum(theirs))})
+            parts[role] = blocks if theirs == lengths() else _recut(blocks, theirs, lengths())
+    return parts
+
+
+def _recut(blocks: list[Any], old: tuple[int, ...], new: tuple[int, ...]) -> list[Any]:
+    edges, parts = [0, *accumulate(old)], []
+    for start, stop in pairwise([0, *accumulate(new)]):
+        first = min(bisect_right(edges, start), len(blocks)) - 1
+        last = max(first + 1, bisect_left(edges, stop))
+        parts.append(dask.delayed(_joined)(start - edges[first], stop - edges[first], *blocks[first:last]))
+    return parts
+
+
+def _joined(start: int, stop: int, *blocks: Any) -> Any:
+    if not hasattr(blocks[0], "iloc"):
+        return np.concatenate(blocks)[start:stop]
+    import pandas
+
+    return pandas.concat(blocks).values[start:stop]

@@ -10,8 +10,10 @@ import numpy as np
 from fastlogit.data.arrays import Array, as_numbers, comes_from
 from fastlogit.data.chunks import LEAST_CHUNK_ROWS, common_spans
 from fastlogit.data.design import Design, design_of, part_of
-from fastlogit.data.features import Features, as_frame, read_features
+from fastlogit.data.features import ColumnRules, Features, as_frame, read_features
 from fastlogit.data.levels import Coded
+from fastlogit.data.marks import without_marks
+from fastlogit.data.matching import Spellings
 from fastlogit.errors import InputError, listing
 from fastlogit.kernels import threads
 
@@ -94,18 +96,32 @@ class Encoding:
             numbers[name] |= dict.fromkeys(rare, numbers[name][POOLED])
         return numbers
 
+    @cached_property
+    def _spellings(self) -> dict[str, Spellings]:
+        return {name: Spellings(name, known) for name, known in self._numbers.items()}
+
+    @cached_property
+    def column_rules(self) -> ColumnRules:
+        return ColumnRules(self.levels, set(self.names or ()) - set(self.levels), self.na or None)
+
+    def number_of(self, name: str, value: Any) -> int | None:
+        """The coefficient number of a category's value, in whichever type it comes; None if it is unseen."""
+        known = self._numbers[name]
+        return known[value] if value in known else known.get(self._spellings[name].find(value))
+
     def read(self, X: Any) -> Features:
         """New rows: a frame by its column names, an array by position."""
         if type(X) is np.ndarray and self.names is None and X.shape[1:] == (self.width,):
-            return Features(len(X), as_numbers(X, "X"))
+            matrix = as_numbers(X, "X")
+            return Features(len(X), without_marks(matrix, self.na) if self.na else matrix)
         if comes_from(X, "pandas") and hasattr(X, "iloc") and X.ndim == 1 and self._is_row(X):
             X = X.to_dict()
         frame = as_frame(X)
         if frame is not None and (self.names is not None or set(self.features) <= set(frame.names)):
-            return read_features(frame, self.features, self.levels, detect=False)
+            return read_features(frame, self.features, self.column_rules)
         if frame is None and self.array_width is not None:
             one_row = np.ndim(X) == 1 and len(X) == self.array_width
-            features = read_features([X] if one_row else X, self.names, self.levels, detect=False)
+            features = read_features([X] if one_row else X, self.names, self.column_rules)
             if features.array_width != self.array_width:
                 raise InputError(
                     f"X has {features.array_width:,} columns, but the model's {listing(self.features)} "
@@ -116,7 +132,7 @@ class Encoding:
             raise InputError(
                 f"This model has categories, so X must be a frame with {listing(self.features)}."
             )
-        features = read_features(frame or X, detect=False)
+        features = read_features(frame or X, None, ColumnRules(na=self.na or None))
         if features.width != self.width:
             if features.matrix is not None and np.ndim(X) == 1 and features.rows == self.width:
                 return Features(1, features.matrix.T)
@@ -192,7 +208,7 @@ class Encoding:
         return out, all(threads.run(fill, range(len(spans))))
 
     def check_known(self, name: str, levels: list[Any], remedy: str) -> None:
-        if unseen := [level for level in levels if level not in self._numbers[name]]:
+        if unseen := [level for level in levels if self.number_of(name, level) is None]:
             raise InputError(
                 f"Column {name!r} has {listing(unseen)}, which the model was not fitted on; "
                 f"it knows {listing(self.levels[name])}. {remedy}"
@@ -200,8 +216,10 @@ class Encoding:
 
     def _lookup(self, name: str, coded: Coded, refuse_unseen: bool) -> Array:
         known = self._numbers[name]
-        if refuse_unseen and not known.keys() >= set(coded.levels):
+        numbers = [known.get(level) or self.number_of(name, level) for level in coded.levels]
+        if refuse_unseen and None in numbers:
+            choice = "other" if name in self.pooled else "baseline"
             self.check_known(
-                name, coded.without_unused().levels, 'Correct the data, or pass unseen="baseline".'
+                name, coded.without_unused().levels, f'Correct the data, or pass unseen="{choice}".'
             )
-        return np.array([known.get(level, self.categories[name].start) for level in coded.levels], np.int64)
+        return np.array([number or self.categories[name].start for number in numbers], np.int64)

@@ -1,6 +1,7 @@
 """Columns of labels, levels or groups, as integer codes."""
 
 import sys
+from collections.abc import Sequence
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from fastlogit.data.arrays import (
     is_missing,
     missing_error,
 )
+from fastlogit.data.indices import check_codes
 from fastlogit.errors import InputError, listing
 from fastlogit.kernels import hashing, scans, threads
 from fastlogit.kernels.columns import address_of, describe
@@ -38,7 +40,15 @@ class Coded(NamedTuple):
         return self.rows_with([level is None for level in self.levels])
 
     def without_unused(self) -> "Coded":
-        used = self.counts() > 0
+        return self._only(self.counts() > 0)
+
+    def without_unused_missing(self) -> "Coded":
+        """None is a level only if some row is missing, even where the other levels need no rows."""
+        if None not in self.levels:
+            return self
+        return self._only((self.counts() > 0) | [level is not None for level in self.levels])
+
+    def _only(self, used: Array) -> "Coded":
         if used.all():
             return self
         levels = [level for level, kept in zip(self.levels, used, strict=True) if kept]
@@ -114,13 +124,17 @@ _NUMPY_TYPES = ("Float", "Boolean", *(f"{sign}Int{bits}" for sign in ("", "U") f
 class TooManyLevels(InputError):
     """Callers that know a remedy add it."""
 
+    examples: Sequence[Any] = ()
+
 
 def _check_count(count: int, most: int, name: str, examples: list[Any]) -> None:
     if count > most:
-        raise TooManyLevels(
+        error = TooManyLevels(
             f"{name} has over {most:,} different values, such as {listing(examples)}. "
             "It looks continuous, or like an identifier."
         )
+        error.examples = examples
+        raise error
 
 
 def _factorize_array(array: Array, name: str, most: int) -> Coded:
@@ -213,6 +227,7 @@ def _number_by_bytes(array: Array) -> tuple[Array, Array]:
 def _factorize_series(series: Any, name: str, most: int) -> Coded:
     """Each library codes its own columns fastest. Their code for a null is -1."""
     native = series.to_native()
+    check_codes(native, name)
     if series.dtype.is_nested():
         raise _not_labels(name, series.dtype)
     if comes_from(native, "pandas") and hasattr(native.dtype, "pyarrow_dtype"):
@@ -228,8 +243,10 @@ def _factorize_series(series: Any, name: str, most: int) -> Coded:
         codes = np.where(codes < 0, len(levels), codes.astype(np.int32))
         levels.append(None)
     coded = Coded(codes.astype(code_dtype(len(levels))), levels, declared).renamed(levels, name)
-    # An Arrow dictionary may list a null that no row has.
-    return coded.without_unused() if None in coded.levels and not has_nulls else coded
+    # An Arrow dictionary may list values, or a null, that no row has.
+    if not declared and hasattr(getattr(native, "type", None), "index_type"):
+        return coded.without_unused()
+    return coded if has_nulls else coded.without_unused_missing()
 
 
 def _code_pandas(column: Any, name: str, most: int) -> tuple[Array, list[Any], bool]:
@@ -258,12 +275,19 @@ def _code_polars(column: Any, name: str, most: int) -> tuple[Array, list[Any], b
 
 
 def _code_arrow(column: Any, name: str, most: int) -> tuple[Array, list[Any], bool]:
+    import pyarrow as pa
+
+    # Only an ordered dictionary declares an order: the others list their values as the rows brought them.
+    declared = pa.types.is_dictionary(column.type) and column.type.ordered
+    if pa.types.is_dictionary(column.type) and column.num_chunks > 1:
+        # The chunks' levels together may be more than their index type can number.
+        column = column.cast(pa.dictionary(pa.int32(), column.type.value_type, declared))
     try:
         encoded = column.dictionary_encode().combine_chunks()
     except NotImplementedError as error:
         raise _not_labels(name, f"cast it from {column.type}") from error
-    codes, distinct, declared = encoded.indices, encoded.dictionary, encoded.type == column.type
-    if not declared:
+    codes, distinct = encoded.indices, encoded.dictionary
+    if not pa.types.is_dictionary(column.type):
         _check_count(len(distinct), most, name, distinct[:3].to_pylist())
     codes = codes.cast("int32").fill_null(-1) if codes.null_count else codes
     return codes.to_numpy(), distinct.to_pylist(), declared

@@ -21,10 +21,14 @@ class Fault(NamedTuple):
 Faults: TypeAlias = dict[tuple[str, str], Fault]  # by place and by "missing" or "infinite"
 
 
+def column_place(name: str) -> str:
+    return f"column {name!r} of X"
+
+
 def _bad_rows(features: Features, others: Mapping[str, Any]) -> Iterator[tuple[str, str, Array]]:
     """A place, what is wrong there, and the rows in which it is."""
     tests = (("missing", np.isnan), ("infinite", np.isinf))
-    columns = {f"column {name!r} of X": values for name, values in (features.columns or {}).items()}
+    columns = {column_place(name): values for name, values in (features.columns or {}).items()}
     for place, values in (columns | dict(others)).items():
         if isinstance(values, Coded):
             if (missing := values.missing()) is not None:
@@ -33,7 +37,9 @@ def _bad_rows(features: Features, others: Mapping[str, Any]) -> Iterator[tuple[s
             yield from ((place, what, np.flatnonzero(test(values))) for what, test in tests)
     for what, test in tests:
         for rows, numbers in _bad_entries(features, test):
-            yield from ((f"column 'x{j}' of X", what, rows[numbers == j]) for j in np.unique(numbers))
+            for j in np.unique(numbers):
+                name = features.sparse_names[j] if features.sparse_names else f"x{j}"
+                yield column_place(name), what, rows[numbers == j]
 
 
 def _bad_entries(features: Features, test: Any) -> Iterator[tuple[Array, Array]]:
@@ -74,24 +80,28 @@ def drop_mask(features: Features, others: Mapping[str, Any]) -> Array:
     return mask
 
 
-def fault_error(faults: Faults, can_drop: bool) -> InputError:
-    if not faults:
-        return InputError(
-            "X or the weights have values so large that sums overflow (beyond 1e150). Rescale them."
-        )
+def describe_faults(faults: Faults) -> str:
     found = [
         f"{place} has {count:,} {what} value{'s' * (count > 1)}{' (NaN or null)' * (what == 'missing')}, "
         f"{'the first ' * (count > 1)}in row {row}"
         for (place, what), (count, row) in faults.items()
     ]
     shown = "; ".join(found[:20]) + (f"; and {len(found) - 20:,} more columns" if len(found) > 20 else "")
+    return f"C{shown[1:]}" if shown.startswith("column") else shown
+
+
+def fault_error(faults: Faults, can_drop: bool) -> InputError:
+    if not faults:
+        return InputError(
+            "X or the weights have values so large that sums overflow (beyond 1e150). Rescale them."
+        )
     droppable = can_drop and any(what == "missing" for _, what in faults)
     remedy = (
         'Fill them, or pass missing="drop" to leave their rows out'
         if droppable
         else "Replace them or drop their rows"
     )
-    return InputError(f"{shown[0].upper() if shown.startswith('column') else shown[0]}{shown[1:]}. {remedy}.")
+    return InputError(f"{describe_faults(faults)}. {remedy}.")
 
 
 def has_missing_level(features: Features) -> bool:

@@ -1,20 +1,27 @@
 """Which classes a fit has, and what each weighs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from fastlogit.data.arrays import Array
 from fastlogit.data.labels import MAX_CLASSES, positive_class
+from fastlogit.data.levels import sort_levels
 from fastlogit.data.options import as_number
 from fastlogit.data.source import Block
 from fastlogit.data.survey import Survey
 from fastlogit.errors import InputError, listing
 
 
-def choose_classes(survey: Survey, pos_label: Any, baseline: Any) -> tuple[list[Any], int | None, int | None]:
-    classes = survey.classes.present()
+def choose_classes(
+    survey: Survey, pos_label: Any, baseline: Any, order: Sequence[Any] | None = None
+) -> tuple[list[Any], int | None, int | None]:
+    """The sorted classes, and the place of the positive one or the baseline, which a declared order picks."""
+    declared = survey.classes.present()
+    classes = sort_levels(declared)
+    if order is not None and set(order) == set(classes):
+        classes = list(order)
     if len(classes) < 2:
         among = " among the rows with weight" if survey.used_rows < survey.rows else ""
         raise InputError(f"y has only one class{among}, {classes[0]!r}. A fit needs rows of at least two.")
@@ -36,7 +43,7 @@ def choose_classes(survey: Survey, pos_label: Any, baseline: Any) -> tuple[list[
             raise InputError(
                 f"pos_label needs two classes, but y has {listing(classes)}. Use baseline= instead."
             )
-        return classes, None, 0 if baseline is None else classes.index(baseline)
+        return classes, None, classes.index(declared[0] if baseline is None else baseline)
     if pos_label is None and baseline is not None:
         pos_label = classes[1 - classes.index(baseline)]
     positive = classes.index(positive_class(classes, pos_label))

@@ -10,6 +10,7 @@ from fastlogit.data.arrays import Array
 from fastlogit.data.batch import Batch, has_faults
 from fastlogit.data.checks import check_weights, summarise
 from fastlogit.data.levels import Coded, sort_levels
+from fastlogit.data.notes import Notes
 from fastlogit.errors import InputError, listing
 from fastlogit.kernels import scans, threads
 from fastlogit.kernels.columns import describe
@@ -26,10 +27,17 @@ class Tally:
 
     weights: dict[Any, float]
     rows: dict[Any, float]
-    declared: bool = False
+    declared: bool = False  # all the parts declare one order
+    typed: bool = False  # each part declares an order, if only its own
 
     def merge(self, other: "Tally") -> None:
+        self.typed &= other.typed
         self.declared &= other.declared
+        if self.declared:
+            # Parts that each found their own categories would make the order depend on the rows.
+            fewer, more = sorted((self.weights, other.weights), key=len)
+            self.declared = list(fewer) == [level for level in more if level in fewer]
+            self.weights = dict.fromkeys(more, 0.0) | self.weights
         for mine, theirs in ((self.weights, other.weights), (self.rows, other.rows)):
             for level, amount in theirs.items():
                 mine[level] = mine.get(level, 0.0) + amount
@@ -62,9 +70,13 @@ class Survey:
     classes: Tally = field(default_factory=lambda: Tally({}, {}, True))
     clusters: Tally | None = None
     levels: dict[str, Tally] = field(default_factory=dict)
+    notes: Notes = field(default_factory=Notes)
 
     def merge(self, other: "Survey") -> "Survey":
         dropped, faulty = self.dropped + other.dropped, self.faulty or other.faulty
+        self.notes = other.notes = self.notes.merged(other.notes)
+        mixed = sorted(self.levels.keys() ^ other.levels.keys()) if self.rows and other.rows else []
+        faulty |= bool(self.notes.parsed.intersection(mixed))  # until all the parts are read as numbers
         if faulty or not self.rows or not other.rows:
             kept = self if self.rows else other
             kept.dropped, kept.faulty = dropped, faulty
@@ -72,7 +84,7 @@ class Survey:
         if (self.names, self.width) != (other.names, other.width):
             mine, theirs = (listing(part.names) if part.names else part.width for part in (self, other))
             raise InputError(f"The parts of X disagree on their columns: one has {mine}, another {theirs}.")
-        if mixed := sorted(self.levels.keys() ^ other.levels.keys()):
+        if mixed:
             raise InputError(f"Column {listing(mixed)} holds numbers in one part of X and text in another.")
         if (self.sparse_entries is None, self.weighted) != (other.sparse_entries is None, other.weighted):
             raise InputError("The parts of X must be all sparse or all dense, and all weighted or none.")
@@ -100,6 +112,8 @@ class Survey:
 def survey_batch(batch: Batch) -> Survey:
     features, weight = batch.features, batch.weight
     survey = Survey(features.rows, features.rows, batch.dropped, has_faults(batch), weight is not None)
+    survey.notes = batch.notes
+    survey.faulty |= bool(batch.notes.refused)
     if weight is not None:
         summary = summarise(weight)
         survey.faulty |= not math.isfinite(summary.total)
@@ -110,16 +124,16 @@ def survey_batch(batch: Batch) -> Survey:
     if batch.offset is not None:
         survey.offset_total = summarise(batch.offset).total
     if survey.faulty or not math.isfinite(survey.offset_total):
-        return Survey(faulty=True)
+        return Survey(faulty=True, notes=batch.notes)
     survey.has_offset, survey.width = batch.offset is not None, features.width
-    survey.classes = _tally(batch.y, weight) if isinstance(batch.y, Coded) else _tally_shares(batch)
+    survey.classes = tally_of(batch.y, weight) if isinstance(batch.y, Coded) else _tally_shares(batch)
     survey.proportions = batch.y_summary is not None and batch.y_summary.fractions > 0
-    survey.clusters = batch.cluster and _tally(batch.cluster, weight)
+    survey.clusters = batch.cluster and tally_of(batch.cluster, weight)
     numbers: list[Any] = [] if features.matrix is None else [features.matrix]
+    survey.names, survey.array_width = features.names, features.array_width
     if features.columns is not None:
-        survey.names, survey.array_width = list(features.columns), features.array_width
         survey.levels = {
-            name: _tally(c, weight) for name, c in features.columns.items() if isinstance(c, Coded)
+            name: tally_of(c, weight) for name, c in features.columns.items() if isinstance(c, Coded)
         }
         numbers = [column for column in features.columns.values() if not isinstance(column, Coded)]
         survey.precision = np.array([_PRECISION.get(column.dtype, 0.0) for column in numbers])
@@ -133,14 +147,14 @@ def survey_batch(batch: Batch) -> Survey:
     return survey
 
 
-def _tally(coded: Coded, weight: Array | None) -> Tally:
+def tally_of(coded: Coded, weight: Array | None) -> Tally:
     weights = dict(zip(coded.levels, coded.totals(weight).tolist(), strict=True))
     rows = (
         dict(weights)
         if weight is None
         else dict(zip(coded.levels, coded.totals(weight > 0).tolist(), strict=True))
     )
-    return Tally(weights, rows, coded.declared)
+    return Tally(weights, rows, coded.declared, coded.declared)
 
 
 def _tally_shares(batch: Batch) -> Tally:

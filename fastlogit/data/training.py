@@ -1,6 +1,5 @@
 """From the data arguments of a fit to a source of blocks, with its encoding and classes."""
 
-import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
@@ -11,18 +10,21 @@ from typing import Any, TypedDict
 import numpy as np
 
 from fastlogit.data.arrays import Array, comes_from
-from fastlogit.data.batch import Batch, Reading, read_batch
+from fastlogit.data.batch import Reading
 from fastlogit.data.blocks import source_of
 from fastlogit.data.categories import MAX_LEVELS, choose_encoding
 from fastlogit.data.encoding import Encoding
-from fastlogit.data.features import as_level
+from fastlogit.data.features import ColumnRules, as_level
+from fastlogit.data.findings import Findings, check_columns, columns_error
 from fastlogit.data.levels import sort_levels
-from fastlogit.data.missing import fault_error, merge_faults
+from fastlogit.data.marks import as_marks
+from fastlogit.data.odd_classes import check_classes
 from fastlogit.data.options import as_count, as_flag, choice
 from fastlogit.data.outcome import choose_class_weights, choose_classes, weigh_classes
 from fastlogit.data.partitions import InMemory, Partitions, Raw
+from fastlogit.data.reading import read_parts
 from fastlogit.data.source import Block, Source
-from fastlogit.data.survey import Survey, survey_batch
+from fastlogit.data.survey import Survey
 from fastlogit.errors import InputError, listing
 
 
@@ -100,13 +102,7 @@ class Training:
         return Block(self.encoding.design(batch.features), *joined)
 
     def not_finite_error(self) -> InputError:
-        return _fault_error(self.batches)
-
-
-def _is_stream(X: Any) -> bool:
-    return type(X) is not np.ndarray and (
-        isinstance(X, str | os.PathLike) or callable(X) or comes_from(X, "dask", "fastlogit")
-    )
+        return columns_error(self.batches, Findings())
 
 
 def prepare(
@@ -116,27 +112,39 @@ def prepare(
     cleanup: ExitStack,
     progress: bool = False,
     like: Encoding | None = None,
+    class_order: Sequence[Any] | None = None,
 ) -> Training:
-    """Read and check the data. `like` is an encoding to use instead of finding one."""
+    """Read and check the data. `like` and `class_order` are a model's, to use instead of finding them."""
     if unknown := sorted(options.keys() - DataOptions.__optional_keys__):
         raise TypeError(f"unexpected keyword argument {listing(unknown)}")
     orders = _category_orders(options.get("categorical"), X)
     min_count = as_count(options.get("min_count", 1), "min_count")
     intercept = as_flag(options.get("fit_intercept", True), "fit_intercept")
-    kind = choice(options.get("weight_kind", "auto"), "weight_kind", ("auto", "counts", "sampling"))
-    most_levels = MAX_LEVELS if min_count == 1 and like is None else sys.maxsize
-    raw = Raw(X, y, options.get("sample_weight"), options.get("offset"), options.get("cluster"))
+    asked = choice(options.get("weight_kind", "auto"), "weight_kind", ("auto", "counts", "sampling"))
+    cluster = _column_label(options.get("cluster"))
+    raw = Raw(X, _column_label(y), options.get("sample_weight"), options.get("offset"), cluster)
+    reading = _reading(X, options, list(orders), min_count, like)
 
-    batches = _read(raw, _reading(X, options, list(orders), most_levels), cleanup, progress)
-    survey = _survey(batches)
-    kind = _weight_kind(survey, kind)
-    na = _missing_marks(options.get("na"), X)
-    encoding = like or replace(
-        choose_encoding(survey, orders, intercept, min_count, kind != "sampling"), na=na or ()
-    )
+    batches, survey = read_parts(raw, reading, cleanup, progress)
+    kind, na = _weight_kind(survey, asked), reading.rules.na
+    # A model has settled which texts are its levels.
+    check_columns(batches, survey, orders, na if like is None else (), kind == "counts")
+    if not survey.used_rows:
+        raise InputError(
+            f"There are no rows to fit: {'every weight is zero' if survey.rows else 'X is empty'}."
+        )
+    encoding = like or choose_encoding(batches, survey, orders, intercept, min_count, kind, tuple(na or ()))
     for name in survey.levels.keys() & like.levels.keys() if like else ():
         encoding.check_known(name, survey.levels[name].present(), "Correct or drop those rows.")
-    classes, positive, baseline = choose_classes(survey, options.get("pos_label"), options.get("baseline"))
+    target = raw.y if isinstance(raw.y, str) else None
+    baseline = options.get("baseline")
+    if baseline is None and target is not None and len(survey.classes.weights) > 2:
+        baseline = next(
+            (label for label in orders.get(target) or () if survey.classes.weights.get(label)), None
+        )
+    classes, positive, baseline = choose_classes(survey, options.get("pos_label"), baseline, class_order)
+    if len(classes) > 2 and like is None and not survey.classes.typed and target not in orders:
+        check_classes(batches, survey.classes, classes, kind in ("counts", "unknown"))
     numbered = classes if positive is None else [classes[1 - positive], classes[positive]]
     totals = np.array([survey.classes.weights[label] for label in numbered])
     clusters = None if survey.clusters is None else survey.clusters.present()
@@ -169,55 +177,39 @@ def _weight_kind(survey: Survey, asked: str) -> str | None:
     return "counts" if survey.proportions else "unknown"
 
 
-def _missing_marks(na: Any, X: Any) -> tuple[str, ...] | None:
-    """The texts that mean "missing", or None if the user has not said."""
-    if na is None and comes_from(X, "fastlogit"):
-        na = getattr(X, "na", None)
-    if na is None:
-        return None
-    marks = tuple(na) if isinstance(na, Iterable) and not isinstance(na, str) else (na,)
-    if not all(isinstance(mark, str) for mark in marks):
-        raise InputError(f"na must list texts, such as ['NA', '?'], not {na!r}.")
-    return tuple(map(str, marks))
-
-
-def _reading(X: Any, options: DataOptions, categorical: list[str], most_levels: int) -> Reading:
+def _reading(
+    X: Any, options: DataOptions, categorical: list[str], min_count: int, like: Encoding | None
+) -> Reading:
     features, pos_label = _column_names(options.get("features"), X), options.get("pos_label")
     if features is not None and len(set(features)) < len(features):
         raise InputError(f"features names a column twice: {listing(features, 30)}.")
+    exclude, na = _column_names(options.get("exclude"), X) or [], as_marks(options.get("na"))
+    if na is None and comes_from(X, "fastlogit"):
+        na = as_marks(getattr(X, "na", None))
+    if features is not None and exclude:
+        features, exclude = (
+            [name for name in features if name not in exclude],
+            [n for n in exclude if n not in features],
+        )
+    rules = ColumnRules(categorical, (), na, MAX_LEVELS if min_count == 1 else sys.maxsize)
+    if like is not None:
+        features = like.names if features is None else features
+        rules = ColumnRules(categorical, like.column_rules.numbers, (like.na or None) if na is None else na)
     drop = choice(options.get("missing", "error"), "missing", ("error", "drop")) == "drop"
     labels_only = pos_label is not None and not (np.isscalar(pos_label) and pos_label == 1)
-    return Reading(features, categorical, drop, labels_only, most_levels)
+    return Reading(features, exclude, rules, drop, labels_only)
 
 
-def _read(raw: Raw, reading: Reading, cleanup: ExitStack, progress: bool) -> Partitions:
-    parts: Partitions = InMemory(raw)
-    if _is_stream(raw.X):
-        from fastlogit.data.streams import open_stream
-
-        parts = open_stream(raw, reading.features, reading.categorical, progress)
-    return parts.keep(partial(read_batch, reading), cleanup)
-
-
-def _survey(batches: Partitions) -> Survey:
-    survey = batches.total(survey_batch, Survey.merge)
-    if survey.faulty:
-        raise _fault_error(batches)
-    if not survey.used_rows:
-        unread = "each has a missing value" if survey.dropped else "X is empty"
-        raise InputError(f"There are no rows to fit: {'every weight is zero' if survey.rows else unread}.")
-    return survey
-
-
-def _fault_error(batches: Partitions) -> InputError:
-    return fault_error(batches.total(Batch.faults, merge_faults), can_drop=True)
+def _column_label(value: Any) -> Any:
+    """A frame's column may be labelled by a number. For weights and offsets a number is their value."""
+    return str(value) if isinstance(value, int | np.integer) and not isinstance(value, bool) else value
 
 
 def _column_names(names: Any, X: Any) -> list[str] | None:
     """An array's columns may be given by number."""
     if names is None:
         return None
-    by_number = isinstance(X, np.ndarray | list | tuple)
+    by_number = isinstance(X, np.ndarray | list | tuple) or hasattr(X, "map_blocks")
     names = [names] if isinstance(names, str) or not isinstance(names, Iterable) else names
     if isinstance(names, set | frozenset):
         names = sort_levels(names)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, comes_from
+from fastlogit.data.arrays import Array, comes_from, computed_together
 from fastlogit.errors import InputError
 from fastlogit.model import inference, scoring
 from fastlogit.model.record import Record
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 class Model(Record):
     """A fitted logistic regression: immutable, small, and holding no training rows.
 
-    Scoring takes what `fit` takes in memory, or a Dask collection. A frame's columns are matched by
-    name. A level that the fit did not see is an error, unless `unseen="baseline"`.
+    Scoring takes what `fit` takes in memory, files, or a Dask collection. A frame's columns are matched by
+    name. A level that the fit did not see is an error, unless `unseen` is "baseline" or "other".
     """
 
     def probability(self, X: Any, *, offset: Any = None, unseen: str = "error") -> Any:
@@ -40,14 +40,26 @@ class Model(Record):
         return self._apply(partial(scoring.predictions, self, threshold, unseen), X, offset, labels=True)
 
     def _apply(self, function: Callable[..., Array], X: Any, offset: Any, labels: bool = False) -> Any:
-        if type(X) is np.ndarray or not comes_from(X, "dask"):
+        if type(X) is np.ndarray:
             return function(X, offset)
-        from fastlogit.data.streams import map_lazily
+        from fastlogit.data.streams import is_files, score_files
 
-        if not isinstance(offset, str | int | float | None):
-            raise InputError("With Dask, offset must be the name of a column of X, or one number.")
+        if is_files(X):
+            if not isinstance(offset, str | int | float | None):
+                raise InputError(
+                    "With files, offset must be the name of a column, or one number."
+                )
+            column = self.offset_column if offset is None else offset if isinstance(offset, str) else None
+            return score_files(X, self.encoding, column, partial(function, offset=offset))
+        if not comes_from(X, "dask"):
+            return function(X, offset)
+        from fastlogit.data.dask_parts import map_rows
+
         scores = np.empty(0 if len(self.centred_coef) == 1 else (0, len(self.labels)))
-        return map_lazily(X, partial(function, offset=offset), self.classes[:0] if labels else scores)
+        meta = self.classes[:0] if labels else scores
+        if isinstance(offset, str | None):
+            return map_rows(X, partial(function, offset=offset), meta)
+        return map_rows(X, function, meta, offset=offset)
 
     def with_threshold(self, threshold: float) -> "Model":
         """A copy whose `predict` uses this threshold."""
@@ -78,6 +90,7 @@ class Model(Record):
         """The mean change in probability over X's rows: per unit of a number, or from a baseline level."""
         from fastlogit.model.effects import marginal_effects
 
+        X, sample_weight, offset = computed_together(X, sample_weight, offset)
         return marginal_effects(self, X, sample_weight, offset, level)
 
     def profile_intervals(self, X: Any, y: Any, *, level: float = 0.95, **data: Any) -> Table:

@@ -4,20 +4,26 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_row_values
+from fastlogit.data.arrays import Array, as_row_values, computed_together
 from fastlogit.data.checks import check_aligned, check_lengths
-from fastlogit.data.features import Features, as_frame
+from fastlogit.data.features import Features, as_frame, collected
 from fastlogit.data.missing import check_complete, has_missing_level
 from fastlogit.data.options import as_number, choice
+from fastlogit.data.unseen import replace_unseen
 from fastlogit.errors import InputError
 from fastlogit.kernels import threads
 from fastlogit.kernels.threads import SPAN_ROWS
 from fastlogit.model.record import Record
 
+UNSEEN = ("error", "baseline", "other")
+
 
 def read_rows(model: Record, X: Any, offset: Any) -> tuple[Features, Array | None]:
-    features = model.encoding.read(X)
-    if offset is not None or model.has_offset:
+    if offset is None and not model.has_offset:
+        features = model.encoding.read(X)
+    else:
+        X, offset = computed_together(collected(X), offset)
+        features = model.encoding.read(X)
         offset = _read_offset(model, X, offset, features.rows)
     if model.encoding.levels and has_missing_level(features):
         check_complete(features)
@@ -50,9 +56,10 @@ def probability_by_class(model: Record, X: Any) -> Array:
 
 
 def _score(model: Record, coef: Array, probability: bool, unseen: str, X: Any, offset: Any) -> Array:
-    refuse_unseen = unseen == "error" or choice(unseen, "unseen", ("error", "baseline")) == "error"
     features, offset = read_rows(model, X, offset)
-    out, finite = model.encoding.score(features, coef, offset, probability, refuse_unseen)
+    if unseen != "error":
+        features = replace_unseen(model.encoding, features, choice(unseen, "unseen", UNSEEN))
+    out, finite = model.encoding.score(features, coef, offset, probability, True)
     if not finite:
         check_complete(features, offset=offset)
         raise InputError("X has values so large that the log-odds overflow. Check its units.")

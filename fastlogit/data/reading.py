@@ -1,0 +1,49 @@
+"""Reading all the parts of a fit's data, and settling what no part can tell alone."""
+
+from contextlib import ExitStack
+from functools import partial
+
+import numpy as np
+
+from fastlogit.data.arrays import comes_from, computed_together
+from fastlogit.data.batch import Reading, read_batch, without_columns
+from fastlogit.data.findings import Findings, columns_error
+from fastlogit.data.partitions import InMemory, Partitions, Raw
+from fastlogit.data.survey import Survey, survey_batch
+from fastlogit.errors import listing, warn
+
+
+def read_parts(raw: Raw, reading: Reading, cleanup: ExitStack, progress: bool) -> tuple[Partitions, Survey]:
+    """The batches and their survey, which may be faulty."""
+    parts, reading = _open(raw, reading, progress)
+
+    def read(reading: Reading) -> tuple[Partitions, Survey]:
+        return _surveyed(parts.keep(partial(read_batch, reading), cleanup))
+
+    batches, survey = read(reading)
+    if survey.notes.parsed and not batches.held:
+        # A part without a mark has taken the same numbers for levels.
+        numbers = {*reading.rules.numbers, *survey.notes.parsed}
+        reading = reading._replace(rules=reading.rules._replace(numbers=numbers))
+        batches, survey = read(reading)
+    if survey.dropped and not survey.rows and not survey.faulty:
+        raise columns_error(read(reading._replace(drop_missing=False))[0], Findings(), can_drop=False)
+    if unmeant := survey.notes.row_numbers():
+        warn(f"Left out {listing(unmeant)}, as row numbers or identifiers. To use one, list it in features=.")
+        return _surveyed(batches.keep(partial(without_columns, unmeant), cleanup))
+    return batches, survey
+
+
+def _open(raw: Raw, reading: Reading, progress: bool) -> tuple[Partitions, Reading]:
+    if type(raw.X) is not np.ndarray:
+        from fastlogit.data.streams import is_files, open_stream
+
+        if (files := is_files(raw.X)) or callable(raw.X) or comes_from(raw.X, "dask"):
+            categorical, na = list(reading.rules.categorical), reading.rules.na
+            parts = open_stream(raw, reading.features, categorical, progress, exclude=reading.exclude, na=na)
+            return parts, reading._replace(exclude=[]) if files else reading  # the reader leaves those out
+    return InMemory(Raw(*computed_together(*raw))), reading
+
+
+def _surveyed(batches: Partitions) -> tuple[Partitions, Survey]:
+    return batches, batches.total(survey_batch, Survey.merge)
