@@ -11,6 +11,7 @@ from typing import Any
 from uuid import uuid4
 
 import dask
+import numpy as np
 from dask.core import flatten, get_dependencies
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
@@ -42,7 +43,7 @@ def delayed_together(values: Iterable[Any]) -> list[Any]:
             own_graph, own_keys = _graph_of(value)
             graph |= own_graph
             keys.append(own_keys)
-            if getattr(value, "ndim", 0) > 0:
+            if np.ndim(getattr(value, "_meta", 0)) > 0:
                 orders.append(_ordering_shuffles(own_graph, list(flatten(own_keys))))
                 sorted_by_index &= getattr(value, "known_divisions", False)
         else:

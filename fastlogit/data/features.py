@@ -241,7 +241,7 @@ def numbers_behind(coded: Coded, name: str | None, rules: ColumnRules, notes: No
     numbers = parse_numbers(coded, rules.na, name in rules.numbers)
     if numbers is not None and notes is not None:
         notes.parsed.add(name)
-        notes.marks.update(v for v in coded.levels if isinstance(v, str) and number_in(v) is None)
+        notes.marks |= {(name, v): None for v in coded.levels if isinstance(v, str) and number_in(v) is None}
     return numbers
 
 

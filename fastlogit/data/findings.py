@@ -1,6 +1,7 @@
 """Everything that is wrong with the columns of a fit, in one error with one remedy."""
 
 import math
+import operator
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -51,7 +52,7 @@ def check_columns(
             )
             found.marks += marks
     if found.marks:
-        found.marks = [*(na or ()), *found.marks, *sorted(survey.notes.marks)]
+        found.marks = [*(na or ()), *found.marks, *(mark for _, mark in survey.notes.marks)]
     if found.sentences or survey.faulty:
         raise columns_error(batches, found)
 
@@ -65,9 +66,14 @@ def columns_error(batches: Partitions, found: Findings, can_drop: bool = True) -
             found.refuse(name, f"Column {name!r} has only missing values.")
     gone = set(map(column_place, found.exclude))
     faults = {key: fault for key, fault in faults.items() if key[0] not in gone}
+    causes = [
+        f"{'y' if name is None else f'Column {name!r}'} holds numbers, apart from {mark!r}, which is missing."
+        for name, mark in batches.total(_marks, operator.or_)
+        if ("y" if name is None else column_place(name), "missing") in faults
+    ]
     if not found.sentences:
         if can_drop:
-            return fault_error(faults, can_drop)
+            return InputError(" ".join([*causes, str(fault_error(faults, can_drop))]))
         return InputError(
             f"There are no rows to fit: each has a missing value. {describe_faults(faults)}. "
             "Fill them, or leave columns out with exclude=."
@@ -75,7 +81,7 @@ def columns_error(batches: Partitions, found: Findings, can_drop: bool = True) -
     arguments = [f"exclude={found.exclude!r}"] * bool(found.exclude)
     arguments += [f"na={list(dict.fromkeys(found.marks))!r}"] * bool(found.marks)
     arguments += ['missing="drop"'] * (bool(found.marks) or any(what == "missing" for _, what in faults))
-    lines = found.sentences + ([f"{describe_faults(faults)}."] if faults else [])
+    lines = found.sentences + causes + ([f"{describe_faults(faults)}."] if faults else [])
     infinite = ", and replace the infinite values" * any(what == "infinite" for _, what in faults)
     lines.append(
         f"To fit without {'these' if len(lines) > 1 else 'it'}, pass {', '.join(arguments)}{infinite}."
@@ -85,6 +91,10 @@ def columns_error(batches: Partitions, found: Findings, can_drop: bool = True) -
 
 def _rows(batch: Batch) -> int:
     return batch.features.rows
+
+
+def _marks(batch: Batch) -> dict[tuple[str | None, str], None]:
+    return batch.notes.marks
 
 
 def _names(batch: Batch) -> list[str]:

@@ -9,7 +9,7 @@ from fastlogit.data.row_numbers import Numbering
 class Notes:
     refused: dict[str, str] = field(default_factory=dict)  # columns that were not read, with the reason
     parsed: set[str | None] = field(default_factory=set)  # text that was read as numbers; None is y
-    marks: set[str] = field(default_factory=set)  # the texts among those numbers that were taken as missing
+    marks: dict[tuple[str | None, str], None] = field(default_factory=dict)  # each of their marks, in order
     numberings: dict[str, Numbering | None] = field(default_factory=dict)
 
     def merged(self, other: "Notes") -> "Notes":

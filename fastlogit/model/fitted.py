@@ -46,9 +46,7 @@ class Model(Record):
 
         if is_files(X):
             if not isinstance(offset, str | int | float | None):
-                raise InputError(
-                    "With files, offset must be the name of a column, or one number."
-                )
+                raise InputError("With files, offset must be the name of a column, or one number.")
             column = self.offset_column if offset is None else offset if isinstance(offset, str) else None
             return score_files(X, self.encoding, column, partial(function, offset=offset))
         if not comes_from(X, "dask"):
