@@ -103,6 +103,8 @@ def choose_encoding(
         levels[name] = own
     assert survey.centre is not None
     centre = survey.centre if intercept else np.zeros(len(survey.centre))
+    if survey.names is not None and survey.sparse_entries is not None:
+        centre = np.zeros(survey.width)  # a model file has a centre for each named column
     encoding = Encoding(survey.width, survey.names, centre, intercept, levels, pooled, survey.array_width, na)
     if survey.names is not None:
         terms = [encoding.labels[place] for place in encoding.term_places]

@@ -131,12 +131,13 @@ def test_infinite_values_are_never_dropped():
     [
         pd.Categorical(TOWN, ["Aue", "Ulm", "Bern", "Graz"]),
         pl.Series(TOWN, dtype=pl.Enum(["Aue", "Ulm", "Bern", "Graz"])),
-        pa.DictionaryArray.from_arrays((TOWN_CODE + 1) % 3 + 1, ["Aue", "Ulm", "Bern", "Graz"]),
+        pa.DictionaryArray.from_arrays((TOWN_CODE + 1) % 3 + 1, ["Aue", "Ulm", "Bern", "Graz"], ordered=True),
         pa.DictionaryArray.from_arrays(
             np.where((TOWN == "Ulm") & OWNER, 4, (TOWN_CODE + 1) % 3 + 1),
             ["Aue", "Ulm", "Bern", "Graz", "Ulm"],
+            ordered=True,
         ),
-        pa.DictionaryArray.from_arrays((TOWN_CODE + 1) % 3 + 1, [None, "Ulm", "Bern", "Graz"]),
+        pa.DictionaryArray.from_arrays((TOWN_CODE + 1) % 3 + 1, [None, "Ulm", "Bern", "Graz"], ordered=True),
     ],
     ids=["pandas", "polars", "arrow", "repeated entry", "unused null"],
 )

@@ -178,7 +178,7 @@ def test_dask_arguments_are_cut_like_x(frame, labels):
 
 
 def test_parquet_keeps_the_declared_order_of_levels(frame, tmp_path):
-    data = frame.astype({"town": pd.CategoricalDtype(["Ulm", "Wien", "Bern", "Graz"])})
+    data = frame.astype({"town": pd.CategoricalDtype(["Ulm", "Wien", "Bern", "Graz"], ordered=True)})
     data.to_parquet(path := tmp_path / "data.parquet")
     for X in (path, dd.read_parquet(path)):
         assert list(fl.fit(X, "y", features=["town"]).terms)[-2:] == ["town[Bern]", "town[Graz]"]
