@@ -18,7 +18,9 @@ ROWS = 1500
 random = np.random.default_rng(0)
 DATA = pd.DataFrame({"key": random.permutation(ROWS), "x": random.normal(size=ROWS)})
 latent = DATA.x + random.logistic(size=ROWS)
-DATA = DATA.assign(y=(latent > 0).astype(int), w=random.random(ROWS), o=random.normal(size=ROWS), g=DATA.key % 50)
+DATA = DATA.assign(
+    y=(latent > 0).astype(int), w=random.random(ROWS), o=random.normal(size=ROWS), g=DATA.key % 50
+)
 GRADE = pd.cut(latent, [-np.inf, -1, 1, np.inf], labels=["low", "mid", "high"])
 SHUFFLES = {
     "merge": lambda F: F[["key", "x", "g"]].merge(F[["key", "y", "w", "o"]], on="key", broadcast=False),

@@ -35,17 +35,16 @@ def _ordered_levels(name: str, tally: Tally, order: Sequence[Any] | None) -> lis
 
 def _rare_levels(
     batches: Partitions,
-    survey: Survey,
     name: str,
     levels: list[Any],
     min_count: int,
     amounts: Mapping[Any, float],
 ) -> list[Any]:
-    """The levels to pool. A pool that is itself rare and lacks a class would separate the data."""
+    """The levels to pool. A pool that is itself rare and has one outcome would separate the data."""
     rare = [level for level in levels if amounts[level] < min_count]
     if 0 < len(rare) < len(levels) and sum(amounts[level] for level in rare) < min_count:
         classes = set().union(*batches.gather(partial(_classes_among, name, set(rare))))
-        if len(classes) < len(survey.classes.present()):
+        if len(classes) < 2:
             # The last of the smallest, so that the baseline stays if it can.
             rare.append(
                 min((level for level in levels[::-1] if amounts[level] >= min_count), key=amounts.__getitem__)
@@ -67,7 +66,7 @@ def _classes_among(name: str, levels: set[Any], batch: Batch) -> set[Any]:
 def _levels_to_pool(
     batches: Partitions, survey: Survey, name: str, levels: list[Any], min_count: int, weight_kind: str | None
 ) -> list[Any]:
-    tally, rare_by = survey.levels[name], partial(_rare_levels, batches, survey, name, levels, min_count)
+    tally, rare_by = survey.levels[name], partial(_rare_levels, batches, name, levels, min_count)
     rare = rare_by(tally.weights if weight_kind == "counts" else tally.rows)
     if weight_kind == "unknown" and set(rare) != set(rare_by(tally.weights)):
         raise InputError(

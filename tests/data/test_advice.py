@@ -169,7 +169,9 @@ def test_damaged_category_codes_are_refused():
 
 def test_arrow_chunks_may_outgrow_their_index_type():
     codes = np.arange(100, dtype=np.int8)
-    column = pa.chunked_array(pa.DictionaryArray.from_arrays(codes, [f"{c}{i}" for i in codes]) for c in "abab")
+    column = pa.chunked_array(
+        pa.DictionaryArray.from_arrays(codes, [f"{c}{i}" for i in codes]) for c in "abab"
+    )
     assert len(fl.fit({"g": column}, np.arange(400) % 2, alpha=1).levels["g"]) == 200
 
 
