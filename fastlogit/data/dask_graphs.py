@@ -48,7 +48,7 @@ def delayed_together(values: Iterable[Any]) -> list[Any]:
                 sorted_by_index &= getattr(value, "known_divisions", False)
         else:
             keys.append(None)
-            if isinstance(value, Sized) and not isinstance(value, str) and getattr(value, "ndim", 1):
+            if isinstance(value, Sized) and not isinstance(value, str) and getattr(value, "ndim", 1) != 0:
                 orders.append(set())
                 sorted_by_index = False
     if not sorted_by_index and any(order != orders[0] for order in orders):

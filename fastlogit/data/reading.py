@@ -1,7 +1,6 @@
 """Reading all the parts of a fit's data, and settling what no part can tell alone."""
 
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -37,12 +36,11 @@ def read_parts(raw: Raw, reading: Reading, cleanup: ExitStack, progress: bool) -
 
 def _open(raw: Raw, reading: Reading, progress: bool) -> tuple[Partitions, Reading]:
     if type(raw.X) is not np.ndarray:
-        from fastlogit.data.streams import as_files, is_files, open_stream
+        from fastlogit.data.streams import is_files, open_stream
 
         if (files := is_files(raw.X)) or callable(raw.X) or comes_from(raw.X, "dask"):
             categorical, na = list(reading.rules.categorical), reading.rules.na
-            if files and na == () and as_files(raw.X).na is None:
-                raw = raw._replace(X=replace(as_files(raw.X), na=[]))
+            na = ("",) if na == () else na  # to the file reader, this says that words such as NA are real
             parts = open_stream(raw, reading.features, categorical, progress, exclude=reading.exclude, na=na)
             return parts, reading._replace(exclude=[]) if files else reading  # the reader leaves those out
     return InMemory(Raw(*computed_together(*raw))), reading
