@@ -63,10 +63,10 @@ class Calibration:
         return vars(self) | {"table": self.table.to_dict()}
 
     def ratio_text(self) -> str:
-        ratio = f"Observed / expected events {self.observed_over_expected:.2f}"
-        if math.isnan(self.ratio_high):
+        ratio = f"Observed / expected events {self.observed_over_expected:.3g}"
+        if not math.isfinite(self.ratio_high):
             return ratio
-        return f"{ratio} (95% interval {self.ratio_low:.2f} to {self.ratio_high:.2f})"
+        return f"{ratio} (95% interval {self.ratio_low:.3g} to {self.ratio_high:.3g})"
 
     def __repr__(self) -> str:
         line = f"Slope {self.slope:.4f}, intercept {self.intercept:.4f}, ECE {self.ece:.4g}"
@@ -204,7 +204,7 @@ def _percent(rate: float) -> str:
 def _remarks(bins: Bins, slope: float) -> list[str]:
     table, predicted, observed = bins[:3]
     if _is_off(*bins[1:]):
-        times = f", {observed / predicted:.2f} times as often" if 0 < predicted < 0.5 else ""
+        times = f", {observed / predicted:.3g} times as often" if 0 < predicted < 0.5 else ""
         return [
             f"The probabilities are too {'low' if observed > predicted else 'high'}: they average "
             f"{_percent(predicted)}, but events happen in {_percent(observed)} of rows{times}. "
