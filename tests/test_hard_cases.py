@@ -136,13 +136,17 @@ def test_an_offset_neither_overshoots_nor_is_forgotten(native):
 
 
 def test_weights_are_repeats(via):
-    model = via.fit([X], Y, [3, 1, 2, 1, 1, 2, 1, 1])
+    kind = {} if via.name == "estimator" else {"weight_kind": "counts"}
+    model = via.fit([X], Y, [3, 1, 2, 1, 1, 2, 1, 1], **kind)
     assert_line(model, -log(6), log(24))
     if via.name != "estimator":
         assert_allclose(model.coefficients()["se"], [1.0801234497346434, 1.5545631755148025], rtol=1e-9)
 
 
 def test_one_class_left(via):
+    if via.name == "estimator":  # bagging may draw such a sample
+        assert via.fit([X], Y, 1 - Y).probability(via.table(X)).max() < 1e-3
+        return
     with pytest.raises(fl.InputError, match="one class"):
         via.fit([X], Y, 1 - Y)
 

@@ -26,9 +26,10 @@ def model():
 
 
 def _binary(name):
+    kind = {"weight_kind": "counts"} if name == "auroc_interval" else {}
     return {
         name: lambda d: getattr(fl, name)(d.y, d.p),
-        f"{name}, weighted": lambda d: getattr(fl, name)(d.y, d.p, sample_weight=d.w),
+        f"{name}, weighted": lambda d: getattr(fl, name)(d.y, d.p, sample_weight=d.w, **kind),
     }
 
 
@@ -68,7 +69,9 @@ CALLS = {
     "auroc_by_group": lambda d: fl.auroc_by_group(d.y, d.s, d.k),
     "auroc_by_group, weighted": lambda d: fl.auroc_by_group(d.y, d.p, d.k, sample_weight=d.w),
     "compare_auroc": lambda d: fl.compare_auroc(d.y, d.p, d.s),
-    "compare_auroc, weighted": lambda d: fl.compare_auroc(d.y, d.p, d.s, sample_weight=d.w),
+    "compare_auroc, weighted": lambda d: fl.compare_auroc(
+        d.y, d.p, d.s, sample_weight=d.w, weight_kind="counts"
+    ),
     "confusion_matrix": lambda d: fl.confusion_matrix(d.k, d.y, sample_weight=d.w).counts,
     "log_loss, classes": lambda d: fl.log_loss(d.k, d.P),
     "log_loss_from_logits, classes": lambda d: fl.log_loss_from_logits(d.k, d.X, sample_weight=d.w),
