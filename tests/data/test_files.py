@@ -177,7 +177,7 @@ def test_na_among_labels_must_be_explained(save):
     with pytest.raises(fl.InputError, match="row 2, column 'y': 'NA' may be a real value or a missing one"):
         read(path)
     assert read(path, na="NA")["y"] == ["EU", None, "US"]
-    assert read(path, na="")["y"] == ["EU", "NA", "US"]
+    assert read(path, na="")["y"] == read(path, na=[])["y"] == ["EU", "NA", "US"]
 
 
 def test_a_number_can_mean_missing(save, tiny_chunks):

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlogit.data.marks import as_marks
 from fastlogit.data.options import as_count, as_flag
 from fastlogit.data.partitions import Result
 from fastlogit.errors import InputError, listing, require
@@ -74,8 +75,8 @@ class Files:
         as_count(self.skip_rows or 0, "skip_rows", low=0)
         as_count(self.skip_footer or 0, "skip_footer", low=0)
         as_flag(self.header, "header")
-        if isinstance(self.na, str):
-            object.__setattr__(self, "na", [self.na])
+        if self.na is not None:
+            object.__setattr__(self, "na", as_marks(self.na) or ("",))
         try:
             object.__setattr__(self, "encoding", codecs.lookup(self.encoding).name)
             "".encode(self.encoding)
