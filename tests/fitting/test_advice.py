@@ -71,6 +71,7 @@ def test_pooling_is_not_advised_where_it_cannot_help():
     leak = {"x": X[:, 0], "g": np.where(Y, "p", "q")}
     text = message(fl.fit, leak, Y)
     assert "min_count" not in text and "exclude=" in text
+    assert_allclose(stacked(fl.fit(leak, Y, exclude=["g"])), stacked(fl.fit(X[:, 0], Y)))
 
 
 def test_firth_and_a_penalty_are_advised_where_they_work():

@@ -29,7 +29,12 @@ FRAME = pd.DataFrame(
     }
 )
 ANSWER, PARTY = np.where(EVENT, "yes", "no"), np.array(["red", "green", "blue"])[EVENT + _ROW % 11 % 2]
-_CATEGORIES = {"features": ["dose", "site", "year", "grade"], "categorical": ["grade"], "min_count": 5}
+_CATEGORIES = {
+    "features": ["dose", "site", "year", "grade"],
+    "categorical": ["grade"],
+    "min_count": 5,
+    "na": [],
+}
 _SPARSE = sparse.csr_array(MATRIX * [1, 0, 1])
 
 KINDS = {

@@ -248,3 +248,18 @@ X, Y = problem()
 def test_refusals(options, message):
     with pytest.raises(fl.InputError, match=message):
         fl.select(X, Y, alphas=[1], **options)
+
+
+def test_exclude_and_na_reach_the_validation_data_and_the_profile():
+    frame = pd.DataFrame({"x": X[:, 0], "g": np.array(list("pq?"))[np.arange(300) % 3], "leak": Y, "y": Y})
+    options, clean = (
+        {"exclude": ["leak"], "na": "?", "missing": "drop"},
+        frame[frame.g != "?"][["x", "g", "y"]],
+    )
+    with pytest.warns(fl.FastlogitWarning, match="Dropped"):
+        chosen = fl.select(frame, "y", alphas=[0], validation=(frame, "y"), **options)
+    expected = fl.fit(clean, "y")
+    assert_allclose(chosen.table["log_loss"], log_loss(clean.y, expected.probability(clean)))
+    assert_allclose(
+        chosen.model.profile_intervals(frame, "y")["ci_low"], expected.profile_intervals(clean, "y")["ci_low"]
+    )

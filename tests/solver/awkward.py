@@ -113,6 +113,7 @@ def judge(problem):
                 scipy.sparse.csr_array(problem.X) if "sparse" in problem.traits else problem.X,
                 problem.y,
                 sample_weight=problem.weight,
+                weight_kind="counts",
                 offset=problem.offset,
                 alpha=problem.alpha,
                 covariance="auto" if problem.alpha else "classical",
