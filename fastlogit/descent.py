@@ -9,16 +9,17 @@ from fastlogit.data.arrays import Array
 from fastlogit.data.features import take
 from fastlogit.data.options import as_count, as_number, choice
 from fastlogit.data.partitions import InMemory
-from fastlogit.data.source import Block, Source
 from fastlogit.data.training import Training
+from fastlogit.design.block import Block
+from fastlogit.design.source import Source
 from fastlogit.errors import ConvergenceError, InputError
 from fastlogit.fitting.fitter import open_fitter
 from fastlogit.model import Model
 from fastlogit.progress import progress_bar
-from fastlogit.solver.collinearity import Basis
+from fastlogit.solver.checks.collinearity import Basis
 from fastlogit.solver.objective import Objective, Point
-from fastlogit.solver.problem import Problem, Solution
-from fastlogit.solver.strategy import is_near_optimum
+from fastlogit.solver.problem import Problem, Solution, Status
+from fastlogit.solver.routes import is_near_optimum
 
 
 def gradient_descent(
@@ -77,8 +78,8 @@ def gradient_descent(
                 f"Try a lower rate, such as {rate / 10:g}, or use fit."
             )
         # With every row on its right side there is no optimum, though the gradient may underflow to zero.
-        separated = point.worst < 0 and not alpha
-        solution = Solution(coef, point, Basis.plain(coef.shape[1]), problem.penalty.free, None)
+        separated = point.worst_margin < 0 and not alpha
+        solution = Solution(Status.OK, coef, Basis.plain(coef.shape[1]), point.loss)
         return fitter.model(
             alpha,
             solution,
@@ -101,7 +102,7 @@ class _Scaling:
         self.sd = np.sqrt(np.where(variance > 1e-12 * squares / self.weight, variance, 1.0))
         self._ridge = np.tile(problem.penalty.ridge, len(problem.start))
         self._free = np.zeros(problem.start.size)
-        self._free[problem.penalty.for_scores(len(problem.start), problem.baseline, pinned=False).free] = 1
+        self._free[problem.full_penalty(pinned=False).free] = 1
         self._free = self._free.reshape(problem.start.shape) / self.sd**2
 
     def mean_loss(self, point: Point) -> float:
@@ -131,8 +132,8 @@ def _batches(training: Training, size: int, random: np.random.Generator) -> Iter
             block = Block(
                 training.encoding.design(batch.features.take(rows)), *(take(v, rows) for v in whole[1:])
             )
-            part = Source(InMemory(block), source.shape._replace(rows=size), edits=source.edits)
-            yield Objective(part, scale=len(used) / size, with_moments=False)
+            part = Source(InMemory(block), source.shape._replace(rows=size), source.stages)
+            yield Objective(part, training.family, scale=len(used) / size)
 
 
 def _diverged(history: Array, first: float, steady: bool) -> bool:

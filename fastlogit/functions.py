@@ -10,16 +10,20 @@ import numpy as np
 from fastlogit.data.arrays import Array, as_numbers, as_row_values, comes_from, computed_together, position
 from fastlogit.data.batch import read_target
 from fastlogit.data.checks import check_aligned, check_finite, check_lengths, check_weights, summarise
-from fastlogit.data.design import NO_COLUMNS, block_spans, describe_matrix, design_of
 from fastlogit.data.encoding import Encoding
 from fastlogit.data.features import Features, read_features
 from fastlogit.data.labels import MAX_CLASSES, class_codes, observed_levels, positive_class, positive_rows
 from fastlogit.data.levels import Coded, factorize, sort_levels
 from fastlogit.data.missing import check_complete
-from fastlogit.data.source import Block, Source
+from fastlogit.design.block import Block
+from fastlogit.design.cost import block_spans
+from fastlogit.design.design import design_of
+from fastlogit.design.source import Source
 from fastlogit.errors import InputError, listing
-from fastlogit.kernels import elementwise, passes, threads
+from fastlogit.families import family_for
+from fastlogit.kernels import elementwise, threads
 from fastlogit.kernels.columns import describe
+from fastlogit.kernels.matrix import passes, products
 from fastlogit.kernels.threads import SPAN_ROWS
 from fastlogit.solver.objective import Objective
 
@@ -112,13 +116,12 @@ def softmax(Z: Any) -> Array:
         )
     matrix, zeros = array.reshape(-1, array.shape[-1]), np.zeros(array.shape[-1])
     out: Array = np.empty(matrix.shape, _result_dtype(array))
-    described, tile_rows = describe_matrix(matrix), design_of(0, zeros, matrix).tile_rows(0)
+    design = design_of(len(matrix), zeros, matrix)
+    tile_rows = design.tile_rows(0)
 
     def fill(rows: slice) -> None:
-        work = passes.workspace(tile_rows, len(zeros), 0)
-        passes.softmax(
-            (described, NO_COLUMNS, zeros), (rows.start, rows.stop, tile_rows, tile_rows), work, out[rows]
-        )
+        numeric, _, _, span = design.cut(rows).kernel_arguments(tile_rows)
+        passes.softmax(numeric, span, products.workspace(tile_rows, len(zeros)), out[rows])
 
     threads.run(fill, block_spans(len(matrix), 6 * len(zeros)))
     return out.reshape(array.shape)
@@ -165,7 +168,7 @@ def log_odds(X: Any, coef: Any, intercept: Any = 0.0) -> Array:
         )
         return map_rows(X, partial(log_odds, coef=coef, intercept=intercept), meta)
     features, encoding, stacked, single = _linear_model(X, coef, intercept)
-    out, finite = encoding.score(features, stacked, None, probability=False, refuse_unseen=False)
+    out, finite = encoding.score(features, stacked, None, passes.IDENTITY, refuse_unseen=False)
     if not finite:
         raise _explain_not_finite(features, stacked)
     return out[:, 0] if single else out
@@ -235,8 +238,8 @@ def gradient(
         check_finite(shift, "offset")
     if not (total := rows if weight is None else check_weights(weight).total):
         raise InputError("The mean loss needs at least one row with a weight above zero.")
-    source = Source.of(Block(encoding.design(features), outcome, weight, shift), len(stacked))
-    point = Objective(source, with_moments=False).at(stacked.ravel())
+    source = Source.of(Block(encoding.design(features), outcome, weight, shift))
+    point = Objective(source, family_for(len(stacked))).at(stacked.ravel())
     if not (math.isfinite(point.loss) and np.isfinite(point.gradient).all()):
         raise _explain_not_finite(features, stacked, shift)
     mean = point.gradient.reshape(stacked.shape) / total

@@ -7,12 +7,14 @@ import numpy as np
 
 from fastlogit.data.arrays import Array
 from fastlogit.data.batch import Batch
-from fastlogit.data.design import design_of, part_of
 from fastlogit.data.encoding import Encoding
 from fastlogit.data.levels import Coded, code_dtype, translate
 from fastlogit.data.partitions import InMemory, Partitions
-from fastlogit.data.source import Block, Shape, Source
 from fastlogit.data.survey import Survey, share_labels
+from fastlogit.design.block import Block
+from fastlogit.design.cost import Shape
+from fastlogit.design.design import design_of, part_of
+from fastlogit.design.source import Source
 from fastlogit.errors import InputError
 
 MAX_COEFFICIENTS = 100_000_000
@@ -24,11 +26,9 @@ def source_of(
     """A block's y and group are places in `classes` and in `clusters`."""
     sparse, outputs = survey.sparse_entries, 1 if len(classes) == 2 else len(classes)
     if sparse is None:
-        shape = Shape(
-            survey.rows, encoding.size, encoding.width - len(encoding.levels), len(encoding.levels), outputs
-        )
+        shape = Shape(survey.rows, encoding.size, encoding.width - len(encoding.levels), len(encoding.levels))
     else:
-        shape = Shape(survey.rows, encoding.size, 0, sparse / survey.rows, outputs)
+        shape = Shape(survey.rows, encoding.size, 0, sparse / survey.rows)
     if shape.size * outputs > MAX_COEFFICIENTS:
         raise InputError(
             f"The model would have {shape.size * outputs:,} coefficients, and the limit is "
@@ -37,7 +37,7 @@ def source_of(
     row_values = partial(_row_values, _places(classes), _places(clusters or []))
     if len(batches.held) == 1:
         return Source(InMemory(*_blocks_in_place(encoding, row_values, *batches.held)), shape)
-    return Source(batches, shape).viewed(partial(_encode, encoding, row_values))
+    return Source(batches.map(partial(_encode, encoding, row_values)), shape)
 
 
 def _places(values: list[Any]) -> dict[Any, int]:

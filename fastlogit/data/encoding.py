@@ -9,11 +9,11 @@ import numpy as np
 
 from fastlogit.data.arrays import Array, as_numbers, comes_from
 from fastlogit.data.chunks import LEAST_CHUNK_ROWS, common_spans
-from fastlogit.data.design import Design, design_of, part_of
 from fastlogit.data.features import ColumnRules, Features, as_frame, read_features
 from fastlogit.data.levels import Coded
 from fastlogit.data.marks import without_marks
 from fastlogit.data.matching import Spellings
+from fastlogit.design.design import Design, design_of, part_of
 from fastlogit.errors import InputError, listing
 from fastlogit.kernels import threads
 
@@ -190,20 +190,20 @@ class Encoding:
         return common_spans(features.columns.values(), max(LEAST_CHUNK_ROWS, min(self.size, 4096) ** 2 // 64))
 
     def score(
-        self, features: Features, coef: Array, offset: Array | None, probability: bool, refuse_unseen: bool
+        self, features: Features, coef: Array, offset: Array | None, link: int, refuse_unseen: bool
     ) -> tuple[Array, bool]:
         """The scores or probabilities for each row of `coef`, as columns, and whether all are finite."""
         if features.sparse is not None and self.centre.any():
             coef = coef.copy()
             coef[:, 0] -= np.einsum("kj,j->k", coef[:, 1:], self.centre)
-            return replace(self, centre=self.centre[:0]).score(features, coef, offset, probability, False)
+            return replace(self, centre=self.centre[:0]).score(features, coef, offset, link, False)
+        out = np.empty((features.rows, len(coef)))
         if not (spans := self.chunk_spans(features)):
-            return self.design(features, refuse_unseen).score_on_pool(coef, offset, probability)
-        out, designs = np.empty((features.rows, len(coef))), self.designs(features, spans, refuse_unseen)
+            return out, self.design(features, refuse_unseen).times_on_pool(out, coef, offset, link)
+        designs = self.designs(features, spans, refuse_unseen)
 
         def fill(i: int) -> bool:
-            out[spans[i]], finite = designs[i].score_on_pool(coef, part_of(offset, spans[i]), probability)
-            return finite
+            return designs[i].times_on_pool(out[spans[i]], coef, part_of(offset, spans[i]), link)
 
         return out, all(threads.run(fill, range(len(spans))))
 

@@ -11,13 +11,13 @@ import numpy as np
 from fastlogit.data.arrays import Array, as_array, as_numbers, comes_from, kind_of
 from fastlogit.data.checks import check_aligned
 from fastlogit.data.chunks import Chunks, read_numbers
-from fastlogit.data.design import SparseRows
 from fastlogit.data.indices import check_convertible
 from fastlogit.data.levels import Coded, TooManyLevels, factorize
 from fastlogit.data.marks import number_in, parse_numbers, values_of, without_marks
 from fastlogit.data.notes import Notes
 from fastlogit.data.sparse_rows import sparse_columns, sparse_rows
 from fastlogit.errors import InputError, listing, require
+from fastlogit.kernels.matrix.sparse import SparseRows
 
 
 class Features(NamedTuple):

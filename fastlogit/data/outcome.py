@@ -9,7 +9,6 @@ from fastlogit.data.arrays import Array
 from fastlogit.data.labels import MAX_CLASSES, positive_class
 from fastlogit.data.levels import sort_levels
 from fastlogit.data.options import as_number
-from fastlogit.data.source import Block
 from fastlogit.data.survey import Survey
 from fastlogit.errors import InputError, listing
 
@@ -66,12 +65,3 @@ def choose_class_weights(class_weight: Any, classes: list[Any], totals: Array) -
     return np.array(
         [as_number(class_weight.get(c, 1), f"class_weight[{c!r}]", 1e-100, 1e100) for c in classes]
     )
-
-
-def weigh_classes(class_weights: Array, proportions: bool, block: Block) -> Block:
-    if not proportions:
-        return block.reweighted(class_weights[block.y.astype(np.intp)])
-    shares = block.y.astype(np.float64)
-    events = class_weights[1] * shares
-    factor = events + class_weights[0] * (1.0 - shares)
-    return block._replace(y=events / factor).reweighted(factor)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple, TypeVar
 
 from fastlogit.kernels import threads
@@ -35,6 +35,10 @@ class Partitions(ABC):
     def keep(self, function: Callable[[Any], Any], cleanup: ExitStack) -> "Partitions":
         """Apply `function` once, and keep the results as parts that can be read until `cleanup` closes."""
 
+    def map(self, function: Callable[[Any], Any]) -> "Partitions":
+        """The parts after `function`: made now if they are in memory, else at each reading."""
+        return InMemory(*self.gather(function)) if self.held else _Mapped(self, function)
+
     def total(self, function: Callable[[Any], Result], add: Callable[[Result, Result], Result]) -> Result:
         """The results added up in order. `add` may change its first argument."""
         return reduce(add, self.gather(function))
@@ -52,3 +56,18 @@ class InMemory(Partitions):
 
     def keep(self, function: Callable[[Any], Any], cleanup: ExitStack) -> Partitions:
         return InMemory(*self.gather(function))
+
+
+class _Mapped(Partitions):
+    def __init__(self, parts: Partitions, first: Callable[[Any], Any]) -> None:
+        self._parts, self._first = parts, first
+
+    def gather(self, function: Callable[[Any], Result]) -> Iterable[Result]:
+        return self._parts.gather(partial(_in_turn, self._first, function))
+
+    def keep(self, function: Callable[[Any], Any], cleanup: ExitStack) -> Partitions:
+        return self._parts.keep(partial(_in_turn, self._first, function), cleanup)
+
+
+def _in_turn(first: Callable[[Any], Any], second: Callable[[Any], Result], part: Any) -> Result:
+    return second(first(part))

@@ -7,11 +7,11 @@ import numpy as np
 
 from fastlogit.data.arrays import as_numbers, as_vector, kind_of, read_only
 from fastlogit.data.checks import summarise
-from fastlogit.data.design import SparseRows
 from fastlogit.data.indices import check_convertible, damaged_sparse
 from fastlogit.errors import InputError
-from fastlogit.kernels import sparse as sparse_kernels
 from fastlogit.kernels import threads
+from fastlogit.kernels.matrix import sparse as sparse_kernels
+from fastlogit.kernels.matrix.sparse import SparseRows
 
 
 def _is_sparse(column: Any) -> bool:

@@ -20,12 +20,14 @@ from fastlogit.data.levels import sort_levels
 from fastlogit.data.marks import as_marks
 from fastlogit.data.odd_classes import check_classes
 from fastlogit.data.options import as_count, as_flag, choice
-from fastlogit.data.outcome import choose_class_weights, choose_classes, weigh_classes
+from fastlogit.data.outcome import choose_class_weights, choose_classes
 from fastlogit.data.partitions import InMemory, Partitions, Raw
 from fastlogit.data.reading import read_parts
-from fastlogit.data.source import Block, Source
 from fastlogit.data.survey import Survey
+from fastlogit.design.block import Block
+from fastlogit.design.source import Source
 from fastlogit.errors import InputError, listing
+from fastlogit.families import Family, family_for
 
 
 class DataOptions(TypedDict, total=False):
@@ -68,10 +70,14 @@ class Training:
         return self.weight_kind != "sampling"
 
     @cached_property
+    def family(self) -> Family:
+        return family_for(len(self.classes))
+
+    @cached_property
     def source(self) -> Source:
         if self.class_weights is None:
             return self.blocks
-        return self.blocks.edited(partial(weigh_classes, self.class_weights, self.survey.proportions))
+        return self.blocks.then(partial(self.family.with_class_weights, self.class_weights))
 
     @cached_property
     def before_class_weights(self) -> Source:

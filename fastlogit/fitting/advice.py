@@ -1,11 +1,39 @@
-"""The error for separated data. It recommends only what this fit can take."""
+"""The errors for a fit that has no optimum, or did not reach it. They recommend only what that fit can take."""
 
 from fastlogit.data.encoding import POOLED
 from fastlogit.data.training import Training
-from fastlogit.errors import SeparationError, listing
+from fastlogit.errors import ConvergenceError, SeparationError, listing
+from fastlogit.solver.problem import Solution, Status
 
 _RARE_SHARE = 0.1  # a level with more of the rows is worth keeping apart
 _FEW_ROWS = 2
+_NO_UNIQUE_ANSWER = (
+    "Without a penalty this problem has no unique finite answer: {}. Set alpha, for example to 1."
+)
+_NOT_REACHED = "The fit did not reach the optimum in {{steps}} steps. {}, or set a larger alpha, which makes the problem easier."
+_MESSAGES = {
+    Status.OUT_OF_STEPS: _NOT_REACHED.format("Raise max_iter"),
+    Status.STUCK: _NOT_REACHED.format("Look for extreme values in X, offset and weights"),
+    Status.TOO_WIDE: _NO_UNIQUE_ANSWER.format("there are more columns than rows"),
+    Status.DIVERGING: _NO_UNIQUE_ANSWER.format("the coefficients keep growing, as under separation"),
+    Status.COLLINEAR: _NO_UNIQUE_ANSWER.format("some columns are collinear"),
+}
+
+
+class Separated(Exception):
+    """Becomes a `SeparationError` where all the fit's arguments are known."""
+
+    def __init__(self, columns: list[int]) -> None:
+        self.columns = columns
+
+
+def solved(solution: Solution) -> Solution:
+    """The solution, if its status is not an error."""
+    if solution.status is Status.SEPARATED:
+        raise Separated(list(solution.separated))
+    if solution.status is not Status.OK:
+        raise ConvergenceError(_MESSAGES[solution.status].format(steps=solution.steps))
+    return solution
 
 
 def pooling_count(training: Training, columns: list[int], tried: int) -> int | None:

@@ -1,17 +1,15 @@
 """The fields of a model, from the training data and from a solution."""
 
-import inspect
-import math
-import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fastlogit.data.arrays import Array
-from fastlogit.data.source import Block
 from fastlogit.data.training import Training
-from fastlogit.errors import FastlogitWarning, listing
+from fastlogit.design.block import Block
+from fastlogit.errors import listing, warn
+from fastlogit.fitting.advice import solved
 from fastlogit.solver.objective import Objective
 from fastlogit.solver.penalty import Penalty
 from fastlogit.solver.problem import Problem, Solution
@@ -22,7 +20,7 @@ def data_facts(training: Training, problem: Problem) -> dict[str, Any]:
     """What every fit to these rows shares."""
     survey = training.survey
     if survey.dropped:
-        _warn(f"Dropped {survey.dropped:,} of {survey.dropped + survey.rows:,} rows for missing values.")
+        warn(f"Dropped {survey.dropped:,} of {survey.dropped + survey.rows:,} rows for missing values.")
     return {
         "encoding": training.encoding,
         "labels": tuple(training.classes),
@@ -44,11 +42,13 @@ def solution_facts(training: Training, problem: Problem, solution: Solution) -> 
     coef, baseline = solution.coef, problem.baseline
     aliased = tuple(training.encoding.labels[place] for place in sorted(solution.basis.aliased))
     if aliased:
-        _warn(f"Left out, because the columns before explain them exactly (collinear): {listing(aliased)}.")
+        warn(f"Left out, because the columns before explain them exactly (collinear): {listing(aliased)}.")
     return {
-        "centred_coef": _symmetric(coef, problem) if len(coef) > 1 and baseline is None else coef,
+        "centred_coef": _symmetric(coef, problem)
+        if training.family.shift_invariant and baseline is None
+        else coef,
         "baseline": None if baseline is None else training.classes[baseline],
-        "log_likelihood": -solution.loss(problem.penalty),
+        "log_likelihood": -solution.loss,
         "aliased_terms": aliased,
     }
 
@@ -62,17 +62,13 @@ def _standard_deviations(training: Training, objective: Objective) -> Array:
 
 def _null_log_likelihood(training: Training, problem: Problem) -> float:
     """As in R: of the model with only the intercept, if there is one, and the offset."""
-    totals = training.class_totals.tolist()
+    family, intercept = training.family, training.encoding.intercept
     if not training.survey.has_offset:
-        if not training.encoding.intercept:
-            return -sum(totals) * math.log(len(totals))
-        others = [sum(totals[:k] + totals[k + 1 :]) for k in range(len(totals))]
-        return -sum(total * math.log1p(rest / total) for total, rest in zip(totals, others, strict=True))
-    objective = Objective(training.source.viewed(_only_intercept, size=1, numeric=0, scattered=0))
-    penalty = Penalty(np.zeros(int(training.encoding.intercept), np.int64), np.zeros(1))
-    goal = problem.goal._replace(tolerance=1e-6, max_steps=500, exact=False)
-    null = replace(problem, objective=objective, penalty=penalty, start=problem.start[:, :1], goal=goal)
-    return -solve(null).loss(penalty)
+        return family.null_log_likelihood(training.class_totals, intercept)
+    objective = Objective(training.source.by_part(_only_intercept, size=1, numeric=0, scattered=0), family)
+    penalty = Penalty(np.zeros(int(intercept), np.int64), np.zeros(1))
+    null = replace(problem, objective=objective, penalty=penalty, start=problem.start[:, :1], categories=[])
+    return -solved(solve(null.with_goal(tolerance=1e-6, max_steps=500, needs_hessian=False))).loss
 
 
 def _symmetric(coef: Array, problem: Problem) -> Array:
@@ -82,7 +78,7 @@ def _symmetric(coef: Array, problem: Problem) -> Array:
         # Of an even number of classes, a lasso is content with either of the middle two at zero.
         low, high = np.sort(coef, axis=0)[[(len(coef) - 1) // 2, len(coef) // 2]]
         middle = np.where(shared - low <= high - shared, low, high) * (ridge == 0)
-        shared = np.where(limits[0] == 0, shared, middle) * np.isinf(limits[1:]).all(axis=0)
+        shared = np.where(limits.l1 == 0, shared, middle) * problem.penalty.unbounded()
     coef = coef - shared
     coef[:, 0] += np.einsum("kj,j->", coef, problem.centre) / len(coef)  # intercepts sum to zero
     return coef
@@ -90,11 +86,3 @@ def _symmetric(coef: Array, problem: Problem) -> Array:
 
 def _only_intercept(block: Block) -> Block:
     return block._replace(design=block.design.only_intercept())
-
-
-def _warn(message: str) -> None:
-    """Attribute the warning to the first caller outside the package."""
-    level, frame = 1, inspect.currentframe()
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("fastlogit."):
-        level, frame = level + 1, frame.f_back
-    warnings.warn(message, FastlogitWarning, stacklevel=level)

@@ -10,19 +10,18 @@ from fastlogit.data.arrays import Array
 from fastlogit.data.options import as_count, as_flag, as_number, choice
 from fastlogit.data.training import DataOptions, Training, prepare
 from fastlogit.errors import FastlogitError, InputError, listing
-from fastlogit.fitting.advice import pooling_count, separation_error
+from fastlogit.fitting.advice import Separated, pooling_count, separation_error, solved
 from fastlogit.fitting.facts import data_facts, solution_facts
 from fastlogit.fitting.penalties import Penalties
 from fastlogit.fitting.standard_errors import ErrorKind, choose_errors, error_facts
 from fastlogit.model import Model
 from fastlogit.progress import progress_bar
 from fastlogit.solver.firth import solve_firth
-from fastlogit.solver.newton import Goal
 from fastlogit.solver.objective import NotFinite, Objective, Passes
 from fastlogit.solver.penalty import Penalty
-from fastlogit.solver.problem import MAX_HESSIAN_SIZE, Problem, Solution, default_tolerance
-from fastlogit.solver.separation import Separated
+from fastlogit.solver.problem import MAX_HESSIAN_SIZE, Problem, Solution
 from fastlogit.solver.solve import solve
+from fastlogit.solver.stopping import ROUNDING, Goal, default_tolerance
 
 _POOLING_TRIALS = 6
 _DEAREST_TRIAL = 1e9  # rows times coefficients
@@ -42,6 +41,11 @@ def open_fitter(
             yield (fitter := Fitter(training, counter, **options))
         except NotFinite:
             raise training.not_finite_error() from None
+        except MemoryError:
+            coefficients = training.encoding.size * training.family.n_scores
+            raise InputError(
+                f"There is not enough memory to fit {coefficients:,} coefficients. Drop or pool columns or classes."
+            ) from None
         except Separated as separated:
             columns, places = separated.columns, training.encoding.term_places
             raise separation_error(
@@ -100,7 +104,7 @@ class Fitter:
         max_iter: int = 1000,
     ) -> None:
         self.training, self.counter, self.firth = training, counter, bool(firth)
-        self.objective = Objective(training.source, counter)
+        self.objective = Objective(training.source, training.family, counter)
         self.penalties = Penalties(training.encoding, l1_ratio, penalty_factor, bounds)
         self.standardize, self.was_penalised = as_flag(standardize, "standardize"), False
         if self.standardize:
@@ -138,9 +142,9 @@ class Fitter:
         penalised, exact = self.penalties.penalises(alpha), self.errors(alpha).name is not None
         # Naming the kind of weight must not change the estimates.
         exact |= training.weight_kind == "unknown" and not penalised and self.covariance is not None
-        tolerance = default_tolerance(shape, exact)
+        tolerance = default_tolerance(shape, training.family.n_scores, exact)
         if self._tol is not None:
-            tolerance = self._tol if tolerance > 1e-9 else min(self._tol, tolerance)
+            tolerance = self._tol if tolerance > ROUNDING else min(self._tol, tolerance)
         totals = training.class_totals.tolist()
         penalty, baseline = self.penalties.at(alpha * penalised), None if penalised else training.baseline
         precision = np.zeros(shape.size)
@@ -164,10 +168,12 @@ class Fitter:
     def _start(self, penalty: Penalty, baseline: int | None) -> Array:
         """The classes' log-odds as intercepts, and slopes as near zero as their bounds allow."""
         training, shape = self.training, self.objective.shape
-        start = np.zeros((shape.outputs, shape.size))
+        start = np.zeros((training.family.n_scores, shape.size))
         if training.encoding.intercept:
-            log_odds = np.log(training.class_totals / training.class_totals[baseline or 0])
-            start[:, 0] = log_odds[-shape.outputs :] - training.survey.offset_total / shape.rows
+            start[:, 0] = (
+                training.family.start(training.class_totals, baseline)
+                - training.survey.offset_total / shape.rows
+            )
         start = penalty.within_bounds(start)
         if baseline is not None:
             start[baseline] = 0
@@ -175,7 +181,7 @@ class Fitter:
 
     def solve(self, alpha: float, previous: Solution | None = None) -> Solution:
         problem, self.was_penalised = self.problem(alpha), bool(alpha)
-        return solve_firth(problem) if self.firth else solve(problem, previous)
+        return solved(solve_firth(problem) if self.firth else solve(problem, previous))
 
     def model(self, alpha: float, solution: Solution, **facts: Any) -> Model:
         """`facts` overrule the usual ones."""

@@ -9,6 +9,7 @@ from fastlogit.data.arrays import Array, as_numbers
 from fastlogit.data.encoding import Encoding
 from fastlogit.data.options import as_number
 from fastlogit.errors import InputError, listing
+from fastlogit.kernels.matrix.limited import Limits
 from fastlogit.solver.penalty import Penalty
 
 
@@ -35,12 +36,12 @@ class Penalties:
         if alpha * self.l1_ratio or self.bounds is not None:
             no_bounds = np.full((2, len(ridge)), [[-np.inf], [np.inf]])
             lasso = alpha * self.l1_ratio * self.factors * self.scales
-            limits = np.vstack([lasso, no_bounds if self.bounds is None else self.bounds])
+            limits = Limits(lasso, *(no_bounds if self.bounds is None else self.bounds))
         penalty = Penalty(self.encoding.term_places, ridge, limits)
         for name, levels in self.encoding.categories.items():
             # A baseline never moves, but can be blamed for separation only if the other levels are free to.
             if levels != self.encoding.places[name]:
-                ridge[levels[0]] = not penalty.unrestrained()[levels[1:]].all()
+                ridge[levels[0]] = not penalty.unconstrained()[levels[1:]].all()
         return penalty
 
     def penalises(self, alpha: float) -> bool:

@@ -8,15 +8,15 @@ from fastlogit.data.arrays import Array
 from fastlogit.data.training import Training
 from fastlogit.errors import ConvergenceError, InputError
 from fastlogit.fitting.support import matching_df, support_of
-from fastlogit.kernels.passes import HESSIAN
 from fastlogit.model.record import ASK_WEIGHT_KIND
 from fastlogit.solver.cholesky import times_transposed
-from fastlogit.solver.covariance import clustered_meat, covariance_root, robust_meat
-from fastlogit.solver.objective import Objective
+from fastlogit.solver.covariance import clustered_meat, robust_meat
+from fastlogit.solver.hessian import Hessian
 from fastlogit.solver.problem import MAX_HESSIAN_SIZE, Problem, Solution
 
 MAX_CLUSTER_SUMS = 1 << 29
 _LEAST_SEEN = 0.25  # a sandwich that is expected to show less of a term's variance does not measure it
+_LEAST_PIVOT = 1e-12  # below this, rounding reaches the fourth digit of a standard error
 _ROUNDING = 1e-12  # of the classical variance
 
 
@@ -61,12 +61,20 @@ def error_facts(training: Training, problem: Problem, solution: Solution, kind: 
     """The fields of a model that hold its errors."""
     if kind.name is None:
         return {"covariance_note": kind.why_none}
-    try:
-        covariance, vanishes = _covariance(training, problem, solution, kind.name)
-    except ConvergenceError:
-        if problem.penalty.limits is None:
-            raise
-        return {"covariance_note": "some bounded columns are collinear, or nearly so"}
+    at_bound = _at_bound(problem, solution)
+    hessian = _hessian(problem, solution, at_bound)
+    if (
+        not problem.penalty.ridge.any()
+        and (hessian.pivots[hessian.diagonal()[hessian.free] > 0] < _LEAST_PIVOT).any()
+    ):
+        if problem.penalty.limits is not None:
+            return {"covariance_note": "some bounded columns are collinear, or nearly so"}
+        raise ConvergenceError(
+            "The standard errors are beyond the precision of float64, as when an outlier falls in one of two "
+            "nearly collinear columns. Look for extreme values in X, or pass covariance=None."
+        )
+    meat = None if kind.name == "classical" else _meat(training, solution)
+    covariance, vanishes = _covariance(training, problem, solution, hessian.covariance_roots(meat), at_bound)
     facts: dict[str, Any] = {"covariance": covariance, "covariance_kind": kind.name}
     if kind.name == "classical":
         return facts
@@ -81,53 +89,66 @@ def error_facts(training: Training, problem: Problem, solution: Solution, kind: 
     return facts | {"unmeasured_terms": tuple(training.encoding.labels[place] for place in unmeasured)}
 
 
+def _at_bound(problem: Problem, solution: Solution) -> Array:
+    limits, coef = problem.penalty.limits, solution.coef
+    return np.zeros(coef.shape, bool) if limits is None else (coef <= limits.lower) | (coef >= limits.upper)
+
+
+def _hessian(problem: Problem, solution: Solution, at_bound: Array) -> Hessian:
+    """Coefficients at a bound count as known."""
+    hessian, basis = solution.hessian, solution.basis
+    if problem.penalty.limits is None:
+        return hessian
+    known = np.pad(at_bound, ((0, 0), (0, len(basis.replaced)))).ravel()
+    working = problem.in_basis(basis, solution.coef)
+    return working.objective.hessian_at(working.start.ravel()).on(
+        hessian.free[~known[hessian.free]], hessian.ridge
+    )
+
+
 def _meat(training: Training, solution: Solution) -> Array:
-    source, coef = (
-        solution.basis.source(training.before_class_weights),
-        solution.basis.to_working(solution.coef),
-    )
-    class_weights = (
-        np.ones(len(training.classes)) if training.class_weights is None else training.class_weights
-    )
+    source, coef = solution.basis.source(training.blocks), solution.basis.to_working(solution.coef)
     if training.clusters is None:
-        return robust_meat(source, coef, class_weights, training.counts)
-    return clustered_meat(source, coef, class_weights, len(training.clusters))
+        return robust_meat(source, training.family, coef, training.class_weights, training.counts)
+    return clustered_meat(source, training.family, coef, training.class_weights, len(training.clusters))
 
 
-def _covariance(training: Training, problem: Problem, solution: Solution, kind: str) -> tuple[Array, Array]:
+def _covariance(
+    training: Training, problem: Problem, solution: Solution, roots: tuple[Array, Array], at_bound: Array
+) -> tuple[Array, Array]:
     """By class, then term, without a baseline class; NaN for what is aliased or at a bound.
 
     Also the mask of the terms whose sandwich is mere rounding.
     """
-    outputs, limits, basis = len(solution.coef), problem.penalty.limits, solution.basis
-    scores, places = [k for k in range(outputs) if k != problem.baseline], training.encoding.term_places
-    held, shifts = np.zeros(solution.coef.shape, bool), np.ones((solution.coef.shape[1], 1), bool)
-    if limits is None:
-        assert solution.curvature is not None
-        hessian, free = solution.curvature.matrix, solution.free
-    else:
-        held = (solution.coef <= limits[1]) | (solution.coef >= limits[2])
-        shifts = (np.isinf(limits[1]) & np.isinf(limits[2]))[:, None]
-        free = solution.free[~np.pad(held, ((0, 0), (0, len(basis.replaced)))).ravel()[solution.free]]
-        objective = Objective(basis.source(training.source))
-        hessian = objective.at(basis.to_working(solution.coef).ravel(), mode=HESSIAN).curvature
+    family, limits, basis = training.family, problem.penalty.limits, solution.basis
+    scores, places = (
+        [k for k in range(family.n_scores) if k != problem.baseline],
+        training.encoding.term_places,
+    )
 
     def by_term(root: Array) -> Array:
-        root = root - root.mean(axis=0) * shifts if outputs > 1 and problem.baseline is None else root[scores]
+        root = root.reshape(family.n_scores, len(root) // family.n_scores, root.shape[1])
+        root = basis.to_original(root.transpose(0, 2, 1)).transpose(0, 2, 1)
+        if family.shift_invariant and problem.baseline is None:
+            root = root - root.mean(axis=0) * (1 if limits is None else problem.penalty.unbounded()[:, None])
+        else:
+            root = root[scores]
         root[:, 0] -= np.einsum("kjr,j->kr", root, problem.centre)
-        return root[:, places].reshape(len(scores) * len(places), len(free))
+        return root[:, places].reshape(len(scores) * len(places), root.shape[2])
 
-    meat = None if kind == "classical" else _meat(training, solution)
-    left, right = map(by_term, covariance_root(solution, hessian, free, problem.penalty.ridge, meat))
-    covariance, vanishes = times_transposed(left, right), np.zeros(len(places), bool)
-    if meat is not None:
+    left = by_term(roots[0])
+    is_sandwich = roots[1] is not roots[0]
+    covariance, vanishes = (
+        times_transposed(left, by_term(roots[1]) if is_sandwich else left),
+        np.zeros(len(places), bool),
+    )
+    if is_sandwich:
         covariance = (covariance + covariance.T) / 2
         np.fill_diagonal(covariance, np.abs(covariance.diagonal()))
-        unit = min(1.0, training.class_totals.sum() / training.survey.used_rows)
-        rounding = _ROUNDING * unit * np.einsum("ij,ij->i", left, left)
+        rounding = _ROUNDING * problem.goal.unit * np.einsum("ij,ij->i", left, left)
         vanishes = (covariance.diagonal() < rounding).reshape(len(scores), -1).any(axis=0)
     if basis.aliased or limits is not None:
-        held[:, basis.aliased] = True
-        unknown = held[scores][:, places].ravel()
+        at_bound[:, basis.aliased] = True
+        unknown = at_bound[scores][:, places].ravel()
         covariance[unknown] = covariance[:, unknown] = np.nan
     return covariance, vanishes

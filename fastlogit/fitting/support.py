@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlogit.data.arrays import Array
-from fastlogit.data.source import Block, Source
 from fastlogit.data.training import Training
+from fastlogit.design.block import Block
+from fastlogit.design.design import Design, design_of
+from fastlogit.design.source import Source
+from fastlogit.solver.checks.collinearity import Basis
 from fastlogit.solver.cholesky import Cholesky, times_transposed
-from fastlogit.solver.collinearity import Basis
 from fastlogit.solver.covariance import sums_by_cluster
-from fastlogit.solver.objective import weighted_gram
 
 _SMALL_LEVERAGE = 0.005  # if no unit has more, the usual tests hold
 _CORRELATION = 0.1  # assumed between the rows of a cluster, which makes large clusters count for more
@@ -35,7 +36,7 @@ class Support(NamedTuple):
 def support_of(training: Training, basis: Basis) -> Support | None:
     """None if every term rests on very many units."""
     source, encoding = basis.source(training.source), training.encoding
-    gram = weighted_gram(source)
+    gram = source.gram()
     # X·root has orthonormal columns, and a row's product with a line of `influence` is its pull on a term.
     root = Cholesky(gram, basis.order(encoding.term_places), floor=1e-12, drop=True).inverse_root(len(gram)).T
     terms = basis.to_original(root)
@@ -51,7 +52,7 @@ def support_of(training: Training, basis: Basis) -> Support | None:
 
 
 def _cost(source: Source) -> float:
-    return source.shape._replace(outputs=source.shape.size).row_cost()
+    return source.shape.row_cost(source.shape.size)
 
 
 def _weights(block: Block) -> Array:
@@ -59,7 +60,7 @@ def _weights(block: Block) -> Array:
 
 
 def _row_leverage(root: Array, block: Block) -> Array:
-    orthonormal = block.design.scores(root)
+    orthonormal = block.design.times(root)
     return _weights(block) * np.einsum("ij,ij->i", orthonormal, orthonormal)
 
 
@@ -72,7 +73,7 @@ def _over_rows(source: Source, root: Array, influence: Array) -> Array | None:
         # A random projection nearly keeps each row's length.
         probes = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, len(root))) / np.sqrt(_PROBES)
         root = times_transposed(probes, root.T)
-    cost = source.shape._replace(outputs=len(root)).row_cost()
+    cost = source.shape.row_cost(len(root))
     if source.total(partial(_largest_leverage, root), max, cost) < _SMALL_LEVERAGE:
         return None
     if wide:
@@ -82,7 +83,7 @@ def _over_rows(source: Source, root: Array, influence: Array) -> Array | None:
 
 def _row_sums(root: Array, influence: Array, block: Block) -> Array:
     weight = _weights(block)[:, None]
-    share = weight * block.design.scores(influence) ** 2
+    share = weight * block.design.times(influence) ** 2
     return _unit_sums(share, weight * share, _row_leverage(root, block)[:, None])
 
 
@@ -93,7 +94,7 @@ def _bounded_row_sums(source: Source, root: Array, influence: Array) -> Array:
     """
     sums = []
     for which in range(6):
-        gram = weighted_gram(source.edited(partial(_reweighted, root, which)))
+        gram = source.then(partial(_reweighted, root, which)).gram()
         sums.append(np.einsum("ij,ij->i", times_transposed(influence, gram), influence))
     return np.array(sums)
 
@@ -106,16 +107,21 @@ def _reweighted(root: Array, which: int, block: Block) -> Block:
     return block.reweighted(factors[which])
 
 
-def _cluster_means(root: Array, block: Block) -> Array:
-    weight, orthonormal = _weights(block), block.design.scores(root)
-    squares = np.einsum("ij,ij->i", orthonormal, orthonormal)
-    return weight[:, None] * np.column_stack([np.ones(len(weight)), squares, orthonormal])
+def _weighted_sums_of(values: Array, block: Block) -> tuple[Design, Array]:
+    """The first of the sums will be the weight's own."""
+    return design_of(len(values), np.zeros(values.shape[1]), values), block.weight_column()
 
 
-def _cluster_shares(influence: Array, block: Block) -> Array:
-    weight = _weights(block)[:, None]
-    share = weight * block.design.scores(influence) ** 2
-    return np.hstack([share, weight * share])
+def _cluster_means(root: Array, block: Block) -> tuple[Design, Array]:
+    orthonormal = block.design.times(root)
+    return _weighted_sums_of(
+        np.column_stack([np.einsum("ij,ij->i", orthonormal, orthonormal), orthonormal]), block
+    )
+
+
+def _cluster_shares(influence: Array, block: Block) -> tuple[Design, Array]:
+    squares = block.design.times(influence) ** 2
+    return _weighted_sums_of(np.hstack([squares, block.weight_column() * squares]), block)
 
 
 def _over_clusters(source: Source, count: int, root: Array, terms: Array, influence: Array) -> Array | None:
@@ -127,7 +133,7 @@ def _over_clusters(source: Source, count: int, root: Array, terms: Array, influe
     pieces, step = [], max(1, _SUMS_AT_ONCE // count)
     for some in (slice(start, start + step) for start in range(0, len(terms), step)):
         shares = sums_by_cluster(source, partial(_cluster_shares, influence[some]), count, _cost(source))
-        share, variance = np.hsplit(shares, 2)
+        share, variance = np.hsplit(shares[:, 1:], 2)
         pull = times_transposed(totals, terms[some]) ** 2
         # What a cluster's mean row contributes has that row's leverage, and the rest just its own.
         between = np.minimum(pull / weight / np.maximum(share, 1e-300), 1)

@@ -2,7 +2,9 @@
 
 import ast
 import hashlib
+import inspect
 import re
+import sys
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
@@ -22,7 +24,7 @@ class _File(NamedTuple):
 
 def digest_of(function: Callable[..., Any]) -> str:
     """Of a function's module and the kernel modules that it imports, directly or not. Files are read once."""
-    return _digest(function.__globals__["__file__"])
+    return _digest(inspect.getfile(sys.modules[function.__module__]))
 
 
 @cache

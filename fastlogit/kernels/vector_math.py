@@ -2,8 +2,20 @@
 
 import math
 
-from fastlogit.kernels.compile import inline
-from fastlogit.kernels.simd import Mask, Vector, fma, maximum, shift_bits, splat, splice_bits, where
+from fastlogit.kernels.columns import Floats
+from fastlogit.kernels.compile import helper, inline
+from fastlogit.kernels.simd import (
+    Mask,
+    Vector,
+    fma,
+    load,
+    maximum,
+    shift_bits,
+    splat,
+    splice_bits,
+    store,
+    where,
+)
 
 # The head of ln 2 ends in 21 zero bits, so its product with an exponent is exact.
 _LN2_HEAD = 0.6931471803691238
@@ -132,6 +144,23 @@ def sigmoid_pair(z: Vector) -> tuple[Vector, Vector, Vector]:
     small = e * large
     positive = z >= 0.0
     return where(positive, large, small), where(positive, small, large), e
+
+
+@helper
+def softmax_at(scores: Floats, classes: int, at: int, pitch: int, out: Floats) -> Vector:
+    """The probabilities of one vector of rows, whose classes lie `pitch` apart. Returns their highest score."""
+    top = load(scores, at)
+    for k in range(1, classes):
+        top = maximum(load(scores, k * pitch + at), top)
+    total = splat(0.0)
+    for k in range(classes):
+        e = exp_nonpositive(load(scores, k * pitch + at) - top)
+        store(out, k * pitch + at, e)
+        total += e
+    scale = 1.0 / total
+    for k in range(classes):
+        store(out, k * pitch + at, load(out, k * pitch + at) * scale)
+    return top
 
 
 @inline

@@ -4,19 +4,22 @@ import math
 
 import numpy as np
 
-from fastlogit.data.design import design_of
-from fastlogit.data.source import Block, Source
+from fastlogit.design.block import Block
+from fastlogit.design.design import design_of
+from fastlogit.design.source import Source
 from fastlogit.errors import ConvergenceError
+from fastlogit.families import family_for
 from fastlogit.kernels import calibration as kernels
 from fastlogit.kernels import elementwise
 from fastlogit.kernels.columns import describe
 from fastlogit.kernels.threads import over_spans
 from fastlogit.metrics.inputs import Rows, unit_scale
-from fastlogit.solver.newton import Goal
+from fastlogit.solver.newton import last
 from fastlogit.solver.objective import Objective
 from fastlogit.solver.penalty import Penalty
-from fastlogit.solver.problem import Problem, default_tolerance
-from fastlogit.solver.strategy import descend
+from fastlogit.solver.problem import Problem
+from fastlogit.solver.routes import descend
+from fastlogit.solver.stopping import Goal, default_tolerance
 
 _MAX_STEPS = 1000
 
@@ -45,13 +48,18 @@ def calibration_line(rows: Rows) -> tuple[float, float]:
         logits[certain] = centre
         weights = ~certain if weights is None else np.where(certain, 0.0, weights)
 
-    source = Source.of(Block(design_of(n, np.array([centre]), numbers=[logits]), rows.y, weights), 1)
+    source = Source.of(Block(design_of(n, np.array([centre]), numbers=[logits]), rows.y, weights))
     problem = Problem(
-        objective=Objective(source),
+        objective=Objective(source, family_for(2)),
         penalty=Penalty(free=np.arange(2), ridge=np.zeros(2)),
-        goal=Goal(default_tolerance(source.shape, exact=True), min(1.0, total / n), _MAX_STEPS, weight=total),
+        goal=Goal(
+            default_tolerance(source.shape, 1, needs_hessian=True),
+            min(1.0, total / n),
+            _MAX_STEPS,
+            total_weight=total,
+        ),
         start=np.array([[math.log(positives) - math.log(negatives), 0.0]]),
-        baseline=0,
+        baseline=None,
         rarest_share=max(min(negatives, positives) / total, 1e-30),
         centre=np.array([0.0, centre]),
         precision=np.zeros(2),
@@ -59,7 +67,7 @@ def calibration_line(rows: Rows) -> tuple[float, float]:
         one_signed=True,
     )
     with np.errstate(all="ignore"):
-        outcome = descend(problem)[0]  # the overlap has ruled out separation and collinearity
+        outcome = last(descend(problem))  # the overlap has ruled out separation and collinearity
     if not outcome.converged:
         raise ConvergenceError(
             "The calibration slope did not settle. Check p and the weights for extreme values."

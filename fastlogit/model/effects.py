@@ -14,14 +14,16 @@ from fastlogit.data.arrays import Array, as_vector
 from fastlogit.data.checks import check_aligned, check_lengths, check_weights
 from fastlogit.data.features import as_frame
 from fastlogit.data.missing import check_complete
-from fastlogit.data.source import Block, Source
+from fastlogit.design.block import Block
+from fastlogit.design.source import Source
 from fastlogit.errors import InputError
+from fastlogit.families import family_for
+from fastlogit.kernels.matrix.passes import SIGMOID
 from fastlogit.model import reference
 from fastlogit.model.inference import remarks, row_names, wald_columns
 from fastlogit.model.record import Record
 from fastlogit.model.scoring import read_rows
 from fastlogit.solver.cholesky import times_transposed
-from fastlogit.solver.objective import block_transposed
 from fastlogit.table import Table
 
 _JACOBIAN_ROWS = 256  # multiplied by the covariance together
@@ -63,12 +65,12 @@ def _rows(model: Record, X: Any, sample_weight: Any, offset: Any) -> Source:
     block = Block(
         model.encoding.design(features, refuse_unseen=True), np.zeros(rows, np.uint8), shares, offset
     )
-    return Source.of(block, len(model.centred_coef))
+    return Source.of(block)
 
 
 def _probabilities(coef: Array, block: Block) -> Array:
     """A row for each score."""
-    return np.ascontiguousarray(block.design.scores(coef, block.offset, probability=True).T)
+    return np.ascontiguousarray(family_for(len(coef)).probabilities(coef, block).T)
 
 
 def _slopes(coef: Array, block: Block) -> Array:
@@ -82,11 +84,11 @@ def _level_means(coef: Array, levels: range, block: Block) -> Array:
     """The mean probabilities if every row had one level, whose coefficient then acts as an intercept."""
     others = coef.copy()
     others[:, levels] = 0
-    scores, constant = block.design.scores(others, block.offset), block.design.only_intercept()
+    scores, constant = block.design.times(others, block.offset), block.design.only_intercept()
     means, by_class = np.empty((len(levels), len(coef))), np.ascontiguousarray(scores.T)
     for row, number in enumerate(levels):
         if len(coef) == 1:
-            p = constant.scores(coef[:, number, None], by_class[0], probability=True).T
+            p = constant.times(coef[:, number, None], by_class[0], SIGMOID).T
         else:  # the kernel takes only one offset for all classes
             moved = by_class + coef[:, number, None]
             p = np.exp(moved - moved.max(axis=0))
@@ -97,12 +99,8 @@ def _level_means(coef: Array, levels: range, block: Block) -> Array:
 
 def _pair_sums(block: Block, left: Array, p: Array) -> tuple[Array, Array]:
     """Σ w · left_k · p_m · x, by k and m; and Σ w · left_k · x, placed where k = m."""
-    left, right, size = left * block.weight, np.vstack([p, np.ones(p.shape[1])]), block.design.size
-    if size < len(p) ** 2:  # one product for all the pairs
-        columns = np.ascontiguousarray(block.design.scores(np.eye(size)).T)
-        sums = np.stack([times_transposed(left, right * column) for column in columns], axis=2)
-    else:
-        sums = np.array([[block_transposed(block, a * b) for b in right] for a in left])
+    right = np.vstack([p, np.ones(p.shape[1])])
+    sums = np.array([block.design.transposed_times((row * right).T) for row in left * block.weight])
     return sums[:, :-1], np.eye(len(p))[:, :, None] * sums[:, -1:]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from fastlogit.data.arrays import Array
 from fastlogit.data.options import as_number, normal_quantile
 from fastlogit.errors import InputError, listing
-from fastlogit.kernels.algebra import dot
+from fastlogit.kernels.matrix.algebra import dot
 from fastlogit.model import reference
 from fastlogit.model.record import ASK_WEIGHT_KIND, Record
 from fastlogit.solver.cholesky import Cholesky

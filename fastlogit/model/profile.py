@@ -11,16 +11,16 @@ from fastlogit.data.arrays import Array
 from fastlogit.data.options import normal_quantile
 from fastlogit.data.training import prepare
 from fastlogit.errors import ConvergenceError, InputError
-from fastlogit.kernels.passes import HESSIAN
 from fastlogit.model.inference import check_weight_kind, has_likelihood, row_names
 from fastlogit.model.record import Record
-from fastlogit.solver.cholesky import Cholesky, times_transposed
-from fastlogit.solver.direct import DirectSteps
+from fastlogit.solver.cholesky import times_transposed
 from fastlogit.solver.firth import FirthObjective
-from fastlogit.solver.newton import Goal, minimise
+from fastlogit.solver.newton import iterations, last
 from fastlogit.solver.objective import NotFinite, Objective, Point
 from fastlogit.solver.penalty import Penalty
 from fastlogit.solver.problem import MAX_HESSIAN_SIZE
+from fastlogit.solver.steps.direct import DirectSteps
+from fastlogit.solver.stopping import Goal
 from fastlogit.table import Table
 
 _STARTS, _FARTHEST = 32, 12  # of the search for other peaks; the farthest, in standard errors
@@ -55,11 +55,11 @@ def profile_intervals(model: Record, X: Any, y: Any, level: float, data: dict[st
             if uncentred:
                 coef[:, 0], like = model.intercept, replace(encoding, centre=0 * encoding.centre)
             training = prepare(X, y, options, cleanup, like=like)
-            objective = Objective(training.source)
+            objective = Objective(training.source, training.family)
             try:
                 same = training.classes == list(model.labels) and training.survey.width == encoding.width
                 same = same and math.isclose(
-                    objective.at(coef.ravel()).loss, -model.log_likelihood, rel_tol=1e-6
+                    objective.start_at(coef.ravel()).loss, -model.log_likelihood, rel_tol=1e-6
                 )
             except NotFinite:
                 raise training.not_finite_error() from None
@@ -79,12 +79,11 @@ def profile_intervals(model: Record, X: Any, y: Any, level: float, data: dict[st
 class _Profile:
     def __init__(self, objective: Objective, free: Array, coef: Array, many_peaks: bool) -> None:
         self._objective, self._free, self._many_peaks = objective, free, many_peaks
-        self._best = objective.at(coef, mode=HESSIAN)
-        self._factor = Cholesky(self._best.curvature, free)
+        self._best, self._hessian = objective.at(coef), objective.hessian_at(coef).on(free)
 
     def end(self, entry: int, z: float) -> float:
         """Where the root of the rise in deviance, which is nearly linear, is |z|; on the side of z."""
-        path = self._factor.solve(np.eye(1, len(self._best.coef), entry)[0])
+        path = self._hessian.solve(np.eye(1, len(self._best.coef), entry)[0])
         se, point = math.sqrt(path[entry]), self._best
         inside, outside, distance, reached = 0.0, math.inf, abs(z), 0.0
         for _ in range(300):
@@ -110,8 +109,7 @@ class _Profile:
         """From starts that are scattered around `point`."""
         if not self._many_peaks or len(self._free) == 1:
             return None
-        curvature = self._objective.at(point.coef, mode=HESSIAN).curvature
-        root = Cholesky(curvature, self._free[self._free != held]).inverse_root(len(point.coef))
+        root, _ = self._objective.hessian_at(point.coef).on(self._free[self._free != held]).covariance_roots()
         draws = np.random.default_rng(0).standard_normal((_STARTS, root.shape[1]))
         for move in times_transposed(draws * np.geomspace(1, _FARTHEST, _STARTS)[:, None], root):
             rival = self._refit(point.coef + move, held)
@@ -122,8 +120,8 @@ class _Profile:
     def _refit(self, start: Array, held: int) -> Point | None:
         objective, goal = self._objective, Goal(1e-7, 1.0, 200)
         penalty = Penalty(self._free[self._free != held], np.zeros(len(start)))
-        steps = DirectSteps(objective, penalty, goal, objective.shape.rows)
+        steps = DirectSteps(objective, penalty, goal)
         if not math.isfinite((point := objective.at(start, mode=steps.mode())).loss):
             return None
-        outcome = minimise(objective, penalty, steps, point, goal)
-        return outcome.point if outcome.converged else None
+        end = last(iterations(steps, point))
+        return end.point if end.converged else None

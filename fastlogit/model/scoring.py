@@ -12,6 +12,7 @@ from fastlogit.data.options import as_number, choice
 from fastlogit.data.unseen import replace_unseen
 from fastlogit.errors import InputError
 from fastlogit.kernels import threads
+from fastlogit.kernels.matrix.passes import IDENTITY, SIGMOID, SOFTMAX
 from fastlogit.kernels.threads import SPAN_ROWS
 from fastlogit.model.record import Record
 
@@ -59,7 +60,8 @@ def _score(model: Record, coef: Array, probability: bool, unseen: str, X: Any, o
     features, offset = read_rows(model, X, offset)
     if unseen != "error":
         features = replace_unseen(model.encoding, features, choice(unseen, "unseen", UNSEEN))
-    out, finite = model.encoding.score(features, coef, offset, probability, True)
+    link = IDENTITY if not probability else SIGMOID if len(coef) == 1 else SOFTMAX
+    out, finite = model.encoding.score(features, coef, offset, link, True)
     if not finite:
         check_complete(features, offset=offset)
         raise InputError("X has values so large that the log-odds overflow. Check its units.")

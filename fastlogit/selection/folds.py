@@ -10,9 +10,11 @@ import numpy as np
 
 from fastlogit.data.arrays import Array, as_vector
 from fastlogit.data.options import as_count, as_number
-from fastlogit.data.source import Block, Source
 from fastlogit.data.training import Training, prepare
+from fastlogit.design.block import Block
+from fastlogit.design.source import Source
 from fastlogit.errors import InputError, listing
+from fastlogit.families import Family
 from fastlogit.model.record import ASK_WEIGHT_KIND
 from fastlogit.selection.splitting import Split, deal, deal_counts
 from fastlogit.solver.objective import NotFinite, Objective
@@ -45,7 +47,7 @@ def _cross_validation(training: Training, count: int, seed: int) -> list[Fold]:
         dealt = _dealt(training, shares, seed)
     else:
         folds = deal(np.zeros(len(clusters), np.uint8), shares, seed)
-        dealt = training.before_class_weights.viewed(partial(_deal_clusters, folds))
+        dealt = training.before_class_weights.by_part(partial(_deal_clusters, folds))
     return [
         (_subset(training, dealt, fold, False), _subset(training, dealt, fold, True)) for fold in range(count)
     ]
@@ -75,7 +77,7 @@ def _holdout(training: Training, validation: Any, seed: int, data: Any, cleanup:
             raise InputError(
                 f"validation must be a share, row numbers, a split or (X, y): {error}."
             ) from error
-        dealt = source.viewed(partial(Block._replace, group=parts))
+        dealt = source.by_part(partial(Block._replace, group=parts))
     return _subset(training, dealt, 0, True), _subset(training, dealt, 1, True)
 
 
@@ -93,12 +95,12 @@ def _other_data(training: Training, validation: tuple[Any, ...], data: Any, clea
             f"The validation data must have the same columns and the classes {listing(training.classes)}."
         )
     try:
-        Objective(other.source).moments()
+        Objective(other.source, other.family).moments()
     except NotFinite:
         raise other.not_finite_error() from None
     if other.positive is None and other.classes != training.classes:
         numbers = np.array([training.classes.index(label) for label in other.classes])
-        source = other.before_class_weights.edited(partial(_renumber_classes, numbers))
+        source = other.before_class_weights.then(partial(_renumber_classes, numbers))
         other = other.with_rows(source, other.sample_totals[numbers.argsort()], other.survey.used_rows)
     return replace(other, class_weights=training.class_weights)
 
@@ -118,10 +120,10 @@ def _dealt(training: Training, shares: list[float], seed: int) -> Source:
     if training.weight_kind == "unknown":
         raise InputError(f"Counts are split among folds, and sampling weights are not. {ASK_WEIGHT_KIND}.")
     if training.weight_kind == "counts":
-        return training.before_class_weights.viewed(
+        return training.before_class_weights.by_part(
             partial(_deal_units, len(training.classes) == 2, shares, seed)
         )
-    return training.before_class_weights.viewed(partial(_deal_rows, shares, seed))
+    return training.before_class_weights.by_part(partial(_deal_rows, shares, seed))
 
 
 def _amounts(binary: bool, block: Block) -> Array:
@@ -153,8 +155,8 @@ def _deal_clusters(folds: Array, block: Block) -> Block:
 
 def _subset(training: Training, dealt: Source, part: int, inside: bool) -> Training:
     """The rows that are inside or outside one part."""
-    source = dealt.edited(partial(_keep_part, part, inside))
-    *totals, rows = source.total(partial(_class_totals, len(training.classes)))
+    source = dealt.then(partial(_keep_part, part, inside))
+    *totals, rows = source.total(partial(_class_totals, training.family))
     if not rows:
         raise InputError("A part of the split has no rows. Use more rows or fewer folds.")
     return training.with_rows(source, np.array(totals), int(rows))
@@ -171,11 +173,6 @@ def _keep_part(part: int, inside: bool, block: Block) -> Block:
     return block._replace(y=y, weight=weight)
 
 
-def _class_totals(classes: int, block: Block) -> Array:
-    assert block.weight is not None
-    weight = block.weight.astype(float)
-    if classes == 2:
-        totals = [np.sum(weight * (1.0 - block.y)), np.sum(weight * block.y)]
-    else:
-        totals = list(np.bincount(block.y.astype(np.intp), weight, classes))
-    return np.array([*totals, np.count_nonzero(weight)])
+def _class_totals(family: Family, block: Block) -> Array:
+    """And last, the rows with weight."""
+    return np.append(family.class_totals(block), np.count_nonzero(block.weight_column()))

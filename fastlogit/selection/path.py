@@ -9,6 +9,7 @@ import numpy as np
 from fastlogit.data.arrays import Array, as_numbers
 from fastlogit.data.options import as_count
 from fastlogit.errors import InputError
+from fastlogit.fitting.advice import solved
 from fastlogit.fitting.fitter import Fitter, open_fitter, split_options
 from fastlogit.model import Model
 from fastlogit.progress import progress_bar
@@ -95,9 +96,9 @@ def _useful_range(fitter: Fitter) -> tuple[float, float]:
         # The best ridge is near the curvature times the columns for each row.
         return 10 * curvature.max(), 1e-2 * min(width * np.median(curvature), curvature.min())
     null = replace(problem, penalty=problem.penalty._replace(free=free[factors[free] == 0]))
-    gradient = problem.objective.at(solve(null).coef.ravel()).gradient.reshape(problem.start.shape)
-    pulls = (np.abs(gradient).max(axis=0)[penalised] / factors[penalised] / scales / l1_ratio)[varies]
-    top = max(pulls.max(), 1e-6 * np.sqrt(curvature.max())) * (1 + 1e-6)
+    gradient = problem.objective.at(solved(solve(null)).coef.ravel()).gradient.reshape(problem.start.shape)
+    slopes = (np.abs(gradient).max(axis=0)[penalised] / factors[penalised] / scales / l1_ratio)[varies]
+    top = max(slopes.max(), 1e-6 * np.sqrt(curvature.max())) * (1 + 1e-6)
     if width >= 1:
         return top, top * 1e-2
     # On raw columns, those in small units come in only far below the first.

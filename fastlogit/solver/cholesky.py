@@ -3,7 +3,8 @@
 import numpy as np
 
 from fastlogit.data.arrays import Array
-from fastlogit.kernels import algebra, threads
+from fastlogit.kernels import threads
+from fastlogit.kernels.matrix import algebra
 
 _ROUNDING_FLOOR = 1e-14
 _WORK_PER_CALL = 1 << 28  # multiplications, so that Ctrl-C is heard

@@ -1,88 +1,64 @@
-"""Classical, robust and clustered covariance of the coefficients."""
+"""The middle of a sandwich covariance: Σ gradient · gradientᵀ over rows, or over clusters."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations
 
 import numpy as np
 
 from fastlogit.data.arrays import Array
-from fastlogit.data.design import design_of
-from fastlogit.data.source import Block, Source
-from fastlogit.errors import ConvergenceError
-from fastlogit.solver.cholesky import Cholesky, times_transposed
-from fastlogit.solver.objective import assemble_hessian, block_gram, weighted_gram
-from fastlogit.solver.problem import Solution
+from fastlogit.design.block import Block
+from fastlogit.design.design import Design, design_of
+from fastlogit.design.source import Source
+from fastlogit.families import Family
 
-_LEAST_PIVOT = 1e-12  # below this, rounding reaches the fourth digit of a standard error
+_ROWS_BY_CLUSTER = 4  # a block with fewer first finds out which clusters it has
 
 
-def covariance_root(
-    solution: Solution, hessian: Array, free: Array, ridge: Array, meat: Array | None = None
-) -> tuple[Array, Array]:
-    """A and B with A·Bᵀ the covariance, on the original columns: (scores, columns, rank) each.
-
-    The entries of the solution that are not in `free` count as known.
-    """
-    outputs = len(solution.coef)
-    ridge = np.concatenate([ridge, np.zeros(len(solution.basis.replaced))] * outputs)
-    factor = Cholesky(hessian, free, ridge)
-    if not ridge.any() and (factor.pivots[hessian.diagonal()[free] > 0] < _LEAST_PIVOT).any():
-        raise ConvergenceError(
-            "The standard errors are beyond the precision of float64, as when an outlier falls in one of two "
-            "nearly collinear columns. Look for extreme values in X, or pass covariance=None."
-        )
-    left = right = factor.inverse_root(len(hessian))
-    if meat is not None:
-        right = times_transposed(left, times_transposed(left.T, times_transposed(left.T, meat)))
-
-    def on_original(root: Array) -> Array:
-        by_column = root.reshape(outputs, len(root) // outputs, root.shape[1]).transpose(0, 2, 1)
-        return solution.basis.to_original(by_column).transpose(0, 2, 1)
-
-    return on_original(left), on_original(right)
+def robust_meat(
+    source: Source, family: Family, coef: Array, class_weights: Array | None, counts: bool
+) -> Array:
+    """A row of weight w is w units if weights are `counts`, else one."""
+    cost = source.shape.row_cost(family.n_scores) + source.shape.gram_cost() * family.n_grams
+    grams = partial(_robust_grams, family, coef, class_weights, counts)
+    return family.hessian(source.total(grams, cost=cost, result_size=coef.size**2 // 2))
 
 
-def _residuals(coef: Array, block: Block) -> tuple[Array, Array]:
-    """Each row's probabilities, and those less its outcome."""
-    p = block.design.scores(coef, block.offset, probability=True)
-    return p, p - (block.y[:, None] if len(coef) == 1 else block.y[:, None] == np.arange(len(coef)))
-
-
-def _weighted_residuals(coef: Array, class_weights: Array, block: Block) -> Array:
-    p, residuals = _residuals(coef, block)
-    if len(coef) > 1:
-        residuals *= class_weights[block.y.astype(np.intp), None]
-    else:
-        residuals = class_weights[0] * (1.0 - block.y[:, None]) * p - class_weights[1] * block.y[:, None] * (
-            1 - p
-        )
-    return residuals if block.weight is None else residuals * block.weight[:, None]
-
-
-def robust_meat(source: Source, coef: Array, class_weights: Array, counts: bool) -> Array:
-    """Σ score · scoreᵀ over the units: a row of weight w is w units if weights are `counts`, else one."""
-    shape = source.shape
-    grams = source.total(
-        partial(_robust_grams, coef, class_weights, counts),
-        cost=shape.row_cost() + shape.gram_cost(),
-        result_size=coef.size**2 // 2,
+def _residuals(family: Family, coef: Array, class_weights: Array | None, block: Block) -> Array:
+    return family.residuals(
+        coef, block if class_weights is None else family.with_class_weights(class_weights, block)
     )
-    return assemble_hessian(grams, len(coef))
 
 
-def _robust_grams(coef: Array, class_weights: Array, counts: bool, block: Block) -> Array:
-    repeats: Array | float = 1.0
-    if counts and block.weight is not None:
-        repeats, block = block.weight, block._replace(weight=None)
-    if counts and len(coef) == 1:  # a proportion stands for its events and its non-events
-        p = _residuals(coef, block)[0][:, 0]
-        squares = (1.0 - block.y) * (class_weights[0] * p) ** 2 + block.y * (class_weights[1] * (1 - p)) ** 2
-        return block_gram(block, repeats * squares)[None]
-    residuals = _weighted_residuals(coef, class_weights, block).T
-    products = [residuals[0] ** 2] if len(coef) == 1 else (-a * b for a, b in combinations(residuals, 2))
-    return np.array([block_gram(block, repeats * product) for product in products])
+def _robust_grams(
+    family: Family, coef: Array, class_weights: Array | None, counts: bool, block: Block
+) -> Array:
+    def outer_weights(units: Block) -> Array:
+        return family.outer_weights(_residuals(family, coef, class_weights, units))
+
+    if not counts:
+        return block.design.gram(outer_weights(block))
+    # A proportion stands for its events and its non-events.
+    each = [
+        part.weight_column() * outer_weights(part._replace(weight=None)) for part in family.by_outcome(block)
+    ]
+    return block.design.gram(sum(each[1:], each[0]))
+
+
+def clustered_meat(
+    source: Source, family: Family, coef: Array, class_weights: Array | None, clusters: int
+) -> Array:
+    """Times G / (G - 1), for G clusters."""
+    gradients = partial(_design_and_residuals, family, coef, class_weights)
+    sums = sums_by_cluster(source, gradients, clusters, 3 * source.shape.row_cost(family.n_scores))
+    rows = Block(design_of(clusters, np.zeros(coef.size), sums), np.zeros(clusters))
+    return Source.of(rows).gram()[1:, 1:] * (clusters / (clusters - 1))
+
+
+def _design_and_residuals(
+    family: Family, coef: Array, class_weights: Array | None, block: Block
+) -> tuple[Design, Array]:
+    return block.design, _residuals(family, coef, class_weights, block)
 
 
 @dataclass
@@ -103,32 +79,19 @@ class _ClusterSums:
         return self
 
 
-def sums_by_cluster(source: Source, values: Callable[[Block], Array], clusters: int, cost: float) -> Array:
-    """The sum in each cluster of `values`, which has a row for each of a block's."""
-    return source.total(partial(_cluster_sums, values, clusters), cost=cost).for_all()
+def sums_by_cluster(
+    source: Source, factors: Callable[[Block], tuple[Design, Array]], clusters: int, cost: float
+) -> Array:
+    """A row for each cluster: Xᵀv over its rows for each vector v, where `factors` gives a block's X and vectors."""
+    return source.total(partial(_cluster_sums, factors, clusters), cost=cost).for_all()
 
 
-def clustered_meat(source: Source, coef: Array, class_weights: Array, clusters: int) -> Array:
-    """Σ score · scoreᵀ over the clusters, times G / (G - 1)."""
-    cost = source.shape.row_cost() + 8 * coef.size
-    sums = sums_by_cluster(source, partial(_row_scores, coef, class_weights), clusters, cost)
-    rows = Block(design_of(clusters, np.zeros(coef.size), sums), np.zeros(clusters))
-    gram = weighted_gram(Source.of(rows, 1))
-    return gram[1:, 1:] * (clusters / (clusters - 1))
-
-
-def _row_scores(coef: Array, class_weights: Array, block: Block) -> Array:
-    columns, residuals = (
-        block.design.scores(np.eye(block.design.size)),
-        _weighted_residuals(coef, class_weights, block),
-    )
-    return (residuals[:, :, None] * columns[:, None]).reshape(len(columns), coef.size)
-
-
-def _cluster_sums(values: Callable[[Block], Array], clusters: int, block: Block) -> _ClusterSums:
-    from scipy.sparse import csc_array
-
-    present, places = np.unique(np.zeros(0, int) if block.group is None else block.group, return_inverse=True)
-    rows = len(places)
-    membership = csc_array((np.ones(rows), places, np.arange(rows + 1)), shape=(len(present), rows))
-    return _ClusterSums(clusters, present, membership @ values(block))
+def _cluster_sums(
+    factors: Callable[[Block], tuple[Design, Array]], clusters: int, block: Block
+) -> _ClusterSums:
+    present, groups = None, np.zeros(0, int) if block.group is None else block.group
+    if len(groups) < _ROWS_BY_CLUSTER * clusters:
+        present, groups = np.unique(groups, return_inverse=True)
+    design, vectors = factors(block)
+    sums = design.sums_by_group(vectors, groups, clusters if present is None else len(present))
+    return _ClusterSums(clusters, present, np.hstack(list(sums)))

@@ -6,42 +6,39 @@ from functools import partial
 import numpy as np
 
 from fastlogit.data.arrays import Array
-from fastlogit.data.source import Block
-from fastlogit.kernels.passes import GRADIENT, HESSIAN
-from fastlogit.solver.cholesky import Cholesky
-from fastlogit.solver.curvature import Curvature
-from fastlogit.solver.direct import DirectSteps
-from fastlogit.solver.newton import minimise
+from fastlogit.design.block import Block
+from fastlogit.kernels.families.tile_pass import GRADIENT, HESSIAN
+from fastlogit.solver.checks.collinearity import find_aliases
+from fastlogit.solver.newton import iterations, last
 from fastlogit.solver.objective import Objective, Point
-from fastlogit.solver.problem import Problem, Solution
-from fastlogit.solver.solve import checked, find_aliases, in_basis
+from fastlogit.solver.problem import Problem, Solution, Warm
+from fastlogit.solver.steps.direct import DirectSteps
+from fastlogit.solver.stopping import HeldHessian
 
 
 class FirthObjective(Objective):
     """Its gradient is that of the plain loss after each row gains its leverage in weight, half as events."""
 
     def __init__(self, plain: Objective, free: Array) -> None:
-        super().__init__(plain.source)
+        super().__init__(plain.source, plain.family)
         self._plain, self._free = plain, free
 
     def at(self, coef: Array, direction: Array | None = None, mode: int = GRADIENT) -> Point:
         plain = self._plain.at(coef, direction, HESSIAN)
-        if not np.isfinite(plain.loss):
+        if plain.hessian is None or not np.isfinite(plain.loss):
             return plain
-        factor = Cholesky(plain.curvature, self._free)
-        rows = np.vstack([coef, factor.inverse_root(len(coef)).T])
-        weighted = Objective(
-            self.source.edited(partial(_add_leverage, rows)), self._plain.counter, with_moments=False
-        )
-        point = weighted.at(coef, mode=HESSIAN)
+        information = plain.hessian.on(self._free)
+        root, _ = information.covariance_roots()
+        source = self.source.then(partial(_add_leverage, np.vstack([coef, root.T])))
+        point = Objective(source, self.family, self._plain.counter).at(coef, mode=HESSIAN)
         # Far out the information underflows, and leverages with it.
-        loss = plain.loss - factor.log_determinant() / 2 if np.isfinite(point.loss) else np.inf
-        return replace(point, loss=loss, worst=plain.worst, reach=plain.reach)
+        loss = plain.loss - information.log_determinant() / 2 if np.isfinite(point.loss) else np.inf
+        return replace(point, loss=loss, worst_margin=plain.worst_margin, max_change=plain.max_change)
 
 
 def _add_leverage(rows: Array, block: Block) -> Block:
     """`rows` is the coefficients, then a root of the inverse information."""
-    scores = block.design.scores(rows)
+    scores = block.design.times(rows)
     odds = np.exp(-np.abs(scores[:, 0] + (0 if block.offset is None else block.offset)))
     # The leverage of a row, for each unit of its weight.
     share = odds / (1 + odds) ** 2 * np.einsum("ij,ij->i", scores[:, 1:], scores[:, 1:])
@@ -50,12 +47,12 @@ def _add_leverage(rows: Array, block: Block) -> Block:
 
 def solve_firth(problem: Problem) -> Solution:
     basis = find_aliases(problem)
-    working = in_basis(problem, basis, problem.start)
+    working = problem.in_basis(basis, problem.start)
     objective = FirthObjective(working.objective, working.penalty.free)
-    steps = DirectSteps(objective, working.penalty, working.goal, objective.shape.rows)
-    outcome = minimise(objective, working.penalty, steps, objective.at(working.start.ravel()), working.goal)
-    coef = checked(working, outcome)
-    point = working.objective.at(coef.ravel(), mode=HESSIAN)
-    return Solution(
-        basis.to_original(coef), point, basis, working.penalty.free, Curvature(point.curvature, 1)
+    end = last(
+        iterations(DirectSteps(objective, working.penalty, working.goal), objective.at(working.start.ravel()))
     )
+    # The likelihood and the information that are reported are the plain ones.
+    point = working.objective.at(end.coef, mode=HESSIAN)
+    held = point.hessian and HeldHessian(point.hessian.on(working.penalty.free), 1)
+    return replace(Solution.at(end, working, basis), loss=point.loss, warm=Warm(point, held))

@@ -3,17 +3,17 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
 
 import numpy as np
 
 from fastlogit.data.arrays import Array
-from fastlogit.data.source import Block, Source
-from fastlogit.kernels import algebra, passes
-from fastlogit.kernels.passes import DIAGONAL, GRADIENT, HESSIAN, PRODUCT
-
-SAMPLE_RUN = 128  # a sample takes runs of rows, which memory delivers as fast as a whole pass
+from fastlogit.design.block import Block
+from fastlogit.design.source import Source
+from fastlogit.families.family import SAMPLE_RUN, Family, Sums
+from fastlogit.kernels.families.tile_pass import DIAGONAL, GRADIENT, HESSIAN, PRODUCT
+from fastlogit.kernels.matrix import algebra
+from fastlogit.solver.hessian import Hessian
 
 
 class NotFinite(Exception):
@@ -27,18 +27,10 @@ class Point:
     coef: Array
     loss: float
     gradient: Array
-    worst: float  # the most by which a wrong class outscores the right one in any row
-    reach: float  # the most that the direction changes the log-odds of any row
-    curvature: Array  # what the mode asked for
-    moments: Array
-
-    def __iadd__(self, other: "Point") -> "Point":
-        self.loss += other.loss
-        self.gradient += other.gradient
-        self.worst, self.reach = max(self.worst, other.worst), max(self.reach, other.reach)
-        self.curvature += other.curvature
-        self.moments += other.moments
-        return self
+    worst_margin: float  # the most by which a wrong class outscores the right one in any row
+    max_change: float  # of any row's log-odds, in the step that led here; infinite at a start
+    hessian: Hessian | None = None
+    diagonal: Array | None = None  # for each score, Xᵀh and (X²)ᵀh, where h is each row's curvature
 
 
 class Passes:
@@ -48,166 +40,127 @@ class Passes:
         self.count = 0
         self._report = report
 
-    def add(self, passes: int) -> None:
+    def add(self, passes: int = 1) -> None:
         self.count += passes
         self._report(passes)
 
 
 class Objective:
-    """The loss of a source's rows, times `scale`."""
+    """The loss of each `stride`-th run of a source's rows, times `scale`."""
 
     def __init__(
-        self, source: Source, counter: Passes | None = None, scale: float = 1.0, with_moments: bool = True
+        self,
+        source: Source,
+        family: Family,
+        counter: Passes | None = None,
+        scale: float = 1.0,
+        stride: int = 1,
     ) -> None:
-        self.source, self.shape = source, source.shape
-        self.counter, self.scale, self._step = counter, scale, 1
-        self._costs = (row_cost := self.shape.row_cost(), row_cost + self.shape.gram_cost())
-        self._moments: Array | None = None if with_moments else np.zeros(0)
+        self.source, self.family, self.counter = source, family, counter or Passes()
+        self.scale, self.stride = scale, stride
+        self.shape = shape = (
+            source.shape if stride == 1 else source.shape._replace(rows=source.shape.rows // stride)
+        )
+        self.row_cost, self.hessian_cost = shape.row_cost(family.n_scores), shape.gram_cost() * family.n_grams
+        self._moments: Array | None = None
+
+    def by_score(self, values: Array) -> Array:
+        """A row for each score."""
+        return values.reshape(self.family.n_scores, -1)
 
     def moments(self) -> Array:
-        """Xᵀw and (X²)ᵀw as two rows. They come with the first pass, to save one of their own."""
+        """Xᵀw and (X²)ᵀw, as two rows. They cost no pass after `start_at`."""
         if self._moments is None:
-            self.at(np.zeros(self.shape.outputs * self.shape.size))
-        assert self._moments is not None
+            self.counter.add()
+            return self._keep_moments(self.source.moments())
         return self._moments
 
-    def sampled(self, step: int) -> "Objective":
-        """An estimate of this loss from each `step`-th run of rows."""
-        if step == 1:
-            return self
-        sample = Objective(self.source, None, self.scale * step, with_moments=False)
-        sample._step, sample.shape = self._step * step, self.shape._replace(rows=self.shape.rows // step)
-        return sample
+    def _keep_moments(self, moments: Array) -> Array:
+        if not moments.max() < math.inf:
+            raise NotFinite
+        self._moments = moments.reshape(2, -1)
+        return self._moments
 
-    def leading(self, step: int) -> "Objective":
+    def sampled(self, stride: int) -> "Objective":
+        """An estimate of this loss from each `stride`-th run of rows."""
+        return (
+            self
+            if stride == 1
+            else Objective(self.source, self.family, None, self.scale * stride, self.stride * stride)
+        )
+
+    def leading(self, stride: int) -> "Objective":
         """Like `sampled`, from the first rows of each part. Of parts on disk, the rest is then not read."""
-        source = self.source.viewed(partial(_first_rows, step), rows=self.shape.rows // step)
-        return Objective(source, None, self.scale * step, with_moments=False)
+        source = self.source.by_part(partial(_first_rows, stride), rows=self.shape.rows // stride)
+        return Objective(source, self.family, None, self.scale * stride)
+
+    def only_columns(self, chosen: Array) -> "Objective":
+        """The loss with the others' coefficients at zero; see `Design.only_columns`."""
+        numeric = min(self.shape.numeric, len(chosen) - 1)
+        source = self.source.by_part(partial(_only_columns, chosen), size=len(chosen), numeric=numeric)
+        return Objective(source, self.family)
+
+    @cached_property
+    def on_used_columns(self) -> tuple[Array, "Objective"]:
+        """The columns that have entries, weighted or not, and the loss on just those."""
+        used = np.flatnonzero(self.source.total(_used_columns, np.logical_or, result_size=self.shape.size))
+        reduced = self.only_columns(used)
+        reduced.counter = self.counter
+        return used, reduced
 
     def at(self, coef: Array, direction: Array | None = None, mode: int = GRADIENT) -> Point:
-        _, size, _, _, outputs = self.shape
-        stacked = np.empty((size, outputs if direction is None else 2 * outputs))
-        stacked.T[:outputs] = coef.reshape(outputs, size)
-        if direction is not None:
-            stacked.T[outputs:] = direction.reshape(outputs, size)
-        cost = self._costs[mode == HESSIAN]
-        length = _curvature_length(mode, outputs, size)
-        sums = partial(_block_sums, stacked, outputs, mode, self._moments is None, self._step)
-        point = self.source.total(
-            sums, cost=cost / self._step, result_size=length + len(coef), multiple=2 * SAMPLE_RUN * self._step
-        )
-        point.coef = coef
-        return self.complete(point, mode)
+        return self.point(coef, self._sums(coef, direction, mode, with_moments=False), mode)
 
-    def complete(self, point: Point, mode: int, passes: int = 1) -> Point:
-        """Take in the kernel's sums over all the blocks."""
-        _, size, _, _, outputs = self.shape
-        if self._moments is None:
-            if not point.moments.max() < math.inf:
-                raise NotFinite
-            self._moments = point.moments.reshape(2, size)
-        if mode == HESSIAN:
-            point.curvature = assemble_hessian(point.curvature.reshape(-1, size, size), outputs)
-        if self.scale != 1:
-            point.loss *= self.scale
-            point.gradient *= self.scale
-            point.curvature *= self.scale
-        if self.counter is not None:
-            self.counter.add(passes)
-        return point
+    def start_at(self, coef: Array, direction: Array | None = None, mode: int = GRADIENT) -> Point:
+        """Like `at`, for a fit's first pass, which also adds up the moments and so checks that X is finite."""
+        return self.point(coef, self._sums(coef, direction, mode, with_moments=self._moments is None), mode)
+
+    def hessian_at(self, coef: Array) -> Hessian:
+        hessian = self.at(coef, mode=HESSIAN).hessian
+        assert hessian is not None
+        return hessian
 
     def hessian_times(self, coef: Array, vector: Array) -> Array:
         return self.at(coef, vector, PRODUCT).gradient
 
+    def _sums(self, coef: Array, direction: Array | None, mode: int, with_moments: bool) -> Sums:
+        size, scores = self.shape.size, self.family.n_scores
+        stacked = np.empty((size, scores if direction is None else 2 * scores))
+        stacked.T[:scores] = coef.reshape(scores, size)
+        if direction is not None:
+            stacked.T[scores:] = direction.reshape(scores, size)
+        return self.source.total(
+            partial(self.family.sums, stacked, mode, with_moments, self.stride),
+            cost=(self.row_cost + self.hessian_cost * (mode == HESSIAN)) / self.stride,
+            result_size=self.family.curvature_length(mode, size) + len(coef),
+            multiple=2 * SAMPLE_RUN * self.stride,
+        )
 
-def _first_rows(step: int, block: Block) -> Block:
-    return block.cut(slice(0, len(block.y) // step))
-
-
-def _curvature_length(mode: int, outputs: int, size: int) -> int:
-    if mode == HESSIAN:
-        return max(1, outputs * (outputs - 1) // 2) * size * size
-    return 2 * outputs * size if mode == DIAGONAL else 0
-
-
-def _block_sums(
-    stacked: Array, outputs: int, mode: int, with_moments: bool, step: int, block: Block
-) -> Point:
-    design = block.design
-    tile_rows = SAMPLE_RUN if step > 1 else design.tile_rows(outputs, for_gram=mode == HESSIAN)
-    gradient = np.zeros(outputs * design.size)
-    curvature = np.zeros(_curvature_length(mode, outputs, design.size))
-    moments = np.zeros(2 * design.size * with_moments)
-    arguments: tuple[Any, ...] = (
-        *design.arguments(tile_rows, step),
-        block.targets(),
-        outputs if outputs > 1 else None,
-        None if outputs > 1 or design.sparse else mode in (GRADIENT, PRODUCT) and not with_moments,
-        stacked,
-        mode,
-        passes.workspace(tile_rows, len(design.centre), outputs),
-        gradient,
-        curvature,
-        moments,
-    )
-    loss, worst, reach = passes.accumulate(*arguments)
-    return Point(gradient[:0], loss, gradient, worst, reach, curvature, moments)
+    def point(self, coef: Array, sums: Sums, mode: int, passes: int = 1) -> Point:
+        """From a kernel's sums over all the blocks."""
+        size, (gradient, curvature, moments) = self.shape.size, sums.totals
+        if len(moments):
+            self._keep_moments(moments)
+        if self.scale != 1:
+            gradient *= self.scale
+            curvature *= self.scale
+        point = Point(coef, sums.loss * self.scale, gradient, sums.worst_margin, sums.max_change)
+        if mode == HESSIAN:
+            algebra.mirror(grams := curvature.reshape(-1, size, size))
+            point.hessian = Hessian(self.family.hessian(grams))
+        elif mode == DIAGONAL:
+            point.diagonal = curvature.reshape(-1, 2, size)
+        self.counter.add(passes)
+        return point
 
 
-def assemble_hessian(grams: Array, outputs: int) -> Array:
-    """The whole matrix, from a Gram matrix for each pair of classes."""
-    algebra.mirror(grams)
-    if outputs == 1:
-        return grams[0]
-    size = grams.shape[1]
-    hessian = np.zeros((outputs, size, outputs, size))
-    a, b = np.triu_indices(outputs, 1)
-    hessian[a, :, b] = hessian[b, :, a] = np.negative(grams, out=grams)
-    # p(1 - p) is the sum of p times each other class's probability, which does not cancel.
-    hessian[np.arange(outputs), :, np.arange(outputs)] = -hessian.sum(axis=2)
-    return hessian.reshape(outputs * size, outputs * size)
+def _first_rows(stride: int, block: Block) -> Block:
+    return block.cut(slice(0, len(block.y) // stride))
 
 
-def weighted_gram(source: Source, counter: Passes | None = None) -> Array:
-    """Xᵀ·diag(w)·X, with no regard to the outcome or the offset."""
-    return _least_squares(source, counter).at(np.zeros(source.shape.size), mode=HESSIAN).curvature
+def _only_columns(chosen: Array, block: Block) -> Block:
+    return block._replace(design=block.design.only_columns(chosen))
 
 
-def gram_times(objective: Objective, vectors: Array) -> Array:
-    """`weighted_gram` times each row, in one pass. Of several rows, their mean is taken out first."""
-    plain = _least_squares(objective.source, objective.counter, len(vectors))
-    return plain.hessian_times(np.zeros(vectors.size), vectors.ravel()).reshape(vectors.shape)
-
-
-def _least_squares(source: Source, counter: Passes | None, outputs: int = 1) -> Objective:
-    """At scores of zero, the curvature is a quarter of the weight, or an equal share for each class."""
-    scale = 4.0 if outputs == 1 else outputs
-    return Objective(source.edited(_without_offset, outputs=outputs), counter, scale, with_moments=False)
-
-
-def _without_offset(block: Block) -> Block:
-    return block._replace(offset=None)
-
-
-def _sums_at_zero(block: Block, mode: int, outputs: int = 1) -> Point:
-    return _block_sums(np.zeros((block.design.size, outputs)), outputs, mode, False, 1, block)
-
-
-def block_gram(block: Block, weights: Array) -> Array:
-    """The first row and lower triangle of Xᵀ·diag(weights)·X."""
-    # At scores of zero, the curvature is a quarter of the weight.
-    plain = Block(block.design, block.y, 4 * weights)
-    return _sums_at_zero(plain, HESSIAN).curvature.reshape(block.design.size, -1)
-
-
-def block_transposed(block: Block, vector: Array) -> Array:
-    """Xᵀ·vector."""
-    # At scores of zero, a non-event's residual is half its weight.
-    plain = Block(block.design, np.zeros(len(vector), np.uint8), 2 * vector)
-    return _sums_at_zero(plain, GRADIENT).gradient
-
-
-def block_loss(block: Block, scores: Array) -> float:
-    """The loss of the block's rows at these scores, which have a column for each output."""
-    plain = Block(block.design.only_intercept(), block.y, block.weight, scores)
-    return _sums_at_zero(plain, GRADIENT, scores.shape[1]).loss
+def _used_columns(block: Block) -> Array:
+    return block.design.used_columns()

@@ -1,19 +1,21 @@
 """What the solver is asked, and what it answers."""
 
-import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
 
 from fastlogit.data.arrays import Array
-from fastlogit.data.source import Shape
-from fastlogit.kernels.algebra import dot
-from fastlogit.solver.collinearity import Basis
-from fastlogit.solver.curvature import Curvature
-from fastlogit.solver.newton import Goal
+from fastlogit.kernels.matrix.algebra import dot
+from fastlogit.solver import tuning
+from fastlogit.solver.checks.collinearity import Basis
+from fastlogit.solver.hessian import Hessian
+from fastlogit.solver.newton import Iterate
 from fastlogit.solver.objective import Objective, Point
 from fastlogit.solver.penalty import Penalty
+from fastlogit.solver.stopping import Goal, HeldHessian
 
 MAX_HESSIAN_SIZE = 5_000
 
@@ -24,46 +26,92 @@ class Problem:
     penalty: Penalty  # on the columns of one score
     goal: Goal
     start: Array  # a row for each score
-    baseline: int | None  # the class whose coefficients stay zero
+    baseline: int | None  # the score whose coefficients stay zero
     rarest_share: float  # of the weight, among the classes
     centre: Array  # subtracted from each column
     precision: Array  # the relative rounding error of each column's values
     categories: list[range]  # each one's coefficient numbers
     one_signed: bool  # no category or sparse entry is negative
 
+    def full_penalty(self, pinned: bool) -> Penalty:
+        """On all the scores; see `Penalty.for_scores`."""
+        return self.penalty.for_scores(self.objective.family, self.baseline, pinned)
+
     def sample_rows(self) -> int:
         """Enough rows for a sample to show the shape of the whole."""
-        _, size, _, _, outputs = self.objective.shape
-        return int(max(12_000, 40 * size * max(1, outputs - 1), 12 * max(size, 20) / self.rarest_share))
+        size, rank = self.objective.shape.size, self.objective.family.rank
+        rare_rows = tuning.RARE_ROWS_BY_COLUMN * max(size, tuning.LEAST_COUNTED_COLUMNS)
+        by_size = tuning.SAMPLE_ROWS_BY_COEFFICIENT * size * rank
+        return int(max(tuning.LEAST_SAMPLE_ROWS, by_size, rare_rows / self.rarest_share))
 
     def spread(self) -> Array:
         """The root mean square of each centred column; 1 for an empty one."""
-        squares = self.objective.moments()[1]
+        _, squares = self.objective.moments()
         return np.sqrt(np.where(squares > 0, squares / squares[0], 1.0))
 
+    def with_goal(self, **changes: float) -> "Problem":
+        return replace(self, goal=self.goal._replace(**changes))  # type: ignore[arg-type]
 
-class Solution(NamedTuple):
+    def in_basis(self, basis: Basis, start: Array) -> "Problem":
+        objective = self.objective
+        if basis.replaced:
+            objective = Objective(basis.source(objective.source), objective.family, objective.counter)
+        return replace(
+            self, objective=objective, penalty=basis.penalty(self.penalty), start=basis.to_working(start)
+        )
+
+
+class Status(Enum):
+    OK = auto()
+    OUT_OF_STEPS = auto()
+    STUCK = auto()  # no lower point was found
+    SEPARATED = auto()
+    # The next three come where there is no Hessian to name the columns by.
+    TOO_WIDE = auto()
+    DIVERGING = auto()
+    COLLINEAR = auto()
+
+
+class Warm(NamedTuple):
+    """A start whose pass is already made."""
+
+    point: Point
+    held: HeldHessian | None = None
+
+
+@dataclass(frozen=True)
+class Solution:
+    status: Status
     coef: Array  # a row for each score, on the original columns
-    point: Point  # at or next to `coef`, in the basis
     basis: Basis
-    free: Array  # the entries of `point.coef` that were fitted
-    curvature: Curvature | None  # near `point`
+    loss: float = np.nan  # unpenalised
+    steps: int = 0
+    warm: Warm | None = None  # at or next to `coef`, in the basis
+    separated: Sequence[int] = ()  # the columns, baseline levels included, that have no finite estimate
 
-    def loss(self, penalty: Penalty) -> float:
-        """At `coef`, which lies one short Newton step from `point`."""
-        if self.basis.replaced:  # such a fit ends on a step too short to change the loss
-            return self.point.loss
-        start, end = self.point.coef, self.coef.ravel()
-        move, penalty = end - start, penalty.for_scores(len(self.coef), None, pinned=False)
-        pull = dot(penalty.ridge * end, move) + penalty.lasso_change(start, end)
-        return self.point.loss + (dot(self.point.gradient, move) - pull) / 2
+    @property
+    def hessian(self) -> Hessian:
+        """In the basis, on the entries that were fitted. The goal must have asked for it."""
+        assert self.warm is not None and self.warm.held is not None
+        return self.warm.held.hessian
 
+    @classmethod
+    def failed(cls, problem: Problem, status: Status, separated: Sequence[int] = ()) -> "Solution":
+        return cls(status, problem.start, Basis.plain(problem.objective.shape.size), separated=separated)
 
-def default_tolerance(shape: Shape, exact: bool) -> float:
-    """In standard errors: rounding where that is cheap, 0.01 for a large fit with no covariance."""
-    rows, entries = shape.rows, shape.rows * (shape.numeric + shape.scattered + 1)
-    if entries <= 500_000:
-        return 1e-9
-    if exact or (rows < 100_000 and entries * shape.outputs < 10_000_000):
-        return 1e-6
-    return min(0.01, math.sqrt(1e-9 * rows))
+    @classmethod
+    def at(cls, last: Iterate, problem: Problem, basis: Basis) -> "Solution":
+        """Where the iterations of a problem in this basis ended."""
+        point, coef, penalty = last.point, last.coef, last.penalty
+        status = Status.OUT_OF_STEPS if last.steps >= problem.goal.max_steps else Status.STUCK
+        # The last step may not have had a pass. Its quadratic model gives the loss.
+        move = coef - point.coef
+        penalty_slope = dot(penalty.ridge * coef, move) + penalty.l1_change(point.coef, coef)
+        return cls(
+            Status.OK if last.converged else status,
+            basis.to_original(problem.objective.by_score(coef)),
+            basis,
+            point.loss + (dot(point.gradient, move) - penalty_slope) / 2,
+            last.steps,
+            Warm(point, last.step.held),
+        )

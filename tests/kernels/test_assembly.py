@@ -6,8 +6,10 @@ import re
 import pytest
 from numba.core.caching import NullCache
 
-from fastlogit.kernels import elementwise, losses, passes, undamped
+from fastlogit.kernels import elementwise, losses
 from fastlogit.kernels.compile import kernel
+from fastlogit.kernels.families import binomial, undamped
+from fastlogit.kernels.matrix import passes
 from fastlogit.kernels.simd import LANES
 from tests.trust.calls import CALLS, data
 
@@ -38,8 +40,8 @@ def assembly(cached):
         slow(losses, "binary_loss", "log_loss"),
         slow(losses, "class_loss", "log_loss, classes"),
         slow(passes, "softmax", "softmax"),
-        slow(passes, "score", "probability"),
-        slow(passes, "accumulate", "gradient"),
+        slow(passes, "times", "probability"),
+        slow(binomial, "accumulate", "gradient"),
         slow(undamped, "newton_steps", "fit"),
     ],
 )

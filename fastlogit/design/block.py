@@ -1,0 +1,39 @@
+"""Some rows, ready for the kernels: their design, and what else each row has."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlogit.data.arrays import Array
+from fastlogit.design.design import Design, part_of
+from fastlogit.kernels.columns import describe
+from fastlogit.kernels.families.tile_pass import Targets
+
+
+class Block(NamedTuple):
+    design: Design
+    y: Array  # as the family reads it
+    weight: Array | None = None
+    offset: Array | None = None  # a column for each score, or a vector
+    group: Array | None = None  # cluster or fold numbers
+
+    def cut(self, span: slice) -> "Block":
+        if span.stop - span.start == len(self.y):
+            return self
+        weight, offset, group = (
+            part_of(self.weight, span),
+            part_of(self.offset, span),
+            part_of(self.group, span),
+        )
+        return Block(self.design.cut(span), self.y[span], weight, offset, group)
+
+    def targets(self) -> Targets:
+        offset_step = 0 if self.offset is None else self.offset.strides[-1]
+        return Targets(describe(self.y), describe(self.weight), describe(self.offset), offset_step)
+
+    def weight_column(self) -> Array:
+        """The weights as a column; ones if there are none."""
+        return np.broadcast_to(1.0, (len(self.y), 1)) if self.weight is None else self.weight[:, None]
+
+    def reweighted(self, factor: Array) -> "Block":
+        return self._replace(weight=factor if self.weight is None else self.weight * factor)

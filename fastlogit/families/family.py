@@ -1,0 +1,136 @@
+"""What the solver and the inference ask of a likelihood."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fastlogit.data.arrays import Array
+from fastlogit.design.block import Block
+from fastlogit.kernels.families import tile_pass
+from fastlogit.kernels.families.tile_pass import DIAGONAL, HESSIAN, Totals
+
+SAMPLE_RUN = 128  # a sample takes runs of rows, which memory delivers as fast as a whole pass
+_RESIDUAL_TILE = 128  # rows
+
+
+@dataclass(slots=True)
+class Sums:
+    """What a pass finds in some rows."""
+
+    loss: float
+    worst_margin: float  # the most by which a wrong class outscores the right one in any row
+    max_change: float  # the most that the direction changes the log-odds of any row
+    totals: Totals
+
+    def __iadd__(self, other: "Sums") -> "Sums":
+        self.loss += other.loss
+        self.worst_margin = max(self.worst_margin, other.worst_margin)
+        self.max_change = max(self.max_change, other.max_change)
+        for mine, theirs in zip(self.totals, other.totals, strict=True):
+            mine += theirs
+        return self
+
+
+class Family(ABC):
+    """Coefficients have a row for each score. Classes are numbered as in a block's y."""
+
+    n_classes: int
+    n_scores: int
+    n_grams: int  # Gram matrices in a Hessian
+    shift_invariant: ClassVar[bool]  # adding one number to all of a row's scores changes no probability
+    link: ClassVar[int]  # from scores to probabilities, for `Design.times`
+    kernels: ClassVar[Any]  # the module with `accumulate` and `residuals`
+    newton_steps: ClassVar[Any] = None  # the kernel that fits a few rows in one call, if there is one
+
+    @property
+    def rank(self) -> int:
+        """The number of scores that the data can determine."""
+        return self.n_scores - self.shift_invariant
+
+    @abstractmethod
+    def class_shares(self, y: Array) -> Array:
+        """Each row's share in each class."""
+
+    @abstractmethod
+    def class_totals(self, block: Block) -> Array:
+        """The weight of each class."""
+
+    @abstractmethod
+    def with_class_weights(self, class_weights: Array, block: Block) -> Block:
+        """The rows with each class's share of them weighted."""
+
+    @abstractmethod
+    def by_outcome(self, block: Block) -> list[Block]:
+        """Blocks of the same design whose losses add up to this one's, with one class in each row."""
+
+    @abstractmethod
+    def hessian(self, grams: Array) -> Array:
+        """The whole matrix, from the `n_grams` of a pass."""
+
+    @abstractmethod
+    def outer_weights(self, residuals: Array) -> Array:
+        """The weights of the Gram matrices from which `hessian` makes Σ gradient · gradientᵀ over the rows."""
+
+    @abstractmethod
+    def margins(self, scores: Array, y: Array) -> Array:
+        """By how much each row's outcome outscores each rival. Zero where both occur in the row."""
+
+    @abstractmethod
+    def contrasts(self, scores: Array, y: Array) -> Array:
+        """Like `margins` but for the sign, and also where both occur."""
+
+    @abstractmethod
+    def without_rivals(self, block: Block, beaten: Array) -> Block:
+        """The weighted rows at scores of zero, with no curvature along the margins that are `beaten`."""
+
+    def start(self, class_totals: Array, baseline: int | None) -> Array:
+        """The intercepts of the model with no other term."""
+        return np.log(class_totals / class_totals[baseline or 0])[-self.n_scores :]
+
+    def null_log_likelihood(self, class_totals: Array, intercept: bool) -> float:
+        """Of the model with no offset and no term but, if it has one, the intercept."""
+        totals = class_totals.tolist()
+        if not intercept:
+            return -sum(totals) * math.log(len(totals))
+        others = [sum(totals[:k] + totals[k + 1 :]) for k in range(len(totals))]
+        return -sum(total * math.log1p(rest / total) for total, rest in zip(totals, others, strict=True))
+
+    def probabilities(self, coef: Array, block: Block) -> Array:
+        """A column for each score."""
+        return block.design.times(coef, block.offset, self.link)
+
+    def loss_and_residuals(self, scores: Array, block: Block) -> tuple[float, Array]:
+        """The weighted loss at these scores, which include any offset, and its derivative by each."""
+        out, work = np.empty(scores.shape), tile_pass.workspace(_RESIDUAL_TILE, 0, self.n_scores)
+        targets = block._replace(offset=scores).targets()
+        return self.kernels.residuals(targets, _RESIDUAL_TILE, work, out), out
+
+    def residuals(self, coef: Array, block: Block) -> Array:
+        return self.loss_and_residuals(block.design.times(coef, block.offset), block)[1]
+
+    def curvature_length(self, mode: int, size: int) -> int:
+        return (
+            self.n_grams * size * size if mode == HESSIAN else 2 * self.n_scores * size * (mode == DIAGONAL)
+        )
+
+    def sums(self, stacked: Array, mode: int, with_moments: bool, stride: int, block: Block) -> Sums:
+        """One pass over each `stride`-th run of rows. `stacked` is as the kernel takes it."""
+        design, size = block.design, block.design.size
+        tile_rows = SAMPLE_RUN if stride > 1 else design.tile_rows(self.n_scores, for_gram=mode == HESSIAN)
+        totals = Totals(
+            np.zeros(self.n_scores * size),
+            np.zeros(self.curvature_length(mode, size)),
+            np.zeros(2 * size * with_moments),
+        )
+        work = tile_pass.workspace(tile_rows, len(design.numeric.centre), self.n_scores)
+        loss, worst_margin, max_change = self.kernels.accumulate(
+            *design.kernel_arguments(tile_rows, stride), block.targets(), stacked, mode, work, totals
+        )
+        if with_moments:
+            design.with_squares_of_ones(totals.moments)
+        if mode == DIAGONAL:
+            design.with_squares_of_ones(totals.curvature)
+        return Sums(loss, worst_margin, max_change, totals)

@@ -1,0 +1,55 @@
+"""Three classes or more: a score for each, and y is the class's number."""
+
+import numpy as np
+
+from fastlogit.data.arrays import Array
+from fastlogit.design.block import Block
+from fastlogit.families.family import Family
+from fastlogit.kernels.families import multinomial
+from fastlogit.kernels.matrix.passes import SOFTMAX
+
+_IMPOSSIBLE = -1000.0  # a score this low gives a probability of exactly zero
+
+
+class Multinomial(Family):
+    """A Hessian has a Gram matrix for each pair of classes."""
+
+    shift_invariant, link, kernels = True, SOFTMAX, multinomial
+
+    def __init__(self, classes: int) -> None:
+        self.n_classes = self.n_scores = classes
+        self.n_grams = classes * (classes - 1) // 2
+
+    def class_shares(self, y: Array) -> Array:
+        return y[:, None] == np.arange(self.n_classes)
+
+    def class_totals(self, block: Block) -> Array:
+        return np.bincount(block.y.astype(np.intp), block.weight_column()[:, 0], self.n_classes)
+
+    def with_class_weights(self, class_weights: Array, block: Block) -> Block:
+        return block.reweighted(class_weights[block.y.astype(np.intp)])
+
+    def by_outcome(self, block: Block) -> list[Block]:
+        return [block]
+
+    def hessian(self, grams: Array) -> Array:
+        classes, size = self.n_classes, grams.shape[1]
+        matrix, each = np.zeros((classes, size, classes, size)), np.arange(classes)
+        a, b = np.triu_indices(classes, 1)
+        matrix[a, :, b] = matrix[b, :, a] = np.negative(grams, out=grams)
+        # p(1 - p) is the sum of p times each other class's probability, which does not cancel.
+        matrix[each, :, each] = -matrix.sum(axis=2)
+        return matrix.reshape(classes * size, classes * size)
+
+    def outer_weights(self, residuals: Array) -> Array:
+        """A row's residuals sum to zero, as the rows of its curvature do."""
+        a, b = np.triu_indices(self.n_classes, 1)
+        return -residuals[:, a] * residuals[:, b]
+
+    def margins(self, scores: Array, y: Array) -> Array:
+        return np.take_along_axis(scores, y.astype(np.intp)[:, None], axis=1) - scores
+
+    contrasts = margins
+
+    def without_rivals(self, block: Block, beaten: Array) -> Block:
+        return block._replace(offset=_IMPOSSIBLE * beaten)

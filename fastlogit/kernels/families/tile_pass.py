@@ -1,0 +1,203 @@
+"""One read of a block of rows under a family: its loss, gradient and curvature, a tile at a time."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastlogit.kernels.columns import Column, Floats, read_into
+from fastlogit.kernels.compile import helper, inline
+from fastlogit.kernels.matrix import in_place, products
+from fastlogit.kernels.matrix.categorical import Categories
+from fastlogit.kernels.matrix.dense import MOST_VECTORS, Numeric
+from fastlogit.kernels.matrix.in_place import PACKED
+from fastlogit.kernels.matrix.passes import unpack
+from fastlogit.kernels.matrix.products import PADDING, Span, first_aligned, padded
+from fastlogit.kernels.matrix.sparse import SparseRows
+from fastlogit.kernels.simd import LANES, first_lanes, load, splat, store, where
+
+# What a pass adds up beside the loss.
+GRADIENT = 0
+HESSIAN = 1  # the gradient, and for each pair of classes a Gram matrix: its first row and lower triangle
+DIAGONAL = 2  # the gradient, and for each score Xᵀh and (X²)ᵀh
+PRODUCT = 3  # the Hessian times the direction, in the gradient's place
+
+
+class Targets(NamedTuple):
+    """From the span's first row on."""
+
+    y: Column
+    weight: Column
+    offset: Column
+    offset_step: int  # bytes from one score's offset to the next one's
+
+
+class Totals(NamedTuple):
+    """What a pass adds to."""
+
+    gradient: Floats
+    curvature: Floats  # as the mode says
+    moments: Floats  # Xᵀw and (X²)ᵀw, unless it is empty
+
+
+class Vectors(NamedTuple):
+    """A tile's values by row. The last four hold a vector for each score, `pitch` apart."""
+
+    n_scores: int
+    pitch: int
+    y: Floats
+    weights: Floats
+    curvature: Floats  # the weights of one Gram matrix
+    scores: Floats
+    changes: Floats  # of the scores, along the direction
+    residuals: Floats  # the loss's derivative by each score
+    probabilities: Floats
+
+
+class RowFunctions(NamedTuple):
+    """What a family supplies. Each takes the `Vectors` and their number of rows, in whole vectors."""
+
+    evaluate: Any  # (…, weighted): sets the residuals; returns the loss and the worst margin
+    max_change: Any  # the most by which the changes move the log-odds of any row
+    curvature_times: Any  # sets the residuals to their change along the direction
+    pair_curvature: Any  # (…, a, b): sets the curvature to its size between classes a and b
+
+
+def workspace(tile_rows: int, columns: int, n_scores: int) -> Floats:
+    return products.workspace(tile_rows, MOST_VECTORS + 3 + 4 * n_scores + columns)
+
+
+@inline
+def _vectors_in(work: Floats, n_scores: int, pitch: int) -> Vectors:
+    by_score, size = work[3 * pitch :], n_scores * pitch
+    return Vectors(
+        n_scores,
+        pitch,
+        work,
+        work[pitch:],
+        work[2 * pitch :],
+        by_score,
+        by_score[size:],
+        by_score[2 * size :],
+        by_score[3 * size :],
+    )
+
+
+@helper
+def _read_targets(targets: Targets, start: int, count: int, spare: Floats, vectors: Vectors) -> bool:
+    """Adds the offset to the scores, and returns whether there are weights. Rows that pad the tile get none."""
+    y, weights, (weighted, _, _) = vectors.y, vectors.weights, targets.weight
+    products.add_columns(
+        targets.offset,
+        targets.offset_step,
+        vectors.n_scores,
+        start,
+        count,
+        vectors.pitch,
+        spare,
+        vectors.scores,
+    )
+    read_into(targets.y, start, count, y)
+    if weighted:
+        read_into(targets.weight, start, count, weights)
+    for i in range(0, padded(count), LANES):
+        present = first_lanes(count - i)
+        store(y, i, where(present, load(y, i), 0.0))
+        store(weights, i, where(present, load(weights, i) if weighted else splat(1.0), 0.0))
+    return weighted != 0
+
+
+def _named_after(family: RowFunctions, function: Any) -> Any:
+    """Machine code is cached and linked by module and name, which must differ between families."""
+    function.__module__ = family.evaluate.__module__
+    return function
+
+
+def accumulate_for(family: RowFunctions, reads_in_place: bool = False) -> Callable[..., Any]:
+    """The pass, to be compiled. `reads_in_place` suits a family of one score."""
+    evaluate, max_change, curvature_times, pair_curvature = family
+
+    def accumulate(
+        numeric: Numeric,
+        categories: Categories | None,
+        rows: SparseRows | None,
+        span: Span,
+        targets: Targets,
+        coef: Floats,
+        mode: int,
+        work: Floats,
+        totals: Totals,
+    ) -> tuple[float, float, float]:
+        """Add to `totals`, and return the loss, the worst margin and the largest change of log-odds.
+
+        `coef` has a column for each score, then, if there is a direction, as many again.
+        """
+        gradient, curvature, moments = totals
+        size, width, pitch = len(coef), len(numeric.centre), span.tile_rows + PADDING
+        n_scores, layout = len(gradient) // size, np.int64(PACKED)
+        if reads_in_place:  # noqa: SIM102  (alone, so that Numba can leave the code out)
+            if (mode == GRADIENT or mode == PRODUCT) and not len(moments):  # noqa: SIM109
+                layout = in_place.layout(numeric)
+        spare = work[first_aligned(work) :]
+        vectors = _vectors_in(spare[MOST_VECTORS * pitch :], n_scores, pitch)
+        packed = vectors.probabilities[n_scores * pitch :]
+        loss, worst_margin, change = 0.0, -math.inf, 0.0
+        for start in range(span.first, span.end, span.ahead):
+            tile = products.tile_at(numeric, categories, layout, span, start, packed)
+            count, whole, upcoming = tile.rows, padded(tile.rows), start + span.ahead
+            products.times(tile, categories, rows, coef, vectors.scores)
+            if reads_in_place and tile.width < width:
+                alone = np.bool_(False)
+                in_place.add_scores(
+                    numeric, layout, start, count, upcoming, alone, pitch, coef, vectors.scores
+                )
+            weighted = _read_targets(targets, start - span.first, count, spare, vectors)
+            tile_loss, margin = evaluate(vectors, whole, weighted)
+            loss, worst_margin = loss + tile_loss, max(worst_margin, margin)
+            if mode == PRODUCT:
+                curvature_times(vectors, whole)
+            elif coef.shape[1] > n_scores:
+                change = max(change, max_change(vectors, whole))
+            products.add_transposed(tile, categories, rows, vectors.residuals, n_scores, gradient, size)
+            if reads_in_place and tile.width < width:
+                slopes = gradient[size - width :]
+                in_place.add_transposed(numeric, layout, start, count, upcoming, vectors.residuals, slopes)
+            if len(moments):
+                products.add_moments(tile, categories, rows, vectors.weights, moments, size)
+            if mode == HESSIAN:
+                out = curvature
+                for a in range(max(1, n_scores - 1)):
+                    for b in range(a + 1, max(2, n_scores)):
+                        pair_curvature(vectors, whole, a, b)
+                        products.add_gram(tile, categories, rows, vectors.curvature, spare, out, size)
+                        out = out[size * size :]
+            elif mode == DIAGONAL:
+                for a in range(n_scores):
+                    pair_curvature(vectors, whole, a, a)
+                    products.add_moments(
+                        tile, categories, rows, vectors.curvature, curvature[2 * a * size :], size
+                    )
+        return loss, worst_margin, change
+
+    return _named_after(family, accumulate)
+
+
+def residuals_for(family: RowFunctions) -> Callable[..., Any]:
+    """The kernel for rows whose scores are known, to be compiled."""
+    evaluate = family.evaluate
+
+    def residuals(targets: Targets, tile_rows: int, work: Floats, out: Floats) -> float:
+        """Write the residuals of the scores in `targets.offset`, and return the loss."""
+        pitch, spare = tile_rows + PADDING, work[first_aligned(work) :]
+        vectors, loss = _vectors_in(spare[pitch:], out.shape[1], pitch), 0.0
+        for start in range(0, len(out), tile_rows):
+            count = min(tile_rows, len(out) - start)
+            for k in range(vectors.n_scores):
+                products.fill(0.0, count, vectors.scores[k * pitch :])
+            weighted = _read_targets(targets, start, count, spare, vectors)
+            loss += evaluate(vectors, padded(count), weighted)[0]
+            unpack(vectors.residuals, count, pitch, out[start:])
+        return loss
+
+    return _named_after(family, residuals)

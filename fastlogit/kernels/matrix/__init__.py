@@ -1,0 +1,1 @@
+"""Products with each kind of matrix, and linear algebra on the Hessian."""

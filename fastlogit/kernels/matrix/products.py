@@ -1,0 +1,203 @@
+"""X·b, Xᵀ·r and Xᵀ·diag(h)·X on one tile of rows, for any mix of matrix kinds.
+
+Coefficients are ordered intercept, category levels or sparse columns, numeric columns. Those of
+several scores lie side by side, so that one scattered read fetches them all. A kind that is absent is
+None, and Numba compiles its branches away. Constant arguments are wrapped in NumPy scalars, or Numba
+would compile the helper again for each value.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlogit.kernels.columns import Column, Floats, Indices, read_into
+from fastlogit.kernels.compile import helper, inline
+from fastlogit.kernels.matrix import categorical, dense, sparse
+from fastlogit.kernels.matrix.categorical import Categories
+from fastlogit.kernels.matrix.dense import ROW_GROUP, Numeric
+from fastlogit.kernels.matrix.in_place import PACKED
+from fastlogit.kernels.matrix.sparse import SparseRows
+from fastlogit.kernels.simd import LANES, lane_sum, load, splat, store
+
+PADDING = 8  # keeps a tile's vectors out of each other's cache sets
+_PANEL = 192  # Gram products walk this many columns at a time, so that they stay in the second-level cache
+
+
+class Span(NamedTuple):
+    """The rows that a pass visits."""
+
+    first: int
+    end: int
+    tile_rows: int
+    ahead: int  # rows from one tile's start to the next one's
+
+
+class Tile(NamedTuple):
+    packed: Floats
+    width: int  # of `packed`; 0 if the numeric columns are left to `in_place`
+    start: int
+    rows: int
+    pitch: int  # from one of the tile's vectors to the next
+
+
+def workspace(tile_rows: int, vectors: int) -> Floats:
+    """Room for so many vectors of a tile, from `first_aligned` on."""
+    return np.empty((vectors + 1) * (tile_rows + PADDING))
+
+
+@helper
+def first_aligned(work: Floats) -> int:
+    return int(-np.int64(work.ctypes.data) % 64 // 8)
+
+
+@inline
+def padded(rows: int) -> int:
+    return rows + -rows % ROW_GROUP
+
+
+@inline
+def tile_at(
+    numeric: Numeric, categories: Categories | None, layout: int, span: Span, start: int, packed: Floats
+) -> Tile:
+    """Packs the categories, and the numeric columns unless they can be read in place."""
+    count, pitch = min(span.tile_rows, span.end - start), span.tile_rows + PADDING
+    if categories is not None:
+        categorical.pack(categories, start, count)
+    if layout != PACKED and count % LANES == 0:
+        return Tile(packed, 0, start, count, pitch)
+    dense.pack(numeric, start, count, span.end, span.ahead, packed, pitch)
+    return Tile(packed, len(numeric.centre), start, count, pitch)
+
+
+@helper
+def fill(value: float, rows: int, out: Floats) -> None:
+    for i in range(0, padded(rows), LANES):
+        store(out, i, splat(value))
+
+
+@helper
+def add_columns(
+    first: Column, step: int, count: int, start: int, rows: int, pitch: int, spare: Floats, out: Floats
+) -> None:
+    """Add `count` columns, which lie `step` bytes apart, to as many vectors. An absent column adds nothing."""
+    address, stride, kind = first
+    for k in range(count if address else 0):
+        read_into((address + k * step, stride, kind), start, rows, spare)
+        for i in range(0, rows, LANES):
+            store(out, k * pitch + i, load(out, k * pitch + i) + load(spare, i))
+
+
+@helper
+def times(
+    tile: Tile, categories: Categories | None, rows: SparseRows | None, coef: Floats, out: Floats
+) -> None:
+    """A vector for each column of `coef`."""
+    packed, width, start, count, pitch = tile
+    for k in range(coef.shape[1]):
+        fill(coef[0, k], count, out[k * pitch :])
+    if categories is not None:
+        categorical.add_scores(categories.places, count, pitch, coef, out)
+    if rows is not None:
+        sparse.add_scores(rows, start, count, pitch, coef, out)
+    dense.add_scores(packed, width, padded(count), pitch, coef, out)
+
+
+@helper
+def _add_scattered(
+    tile: Tile, categories: Categories | None, rows: SparseRows | None, vector: Floats, out: Floats
+) -> None:
+    """Xᵀ·r for the intercept and the columns that are not numeric."""
+    total = splat(0.0)
+    for i in range(0, tile.rows, LANES):
+        total += load(vector, i)
+    out[0] += lane_sum(total)
+    if categories is not None:
+        categorical.add_transposed(categories.places, tile.rows, vector, out)
+    if rows is not None:
+        sparse.add_transposed(rows, tile.start, tile.rows, vector, out)
+
+
+@helper
+def add_transposed(
+    tile: Tile,
+    categories: Categories | None,
+    rows: SparseRows | None,
+    vectors: Floats,
+    count: int,
+    out: Floats,
+    size: int,
+) -> None:
+    """Xᵀ·r for `count` vectors r, each into `size` entries of `out`."""
+    packed, width, _, length, pitch = tile
+    for k in range(count):
+        _add_scattered(tile, categories, rows, vectors[k * pitch :], out[k * size :])
+    dense.add_transposed(packed, width, padded(length), pitch, vectors, count, out[size - width :], size)
+
+
+@helper
+def add_gram(
+    tile: Tile,
+    categories: Categories | None,
+    rows: SparseRows | None,
+    weights: Floats,
+    spare: Floats,
+    out: Floats,
+    size: int,
+) -> None:
+    """The first row and the lower triangle. `spare` holds `dense.MOST_VECTORS`."""
+    packed, width, start, count, pitch = tile
+    add_transposed(tile, categories, rows, weights, np.int64(1), out, size)
+    if categories is not None:
+        categorical.add_gram(categories.places, count, weights, out, size)
+    if rows is not None:
+        sparse.add_gram(rows, start, count, weights, out, size)
+    whole, first = padded(count), size - width
+    for panel in range(0, width, _PANEL):
+        for j in range(panel, width, dense.MOST_VECTORS):
+            group, row = min(dense.MOST_VECTORS, width - j), out[(first + j) * size :]
+            dense.multiply(packed[j * pitch :], group, whole, pitch, weights, spare)
+            columns, sums = min(_PANEL, j + group - panel), row[first + panel :]
+            dense.add_transposed(packed[panel * pitch :], columns, whole, pitch, spare, group, sums, size)
+            for k in range(group if panel == 0 and first > 1 else 0):
+                _add_scattered(tile, categories, rows, spare[k * pitch :], row[k * size :])
+
+
+@helper
+def add_moments(
+    tile: Tile,
+    categories: Categories | None,
+    rows: SparseRows | None,
+    weights: Floats,
+    out: Floats,
+    size: int,
+) -> None:
+    """Xᵀ·w, then (X²)ᵀ·w. The squares of columns of zeros and ones are left out, since they equal the sums."""
+    packed, width, start, count, pitch = tile
+    _add_scattered(tile, categories, rows, weights, out)
+    if rows is not None:
+        sparse.add_squares(rows, rows.values, start, count, weights, out[size:])
+    dense.add_moments(
+        packed, width, padded(count), pitch, weights, out[size - width :], out[2 * size - width :]
+    )
+
+
+@helper
+def add_by_group(
+    tile: Tile,
+    categories: Categories | None,
+    rows: SparseRows | None,
+    vector: Floats,
+    groups: Indices,
+    out: Floats,
+) -> None:
+    """Xᵀ·r over each group's rows, into that group's row of `out`."""
+    packed, width, start, count, pitch = tile
+    for i in range(count):
+        out[groups[i], 0] += vector[i]
+        sums = out[groups[i], out.shape[1] - width :]
+        for j in range(width):
+            sums[np.uint64(j)] += vector[i] * packed[np.uint64(j * pitch + i)]
+    if categories is not None:
+        categorical.add_by_group(categories.places, count, vector, groups, out)
+    if rows is not None:
+        sparse.add_by_group(rows, start, count, vector, groups, out)

@@ -1,0 +1,1 @@
+"""The ways to propose a step, which are all that differs between shapes of problem."""

@@ -1,0 +1,129 @@
+"""Steps by conjugate gradients, for problems whose Hessian is too large or too dear to hold."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlogit.data.arrays import Array
+from fastlogit.kernels.families.tile_pass import DIAGONAL
+from fastlogit.kernels.matrix.algebra import dot
+from fastlogit.solver import tuning
+from fastlogit.solver.newton import Step
+from fastlogit.solver.objective import Objective, Point
+from fastlogit.solver.penalty import Penalty
+from fastlogit.solver.steps.active_set import Face
+from fastlogit.solver.steps.preconditioner import Diagonal, Preconditioner
+from fastlogit.solver.steps.structure import Structure, find_structure
+from fastlogit.solver.stopping import Goal
+
+_SOLVED_SHARE, _SINGULAR_ERROR = 1e-20, 1e-3
+
+
+class Approximation(NamedTuple):
+    solution: Array
+    squared: float  # `right · solution`, which rises to the squared Newton decrement
+    most_left: float  # an upper estimate of the rest of that
+    share_left: float  # of the residual's square
+
+
+class HessianProducts:
+    """The penalised Hessian at a point, known by its products and its diagonal."""
+
+    def __init__(self, objective: Objective, penalty: Penalty, point: Point, structure: Structure) -> None:
+        self._objective, self._ridge, self._coef = objective, penalty.ridge, point.coef
+        self._diagonal, self._structure = Diagonal.at(point, penalty), structure
+        self.products = 0
+
+    def damp(self, slope: Array, loss: float) -> None:
+        """Add curvature that fades with the slope. The columns that a lasso frees are often collinear."""
+        diagonal = self._diagonal.values.ravel()
+        self._ridge = (
+            self._ridge + min(tuning.MOST_DAMPING, math.sqrt(dot(slope, slope / diagonal) / loss)) * diagonal
+        )
+
+    def times(self, vector: Array) -> Array:
+        self.products += 1
+        return self._objective.hessian_times(self._coef, vector) + self._ridge * vector
+
+    def approximations(self, entries: Array, right: Array) -> Iterator[Approximation]:
+        """Ever better solutions on the `entries`, by preconditioned conjugate gradients."""
+        mask = np.zeros(len(right))
+        mask[entries] = 1
+        preconditioner = Preconditioner(self._diagonal, self._structure, mask)
+        solution, residual, direction = np.zeros(len(right)), right * mask, np.zeros(len(right))
+        squared, size, first_size = 0.0, 1.0, None
+        for _ in range(tuning.MOST_PRODUCTS):
+            scaled = preconditioner.solve(residual)
+            last_size, size = size, dot(residual, scaled)
+            first_size = first_size or size
+            yield Approximation(
+                solution, squared, preconditioner.most_left(residual), size and size / first_size
+            )
+            if not size > 0:
+                return
+            direction *= size / last_size
+            direction += scaled
+            product = self.times(direction)
+            if not (curvature := dot(direction, product)) > 0:
+                return
+            solution += size / curvature * direction
+            residual -= size / curvature * product * mask
+            squared += size * size / curvature
+
+
+class ConjugateSteps:
+    def __init__(self, objective: Objective, penalty: Penalty, goal: Goal, categories: list[range]) -> None:
+        self.objective, self.penalty, self.goal, self._categories = objective, penalty, goal, categories
+        self.products = 0
+
+    @cached_property
+    def _structure(self) -> Structure:
+        return find_structure(self.objective, self.penalty, self._categories)
+
+    def mode(self) -> int:
+        return DIAGONAL
+
+    def moved(self, start: Point, end: Point, fraction: float) -> None:
+        """Nothing carries over from one step to the next."""
+
+    def propose(self, point: Point) -> Step:
+        penalty, hessian = self.penalty, HessianProducts(self.objective, self.penalty, point, self._structure)
+        slope = point.gradient + penalty.ridge * point.coef
+        if penalty.limits is None:
+            found = self._solve(hessian, penalty.free, slope, point.loss)
+            target = point.coef - found.solution
+        else:
+            face, steepest = Face(penalty, target := point.coef.copy(), slope), np.zeros(len(slope))
+            steepest[penalty.free] = face.steepest[penalty.free]
+            hessian.damp(steepest, point.loss)
+            found = self._solve(hessian, face.entries, -face.steepest, point.loss)
+            face.take(found.solution, hessian.times)
+        self.products += hessian.products
+        distance = math.sqrt((found.squared + found.most_left) / self.goal.unit)
+        return Step(target, distance, distance)
+
+    def _solve(self, hessian: HessianProducts, entries: Array, right: Array, loss: float) -> Approximation:
+        allowed = self.goal.squared_decrement
+        for found in hessian.approximations(entries, right):
+            if found.squared + found.most_left <= allowed or found.most_left <= allowed / 2:
+                break
+            if found.squared > allowed:  # far from the optimum, the quadratic model is not worth solving well
+                forcing = max(tuning.FORCING_SLOPE * math.sqrt(found.squared / loss), tuning.FORCING_LEAST)
+                if found.share_left <= min(tuning.FORCING_MOST, forcing):
+                    break
+        return found
+
+
+def is_singular(objective: Objective, penalty: Penalty, point: Point) -> bool:
+    """Whether some combination of the free columns changes no score: then H·x = H·v does not give back v."""
+    assert point.diagonal is not None
+    hessian = HessianProducts(objective, penalty, point, Structure())
+    scale, probe = np.sqrt(point.diagonal[:, 1].ravel()[penalty.free]), np.zeros(len(point.coef))
+    probe[penalty.free] = np.random.default_rng(0).standard_normal(len(scale)) / scale
+    for found in hessian.approximations(penalty.free, hessian.times(probe)):
+        if found.share_left < _SOLVED_SHARE:
+            break
+    return bool(np.abs((found.solution - probe)[penalty.free] * scale).max() > _SINGULAR_ERROR)

@@ -1,0 +1,96 @@
+"""What one read of the rows shows of the Hessian at every point, beyond its diagonal."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlogit.data.arrays import Array
+from fastlogit.design.cost import factor_cost
+from fastlogit.kernels.matrix.algebra import dot
+from fastlogit.solver import tuning
+from fastlogit.solver.cholesky import Cholesky, times, times_transposed
+from fastlogit.solver.objective import Objective
+from fastlogit.solver.penalty import Penalty
+
+
+class Structure(NamedTuple):
+    symmetric: bool = False  # the classes may all shift together, which only the ridge resists
+    decorrelate: Callable[[Array], Array] | None = None  # solves with the columns' correlations, roughly
+    level: bool = False  # the diagonal is better `levelled`
+    # Columns whose sum hardly varies between rows, so that the intercept can undo a shift of them all.
+    # Each group comes with the variance of that sum.
+    groups: tuple[tuple[slice, float], ...] = ()
+
+
+def find_structure(objective: Objective, penalty: Penalty, categories: list[range]) -> Structure:
+    """Under limits the entries in use keep changing, and it does not pay."""
+    (rows, size, _, scattered), scores = objective.shape, objective.family.n_scores
+    if penalty.limits is not None or not len(penalty.free):
+        return Structure()
+    columns = penalty.free[penalty.free // size == penalty.free[0] // size] % size
+    symmetric = objective.family.shift_invariant and len(penalty.free) == scores * len(columns)
+    sums, squares = objective.moments()
+    means, ridge = sums / sums[0] * (columns[0] == 0), penalty.ridge[:size] * scores
+    diagonal = np.maximum(squares - means * sums, 1e-12 * squares) + ridge + 1e-200
+    cost = rows * objective.shape.gram_cost() + factor_cost(size) + 30 * scores * size**2
+    if scores > 1 and cost <= tuning.DEAREST_CORRELATIONS * rows * objective.row_cost:
+        return Structure(symmetric, _correlations(objective, columns, means, diagonal))
+    if not scattered:
+        level = rows < 1.5 * size and np.mean(levelled(diagonal) == np.median(diagonal)) > 0.9
+        if size > tuning.WIDEST_PROBED and rows < tuning.ROWS_BY_PROBE * tuning.PROBES:
+            return Structure(symmetric, None, bool(level))
+        factors = _common_factors(objective, columns, means, levelled(diagonal) if level else diagonal)
+        return Structure(symmetric, factors, bool(level))
+    return Structure(symmetric, groups=_groups(objective, categories, means) if columns[0] == 0 else ())
+
+
+def levelled(diagonal: Array) -> Array:
+    """With the differences between columns of like variance evened out, which suits more columns than rows.
+
+    Unscaled steps stay in the span of the rows. Scaled ones stray into directions that only the ridge bends.
+    """
+    level = np.clip(np.median(diagonal), diagonal / tuning.ALIKE_VARIANCES, diagonal * tuning.ALIKE_VARIANCES)
+    level[..., 0] = diagonal[..., 0]
+    return level
+
+
+def _correlations(
+    objective: Objective, columns: Array, means: Array, diagonal: Array
+) -> Callable[[Array], Array]:
+    objective.counter.add()
+    gram, spread = objective.source.gram(), np.sqrt(diagonal)
+    correlations = np.clip((gram - np.outer(means, gram[0])) / spread / spread[:, None], -1, 1)
+    correlations[0] = correlations[:, 0] = 0
+    np.fill_diagonal(correlations, 1 + tuning.LEAST_EIGENVALUE)
+    return Cholesky(correlations, columns, floor=tuning.LEAST_EIGENVALUE).solve
+
+
+def _common_factors(
+    objective: Objective, columns: Array, means: Array, diagonal: Array
+) -> Callable[[Array], Array]:
+    """The correlations as uncorrelated noise plus a few strong factors, which probes reveal (Nyström)."""
+    scale = np.zeros(len(diagonal))
+    scale[columns] = 1 / np.sqrt(diagonal[columns])
+    scale[0] = 0
+    probes = np.random.default_rng(0).standard_normal((tuning.PROBES, len(scale)))
+    centred = probes * scale
+    centred[:, 0] = -np.einsum("kj,j->k", centred, means)
+    objective.counter.add()
+    images = objective.source.gram_times(centred)
+    images = (images - images[:, :1] * means) * scale
+    noise = (1 + len(scale) / objective.shape.rows) / 2  # about the level of the other eigenvalues
+    inner = times_transposed(images + noise * probes, images)
+    factor, across = Cholesky(inner, np.arange(len(inner)), floor=1e-9, drop=True), images.T.copy()
+    return lambda row: row - times(across, factor.solve(times(images, row)))
+
+
+def _groups(objective: Objective, categories: list[range], means: Array) -> tuple[tuple[slice, float], ...]:
+    """The levels of each category beside its baseline, or all the columns of a sparse matrix."""
+    if categories:
+        groups = [slice(levels.start + 1, levels.stop) for levels in categories]
+        return tuple((group, means[group].sum() * means[group.start - 1]) for group in groups)
+    centred_sum = np.append(-means[1:].sum(), np.ones(len(means) - 1))
+    objective.counter.add()
+    variance = dot(centred_sum, objective.source.gram_times(centred_sum[None])[0]) / objective.moments()[0, 0]
+    return ((slice(1, len(means)), variance),)

@@ -1,0 +1,61 @@
+"""Constants that change only the time of a fit. Those that make its answer right are in `stopping`.
+
+Costs are in gradient passes over the rows, unless they say otherwise.
+"""
+
+PASS_OVERHEAD = 100_000  # cycles of Python in a pass
+
+# Routes: a held Hessian, or conjugate gradients.
+ALWAYS_DIRECT = 200  # coefficients
+DEAREST_HESSIAN = 30  # about what conjugate gradients take for a whole fit
+DEAREST_WITH_SHARED_STRUCTURE = (
+    12  # they take fewer for many scores, unless one Hessian serves a path of fits
+)
+PRODUCTS_BY_HESSIAN_COST = 4  # after so many Hessians' worth of products, they hand over
+LEAST_WORKING_SET = 32  # columns added in a round
+VECTORS_HELD = 20  # by conjugate gradients, each with a number for every coefficient
+
+# Samples, whose rows must show the shape of the whole.
+LEAST_SAMPLE_ROWS = 12_000
+SAMPLE_ROWS_BY_COEFFICIENT = 40
+RARE_ROWS_BY_COLUMN, LEAST_COUNTED_COLUMNS = 12, 20  # of the rarest class
+
+# Starts.
+ONE_CALL_COST = 200_000  # cycles in a pass, up to which Python between the passes would cost the most
+LEAST_STRIDE, LEAST_STRIDE_IN_PARTS = 3, 50  # a pass over a sample of files still visits every part
+LEAST_FINE_STRIDE, COARSE_BY_FINE = 5, 4
+MOST_SAMPLE_STEPS = 12
+SAMPLE_MAX_CHANGE = 2  # log-odds: a sample's fit goes on while its steps move a row further
+FAR_WRONG = 50  # log-odds: where a sample that missed an outlier can leave that row
+MOST_STRETCH = 2  # of the first step
+
+# Taking a new Hessian.
+CHEAP_HESSIAN = 2.5  # one that costs no more is simply added to the gradient's pass
+CHEAP_WHOLE_HESSIAN = 8  # likewise where a sample would not do
+SAMPLED_HESSIAN_COST = 0.6  # what one may take, if that leaves it enough rows
+SAMPLE_GROWTH = 16  # when a sample proves too small
+SLOW_RATE, STUCK_RATE = 0.2, 0.5  # a step's length over the last one's
+LARGE_DRIFT, HOPELESS_DRIFT = 2.5, 3  # log-odds, since the Hessian was taken
+STEPS_AFTER_RENEWAL, STEPS_BY_AGE = 2, 3  # guesses at the steps still to come, with a new Hessian and without
+NEAR_SHARE_OF_LOSS, NEAR_DECREMENT = 1e-2, 1e-7  # so near the end, the last Hessian will do
+LEAST_SECANT_CHANGE = 1e-5  # log-odds: a shorter step shows more rounding than curvature
+
+# The inner solves. The outer loop goes on from whatever they reach.
+MOST_PRODUCTS = 1000
+FORCING_MOST, FORCING_LEAST, FORCING_SLOPE = (
+    0.05,
+    1e-4,
+    0.3,
+)  # of the residual's square (Eisenstat and Walker)
+MOST_DAMPING = 0.1  # of the diagonal
+ACTIVE_SET_ROUNDS, SWEEPS_BY_ROUND, ACTIVE_SET_LEFT = 10, 3, 1e-6
+
+# Preconditioners.
+DEAREST_CORRELATIONS = 10
+LEAST_EIGENVALUE = 0.02  # each class weighs the rows differently, so its flat directions are only near these
+PROBES, WIDEST_PROBED, ROWS_BY_PROBE = 17, 30_000, 150  # past these, the probes would take too much memory
+ALIKE_VARIANCES = 10  # the ratio up to which two columns' variances count as equal
+
+# Looking for separation.
+STEPS_BETWEEN_LOOKS = 4
+MOST_COLUMNS_TO_REFIT = 256
