@@ -253,7 +253,7 @@ class Dense(Workload):
 
 
 @dataclass(frozen=True)
-class Raw(Dense):
+class Part(Dense):
     """Columns as they come: skewed, on scales from 0.01 to 100,000, a year, and flags, some of them rare."""
 
     def _features(self):

@@ -8,18 +8,19 @@ __version__ = "0.1.0"
 # Names load on first use, so that importing the package imports neither Numba nor any extra.
 _HOMES = {
     "ahead_of_time": "warmup",
-    "data.files.source": "Files",
+    "rows.files.source": "Files",
     "descent": "gradient_descent",
     "errors": "ConvergenceError FastlogitError FastlogitWarning InputError SeparationError",
     "fitting": "fit",
     "functions": "gradient log_odds log_sigmoid logit odds sigmoid softmax",
-    "kernels.threads": "get_threads set_threads",
+    "kernels.runtime.threads": "get_threads set_threads",
     "metrics": (
         "auroc auroc_by_group auroc_interval average_precision best_threshold brier calibration "
-        "compare_auroc confusion confusion_matrix evaluate gains ks log_loss log_loss_from_logits "
+        "compare_auroc confusion confusion_matrix gains ks log_loss log_loss_from_logits "
         "pr_curve roc_curve"
     ),
-    "model": "Model load",
+    "model.fitted": "Model load",
+    "report.evaluation": "evaluate",
     "selection": "fit_path select split",
     "sklearn": "LogisticRegression",
     "table": "Table",
@@ -30,7 +31,6 @@ __all__ = [name for name in _HOME_OF if name != "LogisticRegression"]
 if TYPE_CHECKING:
     from fastlogit import plot
     from fastlogit.ahead_of_time import warmup
-    from fastlogit.data.files.source import Files
     from fastlogit.descent import gradient_descent
     from fastlogit.errors import (
         ConvergenceError,
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     )
     from fastlogit.fitting import fit
     from fastlogit.functions import gradient, log_odds, log_sigmoid, logit, odds, sigmoid, softmax
-    from fastlogit.kernels.threads import get_threads, set_threads
+    from fastlogit.kernels.runtime.threads import get_threads, set_threads
     from fastlogit.metrics import (
         auroc,
         auroc_by_group,
@@ -53,7 +53,6 @@ if TYPE_CHECKING:
         compare_auroc,
         confusion,
         confusion_matrix,
-        evaluate,
         gains,
         ks,
         log_loss,
@@ -61,7 +60,9 @@ if TYPE_CHECKING:
         pr_curve,
         roc_curve,
     )
-    from fastlogit.model import Model, load
+    from fastlogit.model.fitted import Model, load
+    from fastlogit.report.evaluation import evaluate
+    from fastlogit.rows.files.source import Files
     from fastlogit.selection import fit_path, select, split
     from fastlogit.sklearn import LogisticRegression
     from fastlogit.table import Table

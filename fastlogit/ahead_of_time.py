@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from fastlogit import functions, metrics
-from fastlogit.data.arrays import Array
-from fastlogit.data.levels import translate
 from fastlogit.fitting import fit
+from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.levels import translate
+from fastlogit.report.evaluation import evaluate
 
 _ROWS = 600
 _CODE_TYPES = (np.uint8, np.int32)
@@ -47,7 +48,7 @@ def _warm_fits(X: Array, y: Array) -> None:
 
 
 def _warm_metrics(y: Array, p: Array, by_class: Array) -> None:
-    for_any_classes: list[Callable[..., Any]] = [metrics.log_loss, metrics.auroc, metrics.evaluate]
+    for_any_classes: list[Callable[..., Any]] = [metrics.log_loss, metrics.auroc, evaluate]
     for_two: list[Callable[..., Any]] = [metrics.auroc_interval, metrics.roc_curve, metrics.confusion]
     positive = y == 0
     for weight in (None, np.ones(len(y))):

@@ -5,21 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
-from fastlogit.data.features import take
-from fastlogit.data.options import as_count, as_number, choice
-from fastlogit.data.partitions import InMemory
-from fastlogit.data.training import Training
 from fastlogit.design.block import Block
 from fastlogit.design.source import Source
 from fastlogit.errors import ConvergenceError, InputError
 from fastlogit.fitting.fitter import open_fitter
-from fastlogit.model import Model
+from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.features import take
+from fastlogit.inputs.options import as_count, as_number, choice
+from fastlogit.model.fitted import Model
 from fastlogit.progress import progress_bar
+from fastlogit.rows.parts import InMemory
 from fastlogit.solver.checks.collinearity import Basis
 from fastlogit.solver.objective import Objective, Point
 from fastlogit.solver.problem import Problem, Solution, Status
 from fastlogit.solver.routes import is_near_optimum
+from fastlogit.training.prepare import Training
 
 
 def gradient_descent(

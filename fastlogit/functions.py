@@ -7,25 +7,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_numbers, as_row_values, comes_from, computed_together, position
-from fastlogit.data.batch import read_target
-from fastlogit.data.checks import check_aligned, check_finite, check_lengths, check_weights, summarise
-from fastlogit.data.encoding import Encoding
-from fastlogit.data.features import Features, read_features
-from fastlogit.data.labels import MAX_CLASSES, class_codes, observed_levels, positive_class, positive_rows
-from fastlogit.data.levels import Coded, factorize, sort_levels
-from fastlogit.data.missing import check_complete
 from fastlogit.design.block import Block
 from fastlogit.design.cost import block_spans
 from fastlogit.design.design import design_of
 from fastlogit.design.source import Source
 from fastlogit.errors import InputError, listing
 from fastlogit.families import family_for
-from fastlogit.kernels import elementwise, threads
-from fastlogit.kernels.columns import describe
+from fastlogit.inputs.arrays import Array, as_numbers, as_row_values, comes_from, computed_together, position
+from fastlogit.inputs.checks import check_aligned, check_finite, check_lengths, check_weights, summarise
+from fastlogit.inputs.features import Features, read_features
+from fastlogit.inputs.labels import MAX_CLASSES, class_codes, observed_levels, positive_class, positive_rows
+from fastlogit.inputs.levels import Coded, factorize, sort_levels
+from fastlogit.inputs.missing import check_complete
+from fastlogit.kernels import elementwise
 from fastlogit.kernels.matrix import passes, products
-from fastlogit.kernels.threads import SPAN_ROWS
+from fastlogit.kernels.runtime import threads
+from fastlogit.kernels.runtime.columns import describe
+from fastlogit.kernels.runtime.threads import SPAN_ROWS
 from fastlogit.solver.objective import Objective
+from fastlogit.terms.spec import Encoding
+from fastlogit.training.batch import read_target
 
 _ONE_THREAD = 1 << 17  # so many values take less time than waking a thread saves
 
@@ -161,7 +162,7 @@ def _explain_not_finite(features: Features, stacked: Array, offset: Array | None
 def log_odds(X: Any, coef: Any, intercept: Any = 0.0) -> Array:
     """X · coef + intercept, in float64. A `coef` of shape (K, p) gives (n, K). Lazy for a Dask X."""
     if type(X) is not np.ndarray and comes_from(X, "dask") and X.ndim == 2:
-        from fastlogit.data.dask_parts import map_rows
+        from fastlogit.rows.dask_parts import map_rows
 
         meta = log_odds(
             np.empty((0, X.shape[1] if hasattr(X, "chunks") else len(X.columns))), coef, intercept

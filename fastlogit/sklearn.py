@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_numbers, comes_from, kind_of
-from fastlogit.data.checks import check_lengths
-from fastlogit.data.features import as_frame
-from fastlogit.data.levels import Coded, factorize, sort_levels
-from fastlogit.data.options import as_number, choice
 from fastlogit.errors import InputError, require
 from fastlogit.fitting import fit
 from fastlogit.functions import log_odds, log_sigmoid, sigmoid, softmax
-from fastlogit.model import Model
+from fastlogit.inputs.arrays import Array, as_numbers, comes_from, kind_of
+from fastlogit.inputs.checks import check_lengths
+from fastlogit.inputs.features import as_frame
+from fastlogit.inputs.levels import Coded, factorize, sort_levels
+from fastlogit.inputs.options import as_number, choice
+from fastlogit.model.fitted import Model
 from fastlogit.model.scoring import probability_by_class
 
 require("sklearn", "sklearn")

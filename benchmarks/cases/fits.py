@@ -7,7 +7,7 @@ import fastlogit as fl
 from benchmarks import answers, peers, reference
 from benchmarks.cases.functions import PRODUCT, one_thread, variant
 from benchmarks.spec import Case, Peer, Yardstick
-from benchmarks.workloads import Dense, Flights, Frame, Raw, Scores, Sparse
+from benchmarks.workloads import Dense, Flights, Frame, Part, Scores, Sparse
 
 
 def solvers(library, run, *names):
@@ -67,7 +67,7 @@ CASES = [
     fit("fit.tall", TALL, DENSE, 8, library_targets={"scikit-learn": 14}),
     _interface("fit.pandas", lambda pandas_frame, y, alpha: fl.fit(pandas_frame, y, alpha=alpha)),
     _interface("fit.estimator", lambda X, y, alpha: fl.LogisticRegression(alpha=alpha).fit(X, y)),
-    fit("fit.raw", Raw(2_000_000), (*GLUM, *SKLEARN, *INTELEX, NEWTON), 14),
+    fit("fit.raw", Part(2_000_000), (*GLUM, *SKLEARN, *INTELEX, NEWTON), 14),
     fit("fit.wide", Dense(200_000, columns=500), DENSE, 5),
     multi,
     fit("fit.lasso", LASSO_DATA, (*solvers("scikit-learn", peers.fit_sklearn, "newton-cd-gram"), *LASSO), 10),

@@ -58,7 +58,7 @@ def _describe(error: Exception) -> str:
 
 @contextmanager
 def _using_threads(count: int) -> Iterator[None]:
-    from fastlogit.kernels import threads
+    from fastlogit.kernels.runtime import threads
 
     with ExitStack() as restore:
         restore.callback(threads.set_threads, None)

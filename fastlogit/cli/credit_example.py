@@ -11,8 +11,8 @@ import numpy as np
 import fastlogit as fl
 from fastlogit.cli import numpy_reference
 from fastlogit.cli.printing import print_text
-from fastlogit.data.arrays import Array
-from fastlogit.kernels.notices import on_first_compile
+from fastlogit.inputs.arrays import Array
+from fastlogit.kernels.runtime.notices import on_first_compile
 
 
 class Effect(NamedTuple):

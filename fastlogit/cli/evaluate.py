@@ -14,7 +14,7 @@ from fastlogit.cli.printing import print_json, print_text
 from fastlogit.errors import FastlogitWarning, InputError, listing
 
 if TYPE_CHECKING:
-    from fastlogit.data.files.source import FileBatch, Files
+    from fastlogit.rows.files.source import FileBatch, Files
 
 
 @click.command(cls=Command)
@@ -58,10 +58,10 @@ def evaluate(
     if (model_path is None) == (score is None):
         raise click.UsageError("Give either --model or --score.")
     from fastlogit.cli import scoring
-    from fastlogit.data.arrays import as_vector
-    from fastlogit.data.files.columns import KnownLevels, Numbers, Target
-    from fastlogit.data.files.reader import Reader
-    from fastlogit.data.files.source import rereading
+    from fastlogit.inputs.arrays import as_vector
+    from fastlogit.rows.files.columns import KnownLevels, Numbers, Target
+    from fastlogit.rows.files.reader import Reader
+    from fastlogit.rows.files.source import rereading
 
     options.check_outputs([html], [model_path, *files.paths()])
     model = None if model_path is None else fl.load(model_path)

@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastlogit.cli import scoring
-from fastlogit.data.batch import ROLES
-from fastlogit.data.files.reader import BadColumns, Reader
-from fastlogit.data.files.source import FileBatch, rereading
-from fastlogit.data.training import DataOptions, prepare
 from fastlogit.errors import InputError, listing
+from fastlogit.rows.files.reader import BadColumns, Reader
+from fastlogit.rows.files.source import FileBatch, rereading
+from fastlogit.training.batch import ROLES
+from fastlogit.training.prepare import DataOptions, prepare
 
 
 def list_faults(reader: Reader, target: str, data: DataOptions) -> list[str]:

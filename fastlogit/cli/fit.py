@@ -10,7 +10,7 @@ from fastlogit.cli.command import Command
 from fastlogit.cli.printing import model_facts, print_json, print_text
 
 if TYPE_CHECKING:
-    from fastlogit.data.files.source import Files
+    from fastlogit.rows.files.source import Files
 
 _RULES = ("youden", "f1", "accuracy")
 _REQUIREMENTS = ("min_recall", "min_precision", "max_fpr", "cost_fp", "cost_fn")
@@ -118,9 +118,9 @@ def fit(
         rule["by"] = threshold
     options.check_outputs([output, html], files.paths())
     from fastlogit.cli.training import FileFit
-    from fastlogit.data.partitions import Raw
+    from fastlogit.rows.parts import Part
 
-    raw = Raw(files, target, weight, offset, cluster)
+    raw = Part(files, target, weight, offset, cluster)
     training = FileFit(raw, features, exclude, categorical, missing, settings)
     model = training.fit(test_size, seed)
     if isinstance(threshold, float):

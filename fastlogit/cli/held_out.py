@@ -7,13 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastlogit.cli import scoring
-from fastlogit.data.arrays import Array, as_vector
-from fastlogit.data.files.cells import decoded
-from fastlogit.data.files.source import FileBatch
-from fastlogit.data.partitions import Raw
+from fastlogit.inputs.arrays import Array, as_vector
+from fastlogit.rows.files.cells import decoded
+from fastlogit.rows.files.source import FileBatch
+from fastlogit.rows.parts import Part
 
 
-def choose_test_rows(batches: Iterable[FileBatch], raw: Raw, missing: str, share: float, seed: int) -> Array:
+def choose_test_rows(batches: Iterable[FileBatch], raw: Part, missing: str, share: float, seed: int) -> Array:
     """A mask with that share of each class, in whole clusters. It does not depend on the file's format."""
     tables, usable = [], []
     for batch in batches:

@@ -81,7 +81,7 @@ def data(command: Callable[..., None]) -> Any:
     @click.option("--case-sensitive", is_flag=True, help="Allow levels that differ only in letter case.")
     @functools.wraps(command)
     def run(data: str, separator: str | None, na: tuple[str, ...], no_header: bool, **options: Any) -> None:
-        from fastlogit.data.files.source import Files
+        from fastlogit.rows.files.source import Files
 
         dialect = {
             name: options.pop(name)

@@ -12,7 +12,7 @@ from fastlogit.cli.printing import print_json, print_text
 from fastlogit.errors import InputError, listing
 
 if TYPE_CHECKING:
-    from fastlogit.data.files.source import FileBatch, Files
+    from fastlogit.rows.files.source import FileBatch, Files
 
 
 @click.command(cls=Command)
@@ -55,7 +55,7 @@ def predict(
     """
     from fastlogit.cli import scoring
     from fastlogit.cli.writer import write_tables
-    from fastlogit.data.files.reader import Reader
+    from fastlogit.rows.files.reader import Reader
 
     options.check_outputs([output], [model_path, *files.paths()])
     model = fl.load(model_path)

@@ -10,7 +10,7 @@ from fastlogit.cli.flags import in_flags
 from fastlogit.output import for_json
 
 if TYPE_CHECKING:
-    from fastlogit.model import Model
+    from fastlogit.model.fitted import Model
 
 _ADVISED = ("--weight-kind", "--covariance")  # results also hold the user's names, which must not change
 _MODEL_FIELDS = (

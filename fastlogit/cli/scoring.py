@@ -10,17 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastlogit.cli.command import on_terminal
-from fastlogit.data.arrays import Array, as_vector
-from fastlogit.data.files import cells, columns
-from fastlogit.data.files.columns import KnownLevels, Numbers
-from fastlogit.data.files.source import FileBatch, Files
-from fastlogit.data.located import located
-from fastlogit.data.streams import as_files
 from fastlogit.errors import FastlogitWarning, InputError, listing
+from fastlogit.inputs.arrays import Array, as_vector
+from fastlogit.inputs.located import located
 from fastlogit.progress import progress_bar
+from fastlogit.rows.files import cells, columns
+from fastlogit.rows.files.columns import KnownLevels, Numbers
+from fastlogit.rows.files.source import FileBatch, Files
+from fastlogit.rows.streams import as_files
 
 if TYPE_CHECKING:
-    from fastlogit.model import Model
+    from fastlogit.model.fitted import Model
 
 
 DROP_ROWS = "leave such rows out with missing='drop'"

@@ -10,13 +10,13 @@ from fastlogit.cli import scoring
 from fastlogit.cli.command import on_terminal
 from fastlogit.cli.faults import list_faults
 from fastlogit.cli.held_out import choose_test_rows
-from fastlogit.data.arrays import Array
-from fastlogit.data.files.columns import known_levels
-from fastlogit.data.files.reader import BadColumns, training_reader
-from fastlogit.data.files.source import FileBatch, rereading
-from fastlogit.data.partitions import Raw
-from fastlogit.data.training import DataOptions
 from fastlogit.errors import FastlogitWarning, InputError
+from fastlogit.inputs.arrays import Array
+from fastlogit.rows.files.columns import known_levels
+from fastlogit.rows.files.reader import BadColumns, training_reader
+from fastlogit.rows.files.source import FileBatch, rereading
+from fastlogit.rows.parts import Part
+from fastlogit.training.prepare import DataOptions
 
 
 class FileFit:
@@ -24,7 +24,7 @@ class FileFit:
 
     def __init__(
         self,
-        raw: Raw,
+        raw: Part,
         features: list[str],
         exclude: list[str],
         categorical: list[str],

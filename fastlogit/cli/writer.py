@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from fastlogit.data.files.cells import is_text
-from fastlogit.data.files.delimited import COMPRESSIONS
 from fastlogit.errors import InputError
 from fastlogit.output import replacing
+from fastlogit.rows.files.cells import is_text
+from fastlogit.rows.files.delimited import COMPRESSIONS
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 

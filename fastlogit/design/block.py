@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
 from fastlogit.design.design import Design, part_of
-from fastlogit.kernels.columns import describe
+from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.families.tile_pass import Targets
+from fastlogit.kernels.runtime.columns import describe
 
 
 class Block(NamedTuple):

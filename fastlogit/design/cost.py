@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fastlogit.kernels import threads
+from fastlogit.kernels.runtime import threads
 
 # A block should outweigh handing it to a thread, yet be one of many.
 _LEAST_BLOCK_COST, _MOST_BLOCK_COST, _AIMED_BLOCKS = 300_000, 3_000_000, 16

@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, read_only
 from fastlogit.design.cost import Shape, block_spans
-from fastlogit.kernels import threads
-from fastlogit.kernels.columns import KINDS, address_of, describe
+from fastlogit.inputs.arrays import Array, read_only
 from fastlogit.kernels.matrix import algebra, passes
 from fastlogit.kernels.matrix.categorical import Categories
 from fastlogit.kernels.matrix.dense import MOST_VECTORS, ROW_GROUP, Numeric
 from fastlogit.kernels.matrix.passes import IDENTITY
 from fastlogit.kernels.matrix.products import Span, workspace
 from fastlogit.kernels.matrix.sparse import SparseRows
+from fastlogit.kernels.runtime import threads
+from fastlogit.kernels.runtime.columns import KINDS, address_of, describe
 
 _NO_MATRIX = (0, 0, 0, 0, 0)
 _NO_COLUMNS, _NO_GROUPS = np.zeros((0, 3), np.int64), np.zeros(0, np.int64)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
-from fastlogit.data.arrays import Array
-from fastlogit.data.partitions import InMemory, Partitions
 from fastlogit.design.block import Block
 from fastlogit.design.cost import BLOCK_MULTIPLE, Shape, block_spans
-from fastlogit.kernels import threads
+from fastlogit.inputs.arrays import Array
+from fastlogit.kernels.runtime import threads
+from fastlogit.rows.parts import InMemory, Parts
 
 Result = TypeVar("Result")
 Stage: TypeAlias = Callable[[Block], Block]
@@ -20,7 +20,7 @@ Stage: TypeAlias = Callable[[Block], Block]
 class Source:
     """Each part is a block. It is cut into smaller ones, and each of those goes through the stages in order."""
 
-    parts: Partitions
+    parts: Parts
     shape: Shape
     stages: tuple[Stage, ...] = ()
 

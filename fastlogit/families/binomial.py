@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
 from fastlogit.design.block import Block
 from fastlogit.families.family import Family
+from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.families import binomial, undamped
 from fastlogit.kernels.matrix.passes import SIGMOID
 

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
 from fastlogit.design.block import Block
+from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.families import tile_pass
 from fastlogit.kernels.families.tile_pass import DIAGONAL, HESSIAN, Totals
 

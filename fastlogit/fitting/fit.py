@@ -1,9 +1,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fastlogit.data.training import DataOptions
 from fastlogit.fitting.fitter import open_fitter
-from fastlogit.model import Model
+from fastlogit.model.fitted import Model
+from fastlogit.training.prepare import DataOptions
 
 
 def fit(

@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
-from fastlogit.data.options import as_count, as_flag, as_number, choice
-from fastlogit.data.training import DataOptions, Training, prepare
 from fastlogit.errors import FastlogitError, InputError, listing
-from fastlogit.fitting.advice import Separated, pooling_count, separation_error, solved
-from fastlogit.fitting.facts import data_facts, solution_facts
+from fastlogit.fitting.failures import Separated, pooling_count, separation_error, solved
 from fastlogit.fitting.penalties import Penalties
-from fastlogit.fitting.standard_errors import ErrorKind, choose_errors, error_facts
-from fastlogit.model import Model
+from fastlogit.fitting.results import data_facts, solution_facts
+from fastlogit.inference.covariance import ErrorKind, choose_errors, error_facts
+from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.options import as_count, as_flag, as_number, choice
+from fastlogit.model.fitted import Model
 from fastlogit.progress import progress_bar
 from fastlogit.solver.firth import solve_firth
 from fastlogit.solver.objective import NotFinite, Objective, Passes
@@ -22,6 +21,7 @@ from fastlogit.solver.penalty import Penalty
 from fastlogit.solver.problem import MAX_HESSIAN_SIZE, Problem, Solution
 from fastlogit.solver.solve import solve
 from fastlogit.solver.stopping import ROUNDING, Goal, default_tolerance
+from fastlogit.training.prepare import DataOptions, Training, prepare
 
 _POOLING_TRIALS = 6
 _DEAREST_TRIAL = 1e9  # rows times coefficients

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_numbers
-from fastlogit.data.encoding import Encoding
-from fastlogit.data.options import as_number
 from fastlogit.errors import InputError, listing
+from fastlogit.inputs.arrays import Array, as_numbers
+from fastlogit.inputs.options import as_number
 from fastlogit.kernels.matrix.limited import Limits
 from fastlogit.solver.penalty import Penalty
+from fastlogit.terms.spec import Encoding
 
 
 class Penalties:

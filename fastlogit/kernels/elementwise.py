@@ -4,10 +4,15 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from fastlogit.kernels.columns import Column, read
-from fastlogit.kernels.compile import kernel
-from fastlogit.kernels.simd import LANES, count_true, minimum, splat, store_first, where
-from fastlogit.kernels.vector_math import exp_nonpositive, log1p_of_share, log_odds_against, sigmoid_pair
+from fastlogit.kernels.runtime.columns import Column, read
+from fastlogit.kernels.runtime.compile import kernel
+from fastlogit.kernels.runtime.simd import LANES, count_true, minimum, splat, store_first, where
+from fastlogit.kernels.runtime.vector_math import (
+    exp_nonpositive,
+    log1p_of_share,
+    log_odds_against,
+    sigmoid_pair,
+)
 
 
 @kernel

@@ -4,22 +4,17 @@ from fastlogit.metrics.areas import auroc, auroc_by_group
 from fastlogit.metrics.class_counts import ConfusionMatrix, confusion_matrix
 from fastlogit.metrics.curves import average_precision, gains, ks, pr_curve, roc_curve
 from fastlogit.metrics.delong import AurocComparison, AurocInterval, auroc_interval, compare_auroc
-from fastlogit.metrics.evaluation import evaluate
 from fastlogit.metrics.losses import brier, log_loss, log_loss_from_logits
 from fastlogit.metrics.rates import Confusion, confusion
 from fastlogit.metrics.reliability import Calibration, calibration
-from fastlogit.metrics.report import BinaryReport, MulticlassReport, Report
 from fastlogit.metrics.thresholds import best_threshold
 
 __all__ = [
     "AurocComparison",
     "AurocInterval",
-    "BinaryReport",
     "Calibration",
     "Confusion",
     "ConfusionMatrix",
-    "MulticlassReport",
-    "Report",
     "auroc",
     "auroc_by_group",
     "auroc_interval",
@@ -30,7 +25,6 @@ __all__ = [
     "compare_auroc",
     "confusion",
     "confusion_matrix",
-    "evaluate",
     "gains",
     "ks",
     "log_loss",

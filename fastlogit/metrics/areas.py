@@ -5,14 +5,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, computed_together
-from fastlogit.data.checks import check_aligned, check_lengths, check_weights
-from fastlogit.data.levels import sort_levels
 from fastlogit.errors import InputError, listing
-from fastlogit.kernels import curves, threads
-from fastlogit.kernels import ranking as kernels
-from fastlogit.kernels.columns import describe
-from fastlogit.kernels.threads import SPAN_ROWS
+from fastlogit.inputs.arrays import Array, computed_together
+from fastlogit.inputs.checks import check_aligned, check_lengths, check_weights
+from fastlogit.inputs.levels import sort_levels
+from fastlogit.kernels.metrics import curves
+from fastlogit.kernels.metrics import ranking as kernels
+from fastlogit.kernels.runtime import threads
+from fastlogit.kernels.runtime.columns import describe
+from fastlogit.kernels.runtime.threads import SPAN_ROWS
 from fastlogit.metrics.classes import (
     binary_rows,
     check_opposed,

@@ -9,10 +9,10 @@ from fastlogit.design.design import design_of
 from fastlogit.design.source import Source
 from fastlogit.errors import ConvergenceError
 from fastlogit.families import family_for
-from fastlogit.kernels import calibration as kernels
 from fastlogit.kernels import elementwise
-from fastlogit.kernels.columns import describe
-from fastlogit.kernels.threads import over_spans
+from fastlogit.kernels.metrics import calibration as kernels
+from fastlogit.kernels.runtime.columns import describe
+from fastlogit.kernels.runtime.threads import over_spans
 from fastlogit.metrics.inputs import Rows, unit_scale
 from fastlogit.solver.newton import last
 from fastlogit.solver.objective import Objective

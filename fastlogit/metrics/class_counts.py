@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, computed_together
-from fastlogit.data.checks import check_aligned, check_lengths, check_weights
-from fastlogit.data.labels import class_codes, positive_class
-from fastlogit.data.levels import Coded, sort_levels
 from fastlogit.errors import InputError
-from fastlogit.kernels import counting, threads
-from fastlogit.kernels.columns import describe
-from fastlogit.kernels.threads import SPAN_ROWS
+from fastlogit.inputs.arrays import Array, computed_together
+from fastlogit.inputs.checks import check_aligned, check_lengths, check_weights
+from fastlogit.inputs.labels import class_codes, positive_class
+from fastlogit.inputs.levels import Coded, sort_levels
+from fastlogit.kernels.metrics import counting
+from fastlogit.kernels.runtime import threads
+from fastlogit.kernels.runtime.columns import describe
+from fastlogit.kernels.runtime.threads import SPAN_ROWS
 from fastlogit.metrics.classes import as_classes, code_labels, label_array
 from fastlogit.metrics.inputs import as_counts, as_labels, as_weights, is_numeric, no_weight_error, unit_scale
 from fastlogit.table import Table

@@ -1,6 +1,6 @@
 """Which rows are positive, and which column of scores belongs to which class.
 
-The rules are those of `fastlogit.data.labels`. The usual kinds of label get there by a quicker way.
+The rules are those of `fastlogit.inputs.labels`. The usual kinds of label get there by a quicker way.
 """
 
 import math
@@ -10,15 +10,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
-from fastlogit.data.checks import summarise
-from fastlogit.data.labels import class_codes, observed_levels, positive_class, positive_rows
-from fastlogit.data.levels import Coded, factorize, sort_levels
 from fastlogit.errors import InputError, listing
-from fastlogit.kernels import marking
-from fastlogit.kernels.columns import address_of, describe
-from fastlogit.kernels.simd import LANES
-from fastlogit.kernels.threads import over_spans
+from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.checks import summarise
+from fastlogit.inputs.labels import class_codes, observed_levels, positive_class, positive_rows
+from fastlogit.inputs.levels import Coded, factorize, sort_levels
+from fastlogit.kernels.metrics import marking
+from fastlogit.kernels.runtime.columns import address_of, describe
+from fastlogit.kernels.runtime.simd import LANES
+from fastlogit.kernels.runtime.threads import over_spans
 from fastlogit.metrics.headers import look_named, named_classes
 from fastlogit.metrics.inputs import Rows, as_labels, check_values, is_numeric, read_rows
 

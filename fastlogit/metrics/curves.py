@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
-from fastlogit.data.options import as_count
-from fastlogit.kernels import curves, threads
+from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.options import as_count
+from fastlogit.kernels.metrics import curves
+from fastlogit.kernels.runtime import threads
 from fastlogit.metrics.inputs import as_counts, unit_scale
 from fastlogit.metrics.ranking import Counts, Measure, Ranking, rank
 from fastlogit.table import Table

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, computed_together
-from fastlogit.data.checks import check_aligned
-from fastlogit.data.options import normal_quantile
 from fastlogit.errors import InputError
-from fastlogit.kernels import curves
-from fastlogit.kernels.threads import over_spans
+from fastlogit.inputs.arrays import Array, computed_together
+from fastlogit.inputs.checks import check_aligned
+from fastlogit.inputs.options import normal_quantile
+from fastlogit.kernels.metrics import curves
+from fastlogit.kernels.runtime.threads import over_spans
 from fastlogit.metrics.areas import area
 from fastlogit.metrics.classes import binary_rows
 from fastlogit.metrics.inputs import add_up, as_labels, as_weights, unit_scale

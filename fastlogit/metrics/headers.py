@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import as_vector, comes_from
-from fastlogit.data.checks import check_aligned, check_lengths
+from fastlogit.inputs.arrays import as_vector, comes_from
+from fastlogit.inputs.checks import check_aligned, check_lengths
 
 PREFIX = "probability_"  # as `fastlogit predict` writes it
 

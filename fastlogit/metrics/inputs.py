@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fastlogit.data.arrays import (
+from fastlogit.errors import InputError
+from fastlogit.inputs.arrays import (
     Array,
     as_array,
     as_numbers,
@@ -19,11 +20,10 @@ from fastlogit.data.arrays import (
     missing_error,
     position,
 )
-from fastlogit.data.checks import check_aligned, check_lengths, check_weights, summarise
-from fastlogit.errors import InputError
-from fastlogit.kernels.columns import KINDS
-from fastlogit.kernels.losses import SUM_TOLERANCE
-from fastlogit.kernels.threads import over_spans
+from fastlogit.inputs.checks import check_aligned, check_lengths, check_weights, summarise
+from fastlogit.kernels.metrics.losses import SUM_TOLERANCE
+from fastlogit.kernels.runtime.columns import KINDS
+from fastlogit.kernels.runtime.threads import over_spans
 from fastlogit.metrics.headers import score_columns
 
 Result = TypeVar("Result")

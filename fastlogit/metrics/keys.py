@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
-from fastlogit.kernels import ranking, threads
-from fastlogit.kernels.columns import KINDS, describe
+from fastlogit.inputs.arrays import Array
+from fastlogit.kernels.metrics import ranking
+from fastlogit.kernels.runtime import threads
+from fastlogit.kernels.runtime.columns import KINDS, describe
 from fastlogit.metrics.inputs import EXACT_INTEGERS, Rows, check_values
 
 _SMALLEST_PIECE, _LARGEST_PIECE = 1 << 16, 1 << 25

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_numbers
-from fastlogit.data.checks import check_weights
-from fastlogit.data.options import as_number
 from fastlogit.errors import InputError
-from fastlogit.kernels import losses
-from fastlogit.kernels.columns import describe
-from fastlogit.kernels.losses import BRIER, FROM_LOGITS, LOG_LOSS
-from fastlogit.kernels.simd import LANES
-from fastlogit.kernels.threads import SPAN_ROWS, over_spans
+from fastlogit.inputs.arrays import Array, as_numbers
+from fastlogit.inputs.checks import check_weights
+from fastlogit.inputs.options import as_number
+from fastlogit.kernels.metrics import losses
+from fastlogit.kernels.metrics.losses import BRIER, FROM_LOGITS, LOG_LOSS
+from fastlogit.kernels.runtime.columns import describe
+from fastlogit.kernels.runtime.simd import LANES
+from fastlogit.kernels.runtime.threads import SPAN_ROWS, over_spans
 from fastlogit.metrics.classes import column_classes, named_positive, zero_or_one
 from fastlogit.metrics.inputs import (
     Rows,

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
+from fastlogit.inputs.arrays import Array
 
 _PRIOR_ROWS = 5
 _Z_95 = 1.959963984540054

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
 from fastlogit.errors import InputError
-from fastlogit.kernels import ranking as kernels
-from fastlogit.kernels import threads
-from fastlogit.kernels.columns import describe
-from fastlogit.kernels.threads import SPAN_ROWS, over_spans
+from fastlogit.inputs.arrays import Array
+from fastlogit.kernels.metrics import ranking as kernels
+from fastlogit.kernels.runtime import threads
+from fastlogit.kernels.runtime.columns import describe
+from fastlogit.kernels.runtime.threads import SPAN_ROWS, over_spans
 from fastlogit.metrics.classes import binary_rows, mark_positives
 from fastlogit.metrics.inputs import Rows, check_values, no_weight_error
 from fastlogit.metrics.keys import Keys, sort_each

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
-from fastlogit.data.options import as_number, normal_quantile
 from fastlogit.errors import InputError
-from fastlogit.kernels import counting
-from fastlogit.kernels.columns import describe
-from fastlogit.kernels.threads import over_spans
+from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.options import as_number, normal_quantile
+from fastlogit.kernels.metrics import counting
+from fastlogit.kernels.runtime.columns import describe
+from fastlogit.kernels.runtime.threads import over_spans
 from fastlogit.metrics.class_counts import ConfusionMatrix
 from fastlogit.metrics.classes import binary_rows, zero_or_one
 from fastlogit.metrics.inputs import (

@@ -6,13 +6,13 @@ from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
-from fastlogit.data.checks import check_weights
-from fastlogit.data.options import as_count, choice
 from fastlogit.errors import InputError
-from fastlogit.kernels import calibration as kernels
-from fastlogit.kernels.columns import describe
-from fastlogit.kernels.threads import SPAN_ROWS, over_spans
+from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.checks import check_weights
+from fastlogit.inputs.options import as_count, choice
+from fastlogit.kernels.metrics import calibration as kernels
+from fastlogit.kernels.runtime.columns import describe
+from fastlogit.kernels.runtime.threads import SPAN_ROWS, over_spans
 from fastlogit.metrics.calibration_line import calibration_line
 from fastlogit.metrics.classes import binary_rows, zero_or_one
 from fastlogit.metrics.curves import quantile_ends

@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
-from fastlogit.data.options import as_number
 from fastlogit.errors import InputError
+from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.options import as_number
 from fastlogit.metrics.classes import binary_rows
 from fastlogit.metrics.inputs import unit_scale
 from fastlogit.metrics.ranking import Counts, Measure, Ranking, rank_rows

@@ -2,9 +2,9 @@
 
 from typing import Literal, TypeAlias
 
-from fastlogit.data.arrays import Array
-from fastlogit.data.checks import check_weights
-from fastlogit.data.options import choice
+from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.checks import check_weights
+from fastlogit.inputs.options import choice
 
 WeightKind: TypeAlias = Literal["auto", "counts", "sampling"]
 

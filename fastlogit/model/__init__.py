@@ -1,5 +1,1 @@
-"""A fitted model, and what can be read from it."""
-
-from fastlogit.model.fitted import Model, load
-
-__all__ = ["Model", "load"]
+"""A fitted model: what it holds, how it scores rows, and its file."""

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, comes_from, computed_together
 from fastlogit.errors import InputError
-from fastlogit.model import inference, scoring
+from fastlogit.inference import tables
+from fastlogit.inputs.arrays import Array, comes_from, computed_together
+from fastlogit.model import scoring
 from fastlogit.model.record import Record
 from fastlogit.table import Table
 
 if TYPE_CHECKING:
-    from fastlogit.model.summary import Summary
+    from fastlogit.inference.summary import Summary
 
 
 class Model(Record):
@@ -42,7 +43,7 @@ class Model(Record):
     def _apply(self, function: Callable[..., Array], X: Any, offset: Any, labels: bool = False) -> Any:
         if type(X) is np.ndarray:
             return function(X, offset)
-        from fastlogit.data.streams import is_files, score_files
+        from fastlogit.rows.streams import is_files, score_files
 
         if is_files(X):
             if not isinstance(offset, str | int | float | None):
@@ -51,7 +52,7 @@ class Model(Record):
             return score_files(X, self.encoding, column, partial(function, offset=offset))
         if not comes_from(X, "dask"):
             return function(X, offset)
-        from fastlogit.data.dask_parts import map_rows
+        from fastlogit.rows.dask_parts import map_rows
 
         scores = np.empty(0 if len(self.centred_coef) == 1 else (0, len(self.labels)))
         meta = self.classes[:0] if labels else scores
@@ -68,38 +69,38 @@ class Model(Record):
 
         `per={"balance": 1000}` gives that term's odds ratio for 1,000 units.
         """
-        return inference.coefficients(self, level, {} if per is None else per)
+        return tables.coefficients(self, level, {} if per is None else per)
 
     def importance(self) -> Table:
         """Coefficients per standard deviation of their term, largest first."""
-        return inference.importance(self)
+        return tables.importance(self)
 
     def term_tests(self) -> Table:
         """One Wald test for each input column, over all its levels and all classes."""
-        return inference.term_tests(self)
+        return tables.term_tests(self)
 
-    def likelihood_ratio_test(self) -> inference.ChiSquareTest:
+    def likelihood_ratio_test(self) -> tables.ChiSquareTest:
         """The test against the model with only an intercept and the offset."""
-        return inference.likelihood_ratio_test(self)
+        return tables.likelihood_ratio_test(self)
 
     def marginal_effects(
         self, X: Any, *, sample_weight: Any = None, offset: Any = None, level: float = 0.95
     ) -> Table:
         """The mean change in probability over X's rows: per unit of a number, or from a baseline level."""
-        from fastlogit.model.effects import marginal_effects
+        from fastlogit.inference.effects import marginal_effects
 
         X, sample_weight, offset = computed_together(X, sample_weight, offset)
         return marginal_effects(self, X, sample_weight, offset, level)
 
     def profile_intervals(self, X: Any, y: Any, *, level: float = 0.95, **data: Any) -> Table:
         """Profile-likelihood intervals. Pass the training data again, with `sample_weight` and `offset`."""
-        from fastlogit.model.profile import profile_intervals
+        from fastlogit.inference.profile import profile_intervals
 
         return profile_intervals(self, X, y, level, data)
 
     def summary(self) -> "Summary":
         """What was fitted, to what, and the coefficient table; as text that also shows in a notebook."""
-        from fastlogit.model.summary import summarise
+        from fastlogit.inference.summary import summarise
 
         return summarise(self)
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
-from fastlogit.data.encoding import Encoding
+from fastlogit.inputs.arrays import Array
+from fastlogit.terms.spec import Encoding
 
 ASK_WEIGHT_KIND = (
     'Pass weight_kind="counts" if a weight of 3 stands for three rows, '

@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_row_values, computed_together
-from fastlogit.data.checks import check_aligned, check_lengths
-from fastlogit.data.features import Features, as_frame, collected
-from fastlogit.data.missing import check_complete, has_missing_level
-from fastlogit.data.options import as_number, choice
-from fastlogit.data.unseen import replace_unseen
 from fastlogit.errors import InputError
-from fastlogit.kernels import threads
+from fastlogit.inputs.arrays import Array, as_row_values, computed_together
+from fastlogit.inputs.checks import check_aligned, check_lengths
+from fastlogit.inputs.features import Features, as_frame, collected
+from fastlogit.inputs.missing import check_complete, has_missing_level
+from fastlogit.inputs.options import as_number, choice
 from fastlogit.kernels.matrix.passes import IDENTITY, SIGMOID, SOFTMAX
-from fastlogit.kernels.threads import SPAN_ROWS
+from fastlogit.kernels.runtime import threads
+from fastlogit.kernels.runtime.threads import SPAN_ROWS
 from fastlogit.model.record import Record
+from fastlogit.terms.unseen import replace_unseen
 
 UNSEEN = ("error", "baseline", "other")
 

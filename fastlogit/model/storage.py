@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
-from fastlogit.data.encoding import POOLED, Encoding
 from fastlogit.errors import InputError
+from fastlogit.inputs.arrays import Array
 from fastlogit.model.record import Record
 from fastlogit.output import replacing
+from fastlogit.terms.spec import POOLED, Encoding
 
 FORMAT = "fastlogit model"
 VERSION = 2

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from fastlogit.errors import require
-from fastlogit.metrics.charts import COLOURS, GREY, Chart
+from fastlogit.report.charts import COLOURS, GREY, Chart
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastlogit import functions
-from fastlogit.data.arrays import Array, as_array, as_vector, comes_from, computed_together
-from fastlogit.data.checks import check_aligned, check_lengths
-from fastlogit.data.labels import class_codes
-from fastlogit.data.levels import factorize
-from fastlogit.data.options import as_count
 from fastlogit.errors import InputError, listing, require
-from fastlogit.metrics.charts import COLOURS, GREY
+from fastlogit.inputs.arrays import Array, as_array, as_vector, comes_from, computed_together
+from fastlogit.inputs.checks import check_aligned, check_lengths
+from fastlogit.inputs.labels import class_codes
+from fastlogit.inputs.levels import factorize
+from fastlogit.inputs.options import as_count
 from fastlogit.metrics.classes import mark_positives
 from fastlogit.metrics.inputs import are_probabilities, as_labels
 from fastlogit.plot.axes import GUIDE, add_legend, add_line, literal, prepare
+from fastlogit.report.charts import COLOURS, GREY
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from fastlogit import metrics
-from fastlogit.data.options import as_number
 from fastlogit.errors import InputError
-from fastlogit.metrics import charts
+from fastlogit.inputs.options import as_number
 from fastlogit.metrics.areas import area, for_each_class
 from fastlogit.metrics.classes import column_classes, named_positive, positive_column
 from fastlogit.metrics.curves import precision_measure
@@ -17,6 +16,7 @@ from fastlogit.metrics.ranking import Ranking, rank, rank_rows
 from fastlogit.metrics.reliability import bin_edges, bin_rows, probability_rows
 from fastlogit.metrics.weights import WeightKind, settle_kind
 from fastlogit.plot.axes import draw, literal, prepare
+from fastlogit.report import charts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_vector
-from fastlogit.data.options import as_count, as_number
-from fastlogit.data.training import Training, prepare
 from fastlogit.design.block import Block
 from fastlogit.design.source import Source
 from fastlogit.errors import InputError, listing
 from fastlogit.families import Family
+from fastlogit.inputs.arrays import Array, as_vector
+from fastlogit.inputs.options import as_count, as_number
 from fastlogit.model.record import ASK_WEIGHT_KIND
 from fastlogit.selection.splitting import Split, deal, deal_counts
 from fastlogit.solver.objective import NotFinite, Objective
+from fastlogit.training.prepare import Training, prepare
 
 _MOST_UNITS = 1e9  # of one row
 

@@ -4,12 +4,12 @@ from functools import partial
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
-from fastlogit.data.training import Training
 from fastlogit.design.block import Block
 from fastlogit.errors import InputError
 from fastlogit.families import Family
+from fastlogit.inputs.arrays import Array
 from fastlogit.metrics import auroc
+from fastlogit.training.prepare import Training
 
 
 def log_losses(held_out: Training, coefs: list[Array]) -> Array:

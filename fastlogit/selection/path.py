@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array, as_numbers
-from fastlogit.data.options import as_count
 from fastlogit.errors import InputError
-from fastlogit.fitting.advice import solved
+from fastlogit.fitting.failures import solved
 from fastlogit.fitting.fitter import Fitter, open_fitter, split_options
-from fastlogit.model import Model
+from fastlogit.inputs.arrays import Array, as_numbers
+from fastlogit.inputs.options import as_count
+from fastlogit.model.fitted import Model
 from fastlogit.progress import progress_bar
 from fastlogit.solver.problem import Solution
 from fastlogit.solver.solve import solve

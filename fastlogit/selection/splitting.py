@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
-from fastlogit.data.levels import code_dtype, factorize, sort_levels, translate
-from fastlogit.data.options import as_count, as_number
 from fastlogit.errors import InputError
+from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.levels import code_dtype, factorize, sort_levels, translate
+from fastlogit.inputs.options import as_count, as_number
 
 _MOST_DRAWN = 10**9  # the limit of NumPy's draws without replacement
 

@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
-from fastlogit.data.options import choice
-from fastlogit.data.training import Training
 from fastlogit.errors import ConvergenceError
 from fastlogit.fitting.fitter import Fitter, open_fitter, split_options
-from fastlogit.model import Model
+from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.options import choice
+from fastlogit.model.fitted import Model
 from fastlogit.progress import progress_bar
 from fastlogit.selection.folds import Fold, make_folds
 from fastlogit.selection.held_out import aurocs, log_losses
@@ -22,6 +21,7 @@ from fastlogit.selection.path import choose_alphas, follow_path
 from fastlogit.selection.splitting import as_seed
 from fastlogit.solver.objective import Passes
 from fastlogit.table import Table
+from fastlogit.training.prepare import Training
 
 _SCORED_TOGETHER = 1 << 20  # coefficients
 _GROWTH = 2.0 ** np.arange(1, 6)  # the alphas that are added beyond an end, as multiples of it

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
-from fastlogit.kernels import threads
+from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.matrix import algebra
+from fastlogit.kernels.runtime import threads
 
 _ROUNDING_FLOOR = 1e-14
 _WORK_PER_CALL = 1 << 28  # multiplications, so that Ctrl-C is heard

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
 from fastlogit.design.block import Block
+from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.families.tile_pass import GRADIENT, HESSIAN
 from fastlogit.solver.checks.collinearity import find_aliases
 from fastlogit.solver.newton import iterations, last

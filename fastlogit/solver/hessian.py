@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
+from fastlogit.inputs.arrays import Array
 from fastlogit.solver.cholesky import Cholesky, times, times_transposed
 
 

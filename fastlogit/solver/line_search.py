@@ -2,7 +2,7 @@
 
 import math
 
-from fastlogit.data.arrays import Array
+from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.matrix.algebra import dot
 from fastlogit.solver.objective import Objective, Point
 from fastlogit.solver.penalty import Penalty

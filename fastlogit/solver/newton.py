@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
-from fastlogit.data.arrays import Array
+from fastlogit.inputs.arrays import Array
 from fastlogit.solver.line_search import search_line
 from fastlogit.solver.objective import Objective, Point
 from fastlogit.solver.penalty import Penalty

@@ -7,10 +7,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
 from fastlogit.design.block import Block
 from fastlogit.design.source import Source
 from fastlogit.families.family import SAMPLE_RUN, Family, Sums
+from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.families.tile_pass import DIAGONAL, GRADIENT, HESSIAN, PRODUCT
 from fastlogit.kernels.matrix import algebra
 from fastlogit.solver.hessian import Hessian

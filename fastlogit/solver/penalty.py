@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
 from fastlogit.families import Family
+from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.matrix import limited
 from fastlogit.kernels.matrix.algebra import dot
 from fastlogit.kernels.matrix.limited import Limits

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
+from fastlogit.inputs.arrays import Array
 from fastlogit.solver import tuning
 from fastlogit.solver.newton import Iterate, as_start, iterations, last
 from fastlogit.solver.problem import MAX_HESSIAN_SIZE, Problem, Warm

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
+from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.matrix.algebra import WEAK_PIVOT
 from fastlogit.solver import tuning
 from fastlogit.solver.checks.collinearity import Basis, find_aliases, untangle

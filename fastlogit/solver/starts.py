@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
 from fastlogit.families.family import Sums
+from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.families import tile_pass
 from fastlogit.kernels.families.tile_pass import GRADIENT, HESSIAN, Totals
 from fastlogit.kernels.families.undamped import MOST_PASSES, Room

@@ -6,8 +6,8 @@ Distances are in standard errors, and changes in log-odds.
 import math
 from typing import NamedTuple
 
-from fastlogit.data.arrays import Array
 from fastlogit.design.cost import Shape
+from fastlogit.inputs.arrays import Array
 from fastlogit.solver.hessian import Hessian
 
 # A step that changes no row by more than this stays where the quadratic model holds. Under separation every

@@ -8,7 +8,7 @@ import pytest
 import fastlogit as fl
 from benchmarks import measure
 from benchmarks.cases import MAIN
-from fastlogit.kernels.compile import KERNELS
+from fastlogit.kernels.runtime.compile import KERNELS
 
 # Case: rows, and the most passes allowed. Lower a ceiling when tuning saves a pass.
 FITS = {

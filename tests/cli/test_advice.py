@@ -17,7 +17,7 @@ from click.testing import CliRunner
 import fastlogit as fl
 from fastlogit.cli import main
 from fastlogit.cli.flags import in_flags
-from fastlogit.data.streams import score_files
+from fastlogit.rows.streams import score_files
 
 X, Y = [0] * 4 + [1] * 4, [0, 0, 0, 1, 0, 1, 1, 1]
 ROWS = "".join(f"{x},{y}\n" for x, y in zip(X, Y, strict=True))

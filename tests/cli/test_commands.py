@@ -21,8 +21,8 @@ from click.testing import CliRunner
 import fastlogit as fl
 from fastlogit.cli import main, numpy_reference
 from fastlogit.cli.held_out import choose_test_rows
-from fastlogit.data.files.reader import training_reader
-from fastlogit.data.partitions import Raw
+from fastlogit.rows.files.reader import training_reader
+from fastlogit.rows.parts import Part
 from tests import r_reference
 
 A = "id,x,y\n" + "".join(f"00{i},{i // 4},{y}\n" for i, y in enumerate("00010111"))
@@ -237,7 +237,7 @@ def test_missing_values_are_never_dropped_in_silence():
 def test_test_rows_shape_neither_the_model_nor_its_threshold(default):
     facts = answer(FIT_DEFAULT + " --test-size 0.25 --seed 3 --threshold f1 --html report.html")
     X, y = r_reference.dummy_coded("default_full")
-    raw = Raw(None, "default")
+    raw = Part(None, "default")
     batches = training_reader(fl.Files("default.csv"), raw, [], [])()
     y, test = y == "Yes", choose_test_rows(batches, raw, "error", 0.25, 3)
     assert (test.sum(), y[test].sum()) == (2500, 83)
@@ -282,7 +282,7 @@ def test_a_mistake_is_one_message(line, message):
 INTERRUPTED = """
 import os, resource, sys, time
 from fastlogit.cli import main, scoring
-from fastlogit.data.files import delimited
+from fastlogit.rows.files import delimited
 
 delimited.HEAD_BYTES = 1000
 score, stop = scoring.probability, int(sys.argv.pop())

@@ -6,11 +6,12 @@ import re
 import pytest
 from numba.core.caching import NullCache
 
-from fastlogit.kernels import elementwise, losses
-from fastlogit.kernels.compile import kernel
+from fastlogit.kernels import elementwise
 from fastlogit.kernels.families import binomial, undamped
 from fastlogit.kernels.matrix import passes
-from fastlogit.kernels.simd import LANES
+from fastlogit.kernels.metrics import losses
+from fastlogit.kernels.runtime.compile import kernel
+from fastlogit.kernels.runtime.simd import LANES
 from tests.trust.calls import CALLS, data
 
 SCALAR_CALL = re.compile(r"\b_?(?:exp|log|log1p|expm1|pow)f?\b")

@@ -16,8 +16,8 @@ NO_FOLDERS = {"FASTLOGIT_CACHE_DIR": None, "NUMBA_CACHE_DIR": None, "XDG_CACHE_H
 def test_a_damaged_entry_is_compiled_again_and_replaced(tmp_path):
     code = f"""
         import pathlib, numpy as np
-        from fastlogit.kernels import scans
-        from fastlogit.kernels.compile import kernel
+        from fastlogit.kernels.inputs import scans
+        from fastlogit.kernels.runtime.compile import kernel
 
         def state():
             fresh, out = kernel(scans.translate.py_func), np.zeros(2)
@@ -71,7 +71,7 @@ def test_an_install_that_cannot_be_written(install, home, second_run):
 def test_eight_processes_on_a_cold_cache(tmp_path):
     code = """
         import numpy as np, fastlogit as fl
-        from fastlogit.kernels.compile import KERNELS
+        from fastlogit.kernels.runtime.compile import KERNELS
         for dtype in {}:
             assert fl.sigmoid(np.zeros(3, dtype)).tolist() == [0.5] * 3
             assert fl.odds(np.full(3, 0.75, dtype)).tolist() == [3] * 3

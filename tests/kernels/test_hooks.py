@@ -4,15 +4,16 @@ import re
 
 import pytest
 
-from fastlogit.kernels import sources
+from fastlogit.kernels.runtime import sources
 from tests.trust.processes import run
 
 # `odds` is a kernel with helpers. It is compiled twice, so that the second can come from the cache.
 PROBE = """
 import numpy as np
-from fastlogit.kernels import elementwise, hooks
-from fastlogit.kernels.compile import kernel
-from fastlogit.kernels.notices import on_first_compile
+from fastlogit.kernels import elementwise
+from fastlogit.kernels.runtime import hooks
+from fastlogit.kernels.runtime.compile import kernel
+from fastlogit.kernels.runtime.notices import on_first_compile
 import fastlogit as fl
 
 with on_first_compile(lambda: print("compiling")):

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastlogit.data.checks import summarise
-from fastlogit.data.levels import factorize
-from fastlogit.kernels.columns import KINDS
+from fastlogit.inputs.checks import summarise
+from fastlogit.inputs.levels import factorize
+from fastlogit.kernels.runtime.columns import KINDS
 
 
 @pytest.mark.parametrize("dtype", KINDS, ids=str)

@@ -6,7 +6,7 @@ from collections import namedtuple
 import numba
 import pytest
 
-from fastlogit.kernels import cache, sources, target
+from fastlogit.kernels.runtime import cache, sources, target
 
 
 def test_no_import_of_a_kernel_module_is_overlooked():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fastlogit as fl
-from fastlogit.kernels import threads
+from fastlogit.kernels.runtime import threads
 
 
 def test_results_are_added_in_task_order_even_if_the_first_ends_last():

@@ -14,7 +14,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastlogit as fl
-from fastlogit.kernels.compile import KERNELS
+from fastlogit.kernels.runtime.compile import KERNELS
 from tests.metrics.oracles import scored
 
 NAMES = (

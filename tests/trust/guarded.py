@@ -10,7 +10,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 import fastlogit as fl
-from fastlogit.kernels.columns import KINDS
+from fastlogit.kernels.runtime.columns import KINDS
 from tests.trust.calls import CALLS, data, numbers
 
 # Each gives the strides for a shape and an item size.

@@ -3,7 +3,7 @@
 import pytest
 from llvmlite.binding import get_host_cpu_features
 
-from fastlogit.kernels.simd import LANES
+from fastlogit.kernels.runtime.simd import LANES
 from tests.trust.processes import run
 
 pytestmark = pytest.mark.slow
@@ -11,7 +11,7 @@ needs_avx2 = pytest.mark.skipif(not get_host_cpu_features().get("avx2"), reason=
 
 EVERY_CALL = ["tests/trust/test_forms.py::test_every_form_gives_the_same_result"]
 ACCURACY = ["tests/test_functions.py", "tests/test_hard_cases.py"]
-INPUT = ["tests/trust/test_forms.py", "tests/data/test_frames.py"]
+INPUT = ["tests/trust/test_forms.py", "tests/inputs/test_frames.py"]
 GUARD_PAGES = ["tests/trust/test_guard_pages.py"]
 FOUR_LANES = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
 # Naming AVX-512 selects eight lanes. LLVM obeys the last word, and puts each vector in two AVX2 registers.
@@ -33,8 +33,8 @@ def passing(tests):
 def test_nothing_compiles_after_warmup(tests):
     code = f"""
         import fastlogit as fl
-        from fastlogit.kernels import hooks
-        from fastlogit.kernels.compile import KERNELS
+        from fastlogit.kernels.runtime import hooks
+        from fastlogit.kernels.runtime.compile import KERNELS
 
         def compiled():
             return set((kernel.__name__, str(types)) for kernel in KERNELS for types in kernel.signatures)
@@ -52,7 +52,7 @@ def test_nothing_compiles_after_warmup(tests):
 @pytest.mark.lean
 def test_the_other_lane_count():
     code = f"""
-        from fastlogit.kernels.simd import LANES
+        from fastlogit.kernels.runtime.simd import LANES
         assert LANES != {LANES}
         {passing(ACCURACY + GUARD_PAGES)}
     """

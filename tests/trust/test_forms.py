@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastlogit as fl
-from fastlogit.kernels.compile import KERNELS
+from fastlogit.kernels.runtime.compile import KERNELS
 from tests.trust.calls import CALLS, data, numbers
 
 pytestmark = pytest.mark.filterwarnings("error")

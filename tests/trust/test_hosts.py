@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastlogit as fl
-from fastlogit.kernels import threads
+from fastlogit.kernels.runtime import threads
 from tests.trust.calls import CALLS, data, numbers
 from tests.trust.processes import run
 

@@ -2,10 +2,21 @@
 
 import math
 
-from fastlogit.kernels.compile import helper, inline, kernel
 from fastlogit.kernels.families.tile_pass import RowFunctions, Vectors, accumulate_for, residuals_for
-from fastlogit.kernels.simd import LANES, fma, lane_max, lane_sum, load, maximum, minimum, splat, store, where
-from fastlogit.kernels.vector_math import log1p, log1p_of_share, sigmoid_pair
+from fastlogit.kernels.runtime.compile import helper, inline, kernel
+from fastlogit.kernels.runtime.simd import (
+    LANES,
+    fma,
+    lane_max,
+    lane_sum,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+    where,
+)
+from fastlogit.kernels.runtime.vector_math import log1p, log1p_of_share, sigmoid_pair
 
 _SATURATED = 746.0  # beyond this score, a row's residual and curvature are exactly zero
 

@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogit.kernels.columns import Column, Floats, read_into
-from fastlogit.kernels.compile import helper, inline
 from fastlogit.kernels.matrix import in_place, products
 from fastlogit.kernels.matrix.categorical import Categories
 from fastlogit.kernels.matrix.dense import MOST_VECTORS, Numeric
@@ -15,7 +13,9 @@ from fastlogit.kernels.matrix.in_place import PACKED
 from fastlogit.kernels.matrix.passes import unpack
 from fastlogit.kernels.matrix.products import PADDING, Span, first_aligned, padded
 from fastlogit.kernels.matrix.sparse import SparseRows
-from fastlogit.kernels.simd import LANES, first_lanes, load, splat, store, where
+from fastlogit.kernels.runtime.columns import Column, Floats, read_into
+from fastlogit.kernels.runtime.compile import helper, inline
+from fastlogit.kernels.runtime.simd import LANES, first_lanes, load, splat, store, where
 
 # What a pass adds up beside the loss.
 GRADIENT = 0
@@ -86,7 +86,7 @@ def _vectors_in(work: Floats, n_scores: int, pitch: int) -> Vectors:
 
 @helper
 def _read_targets(targets: Targets, start: int, count: int, spare: Floats, vectors: Vectors) -> bool:
-    """Adds the offset to the scores, and returns whether there are weights. Rows that pad the tile get none."""
+    """Adds the offset to the scores, and returns whether there are weights. Padding rows get none."""
     y, weights, (weighted, _, _) = vectors.y, vectors.weights, targets.weight
     products.add_columns(
         targets.offset,

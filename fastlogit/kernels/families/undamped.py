@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogit.kernels.columns import Floats, Indices
-from fastlogit.kernels.compile import inline, kernel
 from fastlogit.kernels.families import binomial
 from fastlogit.kernels.families.tile_pass import HESSIAN, Targets, Totals, accumulate_for
 from fastlogit.kernels.matrix import algebra
 from fastlogit.kernels.matrix.algebra import WEAK_PIVOT
 from fastlogit.kernels.matrix.dense import Numeric
 from fastlogit.kernels.matrix.products import Span
+from fastlogit.kernels.runtime.columns import Floats, Indices
+from fastlogit.kernels.runtime.compile import inline, kernel
 
 MOST_PASSES = 12
 

@@ -2,9 +2,9 @@
 
 import math
 
-from fastlogit.kernels.columns import Flag, Floats, Indices
-from fastlogit.kernels.compile import helper, kernel
-from fastlogit.kernels.simd import LANES, fma, lane_sum, load, load_first, splat, store, store_first
+from fastlogit.kernels.runtime.columns import Flag, Floats, Indices
+from fastlogit.kernels.runtime.compile import helper, kernel
+from fastlogit.kernels.runtime.simd import LANES, fma, lane_sum, load, load_first, splat, store, store_first
 
 WEAK_PIVOT = 1e-6  # a column that the earlier ones leave less of is suspected of being collinear
 

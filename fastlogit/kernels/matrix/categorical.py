@@ -5,8 +5,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlogit.kernels.columns import Floats, Indices, word_at
-from fastlogit.kernels.compile import helper
+from fastlogit.kernels.runtime.columns import Floats, Indices, word_at
+from fastlogit.kernels.runtime.compile import helper
 
 Places: TypeAlias = NDArray[np.uint32]
 ADDRESS, STRIDE, CODE_BYTES, LOOKUP_START = range(4)

@@ -10,9 +10,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlogit.kernels.columns import Column, Floats, item_size, prefetch, read_into, square_at
-from fastlogit.kernels.compile import helper, inline
-from fastlogit.kernels.simd import (
+from fastlogit.kernels.runtime.columns import Column, Floats, item_size, prefetch, read_into, square_at
+from fastlogit.kernels.runtime.compile import helper, inline
+from fastlogit.kernels.runtime.simd import (
     LANES,
     Vector,
     fma,

@@ -7,10 +7,20 @@ tile, so that memory is busy throughout; scores that are wanted `alone` prefetch
 
 import numpy as np
 
-from fastlogit.kernels.columns import Column, Flag, Floats, item_size, prefetch, square_at, vector_at
-from fastlogit.kernels.compile import helper, inline
 from fastlogit.kernels.matrix.dense import Numeric, add_totals, column_of, fma_four
-from fastlogit.kernels.simd import LANES, Vector, first_lanes, fma, load, splat, store, transposed, where
+from fastlogit.kernels.runtime.columns import Column, Flag, Floats, item_size, prefetch, square_at, vector_at
+from fastlogit.kernels.runtime.compile import helper, inline
+from fastlogit.kernels.runtime.simd import (
+    LANES,
+    Vector,
+    first_lanes,
+    fma,
+    load,
+    splat,
+    store,
+    transposed,
+    where,
+)
 
 PACKED, BY_ROW, BY_COLUMN = 0, 1, 2
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlogit.kernels.columns import Floats, Indices
-from fastlogit.kernels.compile import helper, kernel
 from fastlogit.kernels.matrix.algebra import add_multiple
+from fastlogit.kernels.runtime.columns import Floats, Indices
+from fastlogit.kernels.runtime.compile import helper, kernel
 
 _SPENT = 1e-5  # a sweep that gains this share of what all have gained is the last
 

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlogit.kernels.columns import Column, Floats, Indices
-from fastlogit.kernels.compile import helper, kernel
 from fastlogit.kernels.matrix import dense, in_place, products
 from fastlogit.kernels.matrix.categorical import Categories
 from fastlogit.kernels.matrix.dense import MOST_VECTORS, Numeric
 from fastlogit.kernels.matrix.in_place import PACKED
 from fastlogit.kernels.matrix.products import PADDING, Span, first_aligned
 from fastlogit.kernels.matrix.sparse import SparseRows
-from fastlogit.kernels.simd import LANES, count_true, load, splat, store, store_first
-from fastlogit.kernels.vector_math import sigmoid_pair, softmax_at
+from fastlogit.kernels.runtime.columns import Column, Floats, Indices
+from fastlogit.kernels.runtime.compile import helper, kernel
+from fastlogit.kernels.runtime.simd import LANES, count_true, load, splat, store, store_first
+from fastlogit.kernels.runtime.vector_math import sigmoid_pair, softmax_at
 
 IDENTITY, SIGMOID, SOFTMAX = range(3)  # what `times` applies to a row's scores
 TRANSPOSED, GRAM, MOMENTS, BY_GROUP = range(4)  # what `add_products` adds up for each vector

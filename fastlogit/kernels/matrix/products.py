@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlogit.kernels.columns import Column, Floats, Indices, read_into
-from fastlogit.kernels.compile import helper, inline
 from fastlogit.kernels.matrix import categorical, dense, sparse
 from fastlogit.kernels.matrix.categorical import Categories
 from fastlogit.kernels.matrix.dense import ROW_GROUP, Numeric
 from fastlogit.kernels.matrix.in_place import PACKED
 from fastlogit.kernels.matrix.sparse import SparseRows
-from fastlogit.kernels.simd import LANES, lane_sum, load, splat, store
+from fastlogit.kernels.runtime.columns import Column, Floats, Indices, read_into
+from fastlogit.kernels.runtime.compile import helper, inline
+from fastlogit.kernels.runtime.simd import LANES, lane_sum, load, splat, store
 
 PADDING = 8  # keeps a tile's vectors out of each other's cache sets
 _PANEL = 192  # Gram products walk this many columns at a time, so that they stay in the second-level cache

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlogit.kernels.columns import Floats, Indices
-from fastlogit.kernels.compile import helper, inline, kernel
+from fastlogit.kernels.runtime.columns import Floats, Indices
+from fastlogit.kernels.runtime.compile import helper, inline, kernel
 
 Unsigned: TypeAlias = NDArray[np.unsignedinteger[Any]]
 Values: TypeAlias = NDArray[np.floating[Any]] | None

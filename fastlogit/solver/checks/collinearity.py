@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
 from fastlogit.design.block import Block
 from fastlogit.design.source import Source
+from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.matrix.algebra import WEAK_PIVOT
 from fastlogit.solver.cholesky import Cholesky
 from fastlogit.solver.penalty import Penalty

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
+from fastlogit.inputs.arrays import Array
 from fastlogit.solver import tuning
 from fastlogit.solver.checks.collinearity import Basis
 from fastlogit.solver.checks.separation import SETTLED_DISTANCE, Proof, find_separation, one_sided_columns

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
 from fastlogit.design.block import Block
 from fastlogit.families import Family
+from fastlogit.inputs.arrays import Array
 from fastlogit.solver.cholesky import Cholesky
 from fastlogit.solver.objective import Objective
 

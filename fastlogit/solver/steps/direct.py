@@ -2,7 +2,7 @@
 
 import math
 
-from fastlogit.data.arrays import Array
+from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.families.tile_pass import GRADIENT, HESSIAN
 from fastlogit.kernels.matrix.algebra import dot
 from fastlogit.solver import tuning

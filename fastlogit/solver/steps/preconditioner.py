@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
+from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.matrix.algebra import dot
 from fastlogit.solver.objective import Point
 from fastlogit.solver.penalty import Penalty

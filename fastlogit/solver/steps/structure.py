@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlogit.data.arrays import Array
 from fastlogit.design.cost import factor_cost
+from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.matrix.algebra import dot
 from fastlogit.solver import tuning
 from fastlogit.solver.cholesky import Cholesky, times, times_transposed

@@ -1,0 +1,88 @@
+"""The fields of a model, from the training data and from a solution."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fastlogit.design.block import Block
+from fastlogit.errors import listing, warn
+from fastlogit.fitting.failures import solved
+from fastlogit.inputs.arrays import Array
+from fastlogit.solver.objective import Objective
+from fastlogit.solver.penalty import Penalty
+from fastlogit.solver.problem import Problem, Solution
+from fastlogit.solver.solve import solve
+from fastlogit.training.prepare import Training
+
+
+def data_facts(training: Training, problem: Problem) -> dict[str, Any]:
+    """What every fit to these rows shares."""
+    survey = training.survey
+    if survey.dropped:
+        warn(f"Dropped {survey.dropped:,} of {survey.dropped + survey.rows:,} rows for missing values.")
+    return {
+        "encoding": training.encoding,
+        "labels": tuple(training.classes),
+        "pos_label": None if training.positive is None else training.classes[training.positive],
+        "spread": _standard_deviations(training, problem.objective),
+        "null_log_likelihood": _null_log_likelihood(training, problem),
+        "n_rows": survey.used_rows,
+        "n_observations": training.observations(),
+        "n_dropped": survey.dropped,
+        "weight_kind": training.weight_kind,
+        "class_weighted": training.class_weights is not None,
+        "has_offset": survey.has_offset,
+        "offset_column": training.offset_column,
+        "n_clusters": None if training.clusters is None else len(training.clusters),
+    }
+
+
+def solution_facts(training: Training, problem: Problem, solution: Solution) -> dict[str, Any]:
+    coef, baseline = solution.coef, problem.baseline
+    aliased = tuple(training.encoding.labels[place] for place in sorted(solution.basis.aliased))
+    if aliased:
+        warn(f"Left out, because the columns before explain them exactly (collinear): {listing(aliased)}.")
+    return {
+        "centred_coef": _symmetric(coef, problem)
+        if training.family.shift_invariant and baseline is None
+        else coef,
+        "baseline": None if baseline is None else training.classes[baseline],
+        "log_likelihood": -solution.loss,
+        "aliased_terms": aliased,
+    }
+
+
+def _standard_deviations(training: Training, objective: Objective) -> Array:
+    moments, observations = objective.moments(), training.observations()
+    means, squares = moments.take(training.encoding.term_places, axis=1) / moments[0, 0]
+    correction = observations / (observations - 1) if observations > 1 else 1.0
+    return np.sqrt(np.maximum(squares - means * means, 0) * correction)
+
+
+def _null_log_likelihood(training: Training, problem: Problem) -> float:
+    """As in R: of the model with only the intercept, if there is one, and the offset."""
+    family, intercept = training.family, training.encoding.intercept
+    if not training.survey.has_offset:
+        return family.null_log_likelihood(training.class_totals, intercept)
+    objective = Objective(training.source.by_part(_only_intercept, size=1, numeric=0, scattered=0), family)
+    penalty = Penalty(np.zeros(int(intercept), np.int64), np.zeros(1))
+    null = replace(problem, objective=objective, penalty=penalty, start=problem.start[:, :1], categories=[])
+    return -solved(solve(null.with_goal(tolerance=1e-6, max_steps=500, needs_hessian=False))).loss
+
+
+def _symmetric(coef: Array, problem: Problem) -> Array:
+    """What all classes share changes no probability. Where the penalty leaves it open, fix it by a rule."""
+    shared, (_, ridge, limits) = coef.mean(axis=0), problem.penalty
+    if limits is not None:
+        # Of an even number of classes, a lasso is content with either of the middle two at zero.
+        low, high = np.sort(coef, axis=0)[[(len(coef) - 1) // 2, len(coef) // 2]]
+        middle = np.where(shared - low <= high - shared, low, high) * (ridge == 0)
+        shared = np.where(limits.l1 == 0, shared, middle) * problem.penalty.unbounded()
+    coef = coef - shared
+    coef[:, 0] += np.einsum("kj,j->", coef, problem.centre) / len(coef)  # intercepts sum to zero
+    return coef
+
+
+def _only_intercept(block: Block) -> Block:
+    return block._replace(design=block.design.only_intercept())

@@ -1,0 +1,94 @@
+"""The distribution that each Wald test is read against, and the reasons for giving none."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from fastlogit.inputs.arrays import Array
+from fastlogit.model.record import Record
+
+LEAST_DF = 2.0
+_TOLERATED_SIZE = 0.065  # of a test at the 5% level, before its degrees of freedom are lowered
+
+
+def usual_df(model: Record) -> float:
+    return model.n_clusters - 1.0 if model.covariance_kind == "clustered" and model.n_clusters else math.inf
+
+
+def hotelling_p(statistic: Array | float, width: int, df: Array | float) -> Array:
+    """Of a Wald statistic for `width` coefficients, whose covariance has `df` degrees of freedom."""
+    from scipy.special import chdtrc, fdtrc
+
+    with np.errstate(invalid="ignore", divide="ignore"):
+        rest = np.asarray(df) - width + 1
+        return np.where(
+            np.isinf(df), chdtrc(width, statistic), fdtrc(width, rest, statistic * rest / df / width)
+        )
+
+
+def reference_df(model: Record, supported: Array, width: int = 1) -> Array:
+    """The usual df where their test holds, else the fewer that are supported; NaN if those are too few."""
+    from scipy.special import chdtri, fdtri
+
+    usual = usual_df(model)
+    rest = usual - width + 1
+    critical = chdtri(width, 0.05) if usual == math.inf else fdtri(width, rest, 0.95) * width * usual / rest
+    holds = hotelling_p(critical, width, supported) <= _TOLERATED_SIZE
+    df = np.where(holds, usual, np.minimum(supported, usual))
+    return np.where(df - width + 1 >= LEAST_DF, df, np.nan)
+
+
+def term_df(model: Record) -> Array:
+    """For each term's own test: infinite for the normal distribution, and NaN for no test."""
+    if model.supported_df is not None:
+        return reference_df(model, model.supported_df)
+    usual = usual_df(model)
+    return np.full(model.by_term.shape[1], usual if usual >= LEAST_DF else np.nan)
+
+
+def joint_df(model: Record, terms: Array, width: int) -> float:
+    """For the test of `width` coefficients, which belong to the terms with these numbers."""
+    if usual_df(model) - width + 1 < LEAST_DF:
+        return math.nan
+    if model.supported_df is None:
+        return usual_df(model)
+    supported = model.supported_df[terms]
+    least = supported.min()
+    if least >= LEAST_DF and model.covariance_kind != "clustered":
+        least *= (len(supported) + 1) / 2  # each level has rows of its own
+    return float(reference_df(model, least, width))
+
+
+def errors(model: Record) -> Array:
+    """A row for each estimated score, and a column for each term; NaN where there is none."""
+    shape = len(model.estimated_scores), model.by_term.shape[1]
+    if model.covariance is None:
+        return np.full(shape, np.nan)
+    se = np.sqrt(model.covariance.diagonal()).reshape(shape)
+    return (
+        np.where(np.isin(model.terms, model.unmeasured_terms), np.nan, se) if model.unmeasured_terms else se
+    )
+
+
+def reasons(model: Record) -> Mapping[str, str]:
+    units = "clusters" if model.covariance_kind == "clustered" else "rows, once they are weighted"
+    return {
+        "bound": "at its bound",
+        "unmeasured": f"no error: the fit leaves no variation between the {units} to measure it by",
+        "few": f"no test: it rests on too few {units}",
+        "wide": f"no test: too many coefficients for the {units} that they rest on",
+    }
+
+
+def notes(model: Record) -> Array:
+    """Why a coefficient has no error or no test, shaped like `errors`. Aliased terms have their own list."""
+    why, terms, se = reasons(model), model.terms, errors(model)
+    text = np.full(se.shape, "", object)
+    if model.covariance is not None:
+        text[:, np.isnan(term_df(model))] = why["few"]
+        text[np.isnan(se)] = why["bound"]
+        for names, note in ((model.unmeasured_terms, why["unmeasured"]), (model.aliased_terms, "")):
+            if names:
+                text[:, np.isin(terms, names)] = note
+    return text

@@ -1,0 +1,127 @@
+"""Profile-likelihood intervals: how far a coefficient can move, with the others refitted."""
+
+import math
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fastlogit.errors import ConvergenceError, InputError
+from fastlogit.inference.tables import check_weight_kind, has_likelihood, row_names
+from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.options import normal_quantile
+from fastlogit.model.record import Record
+from fastlogit.solver.cholesky import times_transposed
+from fastlogit.solver.firth import FirthObjective
+from fastlogit.solver.newton import iterations, last
+from fastlogit.solver.objective import NotFinite, Objective, Point
+from fastlogit.solver.penalty import Penalty
+from fastlogit.solver.problem import MAX_HESSIAN_SIZE
+from fastlogit.solver.steps.direct import DirectSteps
+from fastlogit.solver.stopping import Goal
+from fastlogit.table import Table
+from fastlogit.training.prepare import prepare
+
+_STARTS, _FARTHEST = 32, 12  # of the search for other peaks; the farthest, in standard errors
+
+
+def profile_intervals(model: Record, X: Any, y: Any, level: float, data: dict[str, Any]) -> Table:
+    quantile, encoding, scores = normal_quantile(level), model.encoding, model.estimated_scores
+    check_weight_kind(model, "Profile intervals")
+    if not has_likelihood(model) or model.n_parameters > MAX_HESSIAN_SIZE:
+        raise InputError(
+            f"Profile intervals need an unpenalised fit of at most {MAX_HESSIAN_SIZE:,} coefficients, "
+            "without bounds, clusters, sampling weights or class weights."
+            + " Use the intervals of coefficients()."
+            * (model.covariance is not None)
+        )
+    entries = (np.array(scores)[:, None] * encoding.size + encoding.term_places).ravel()
+    fitted = np.tile(~np.isin(model.terms, model.aliased), len(scores))
+    options: Any = {
+        "features": encoding.names,
+        "categorical": list(encoding.levels),
+        "offset": model.offset_column,
+        "na": encoding.na,
+    }
+    options |= {"pos_label": model.pos_label, "missing": "drop" if model.n_dropped else "error", **data}
+    # Where few rows are in doubt, Firth's term can outweigh them and give the likelihood several peaks.
+    many_peaks = model.method == "Firth" and -model.log_likelihood < 5 * model.n_parameters
+    ends = np.full((len(entries), 2), np.nan)
+    with ExitStack() as cleanup, np.errstate(all="ignore"):
+        # The intercept is to be held on the user's scale, so its profile runs on uncentred columns.
+        for uncentred in {False, encoding.intercept}:
+            coef, like = model.centred_coef.copy(), encoding
+            if uncentred:
+                coef[:, 0], like = model.intercept, replace(encoding, centre=0 * encoding.centre)
+            training = prepare(X, y, options, cleanup, like=like)
+            objective = Objective(training.source, training.family)
+            try:
+                same = training.classes == list(model.labels) and training.survey.width == encoding.width
+                same = same and math.isclose(
+                    objective.start_at(coef.ravel()).loss, -model.log_likelihood, rel_tol=1e-6
+                )
+            except NotFinite:
+                raise training.not_finite_error() from None
+            if not same:
+                raise InputError(
+                    "This is not the data that the model was fitted on. Pass the same X and y, and the same "
+                    "sample_weight= and offset=."
+                )
+            objective = FirthObjective(objective, entries[fitted]) if model.method == "Firth" else objective
+            profile = _Profile(objective, entries[fitted], coef.ravel(), many_peaks)
+            for row in np.flatnonzero(fitted & ((entries % encoding.size == 0) == uncentred)):
+                ends[row] = [profile.end(entries[row], side * quantile) for side in (-1, 1)]
+    columns = {"coef": model.by_term[scores].ravel(), "ci_low": ends[:, 0], "ci_high": ends[:, 1]}
+    return Table(row_names(model, model.terms, scores) | columns)
+
+
+class _Profile:
+    def __init__(self, objective: Objective, free: Array, coef: Array, many_peaks: bool) -> None:
+        self._objective, self._free, self._many_peaks = objective, free, many_peaks
+        self._best, self._hessian = objective.at(coef), objective.hessian_at(coef).on(free)
+
+    def end(self, entry: int, z: float) -> float:
+        """Where the root of the rise in deviance, which is nearly linear, is |z|; on the side of z."""
+        path = self._hessian.solve(np.eye(1, len(self._best.coef), entry)[0])
+        se, point = math.sqrt(path[entry]), self._best
+        inside, outside, distance, reached = 0.0, math.inf, abs(z), 0.0
+        for _ in range(300):
+            start = point.coef + math.copysign(1, z) * (distance - reached) * path / se
+            if (refitted := self._refit(start, entry)) is None:
+                if abs(distance - reached) < 1e-3 * distance:
+                    break
+                distance = (distance + reached) / 2
+                continue
+            point, reached = refitted, distance
+            root = math.sqrt(max(2 * (point.loss - self._best.loss), 1e-300))
+            inside, outside = (distance, outside) if root < abs(z) else (inside, distance)
+            distance += (abs(z) - root) * root / max(abs(point.gradient[entry]) * se, 1e-300)
+            if abs(distance - reached) < 1e-6 * distance or outside - inside < 1e-9 * distance:
+                if (rival := self._higher_peak(point, entry)) is None:
+                    return self._best.coef[entry] + math.copysign(distance, z) * se
+                point, distance, outside = rival, reached, math.inf
+            elif not inside < distance < min(outside, 4 * reached):
+                distance = min((inside + outside) / 2, 4 * reached)
+        raise ConvergenceError("A profile interval has no end in reach. Use the intervals of coefficients().")
+
+    def _higher_peak(self, point: Point, held: int) -> Point | None:
+        """From starts that are scattered around `point`."""
+        if not self._many_peaks or len(self._free) == 1:
+            return None
+        root, _ = self._objective.hessian_at(point.coef).on(self._free[self._free != held]).covariance_roots()
+        draws = np.random.default_rng(0).standard_normal((_STARTS, root.shape[1]))
+        for move in times_transposed(draws * np.geomspace(1, _FARTHEST, _STARTS)[:, None], root):
+            rival = self._refit(point.coef + move, held)
+            if rival is not None and rival.loss < point.loss - 1e-6:
+                return rival
+        return None
+
+    def _refit(self, start: Array, held: int) -> Point | None:
+        objective, goal = self._objective, Goal(1e-7, 1.0, 200)
+        penalty = Penalty(self._free[self._free != held], np.zeros(len(start)))
+        steps = DirectSteps(objective, penalty, goal)
+        if not math.isfinite((point := objective.at(start, mode=steps.mode())).loss):
+            return None
+        end = last(iterations(steps, point))
+        return end.point if end.converged else None

@@ -1,0 +1,97 @@
+"""The middle of a sandwich covariance: Σ gradient · gradientᵀ over rows, or over clusters."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fastlogit.design.block import Block
+from fastlogit.design.design import Design, design_of
+from fastlogit.design.source import Source
+from fastlogit.families import Family
+from fastlogit.inputs.arrays import Array
+
+_ROWS_BY_CLUSTER = 4  # a block with fewer first finds out which clusters it has
+
+
+def robust_meat(
+    source: Source, family: Family, coef: Array, class_weights: Array | None, counts: bool
+) -> Array:
+    """A row of weight w is w units if weights are `counts`, else one."""
+    cost = source.shape.row_cost(family.n_scores) + source.shape.gram_cost() * family.n_grams
+    grams = partial(_robust_grams, family, coef, class_weights, counts)
+    return family.hessian(source.total(grams, cost=cost, result_size=coef.size**2 // 2))
+
+
+def _residuals(family: Family, coef: Array, class_weights: Array | None, block: Block) -> Array:
+    return family.residuals(
+        coef, block if class_weights is None else family.with_class_weights(class_weights, block)
+    )
+
+
+def _robust_grams(
+    family: Family, coef: Array, class_weights: Array | None, counts: bool, block: Block
+) -> Array:
+    def outer_weights(units: Block) -> Array:
+        return family.outer_weights(_residuals(family, coef, class_weights, units))
+
+    if not counts:
+        return block.design.gram(outer_weights(block))
+    # A proportion stands for its events and its non-events.
+    each = [
+        part.weight_column() * outer_weights(part._replace(weight=None)) for part in family.by_outcome(block)
+    ]
+    return block.design.gram(sum(each[1:], each[0]))
+
+
+def clustered_meat(
+    source: Source, family: Family, coef: Array, class_weights: Array | None, clusters: int
+) -> Array:
+    """Times G / (G - 1), for G clusters."""
+    gradients = partial(_design_and_residuals, family, coef, class_weights)
+    sums = sums_by_cluster(source, gradients, clusters, 3 * source.shape.row_cost(family.n_scores))
+    rows = Block(design_of(clusters, np.zeros(coef.size), sums), np.zeros(clusters))
+    return Source.of(rows).gram()[1:, 1:] * (clusters / (clusters - 1))
+
+
+def _design_and_residuals(
+    family: Family, coef: Array, class_weights: Array | None, block: Block
+) -> tuple[Design, Array]:
+    return block.design, _residuals(family, coef, class_weights, block)
+
+
+@dataclass
+class _ClusterSums:
+    clusters: int
+    present: Array | None  # the clusters that `sums` has rows for; None for all
+    sums: Array
+
+    def for_all(self) -> Array:
+        if self.present is not None:
+            sums = np.zeros((self.clusters, self.sums.shape[1]))
+            sums[self.present] = self.sums
+            self.present, self.sums = None, sums
+        return self.sums
+
+    def __iadd__(self, other: "_ClusterSums") -> "_ClusterSums":
+        self.for_all()[slice(None) if other.present is None else other.present] += other.sums
+        return self
+
+
+def sums_by_cluster(
+    source: Source, factors: Callable[[Block], tuple[Design, Array]], clusters: int, cost: float
+) -> Array:
+    """A row for each cluster: Xᵀv over its rows for each vector v, where `factors` gives a block's X and vectors."""
+    return source.total(partial(_cluster_sums, factors, clusters), cost=cost).for_all()
+
+
+def _cluster_sums(
+    factors: Callable[[Block], tuple[Design, Array]], clusters: int, block: Block
+) -> _ClusterSums:
+    present, groups = None, np.zeros(0, int) if block.group is None else block.group
+    if len(groups) < _ROWS_BY_CLUSTER * clusters:
+        present, groups = np.unique(groups, return_inverse=True)
+    design, vectors = factors(block)
+    sums = design.sums_by_group(vectors, groups, clusters if present is None else len(present))
+    return _ClusterSums(clusters, present, np.hstack(list(sums)))

@@ -1,0 +1,154 @@
+"""A model in words, for a terminal or a notebook."""
+
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from fastlogit.errors import listing
+from fastlogit.inference import distributions, tables
+from fastlogit.model.record import ASK_WEIGHT_KIND, Record
+from fastlogit.table import Table, printable
+
+_SHOWN_TERMS = 200
+# The heading and the format of each column.
+_SHOWN_COLUMNS = {
+    "class": ("class", ""),
+    "term": ("term", ""),
+    "coef": ("coef", ".5g"),
+    "se": ("std err", ".5g"),
+    "z": ("z", ".2f"),
+    "df": ("df", ".3g"),
+    "p_value": ("p", "#.2g"),
+    "per": ("per", ",.0f"),
+    "odds_ratio": ("odds ratio", "#.5g"),
+    "odds_ratio_low": ("95% low", "#.5g"),
+    "odds_ratio_high": ("95% high", "#.5g"),
+}
+
+
+class Summary(str):
+    """Text that shows without quotes at a prompt, and as tables in a notebook."""
+
+    html = ""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return self.html
+
+
+def summarise(model: Record) -> Summary:
+    title = f"{'Multinomial logistic' if len(model.labels) > 2 else 'Logistic'} regression, {_method(model)}"
+    facts = {name: text for name, text in (_data_facts(model) | _fit_facts(model)).items() if text}
+    table = _table(model)
+    width = max(map(len, facts))
+    lines = [title, "", *(f"{name:<{width}}  {text}" for name, text in facts.items())]
+    summary = Summary("\n".join([*map(printable, lines), "", table.to_text(_SHOWN_TERMS)]))
+    cell = 'style="text-align:left"'
+    rows = "".join(
+        f"<tr><th {cell}>{name}</th><td {cell}>{escape(text)}</td></tr>" for name, text in facts.items()
+    )
+    summary.html = (
+        f"<p><strong>{escape(title)}</strong></p><table>{rows}</table>{table.to_html(_SHOWN_TERMS)}"
+    )
+    return summary
+
+
+def _method(model: Record) -> str:
+    method = "Firth's method" if model.method == "Firth" else model.method
+    if model.alpha:
+        kind = {0.0: "ridge", 1.0: "lasso"}.get(model.l1_ratio, f"elastic net, l1_ratio={model.l1_ratio:g}")
+        method += f" with a penalty ({kind}, alpha={model.alpha:g}{', standardised' * model.standardize})"
+    return f"by {method}" + ", within bounds" * model.bounded + ", NOT CONVERGED" * (not model.converged)
+
+
+def _data_facts(model: Record) -> dict[str, str]:
+    """Empty where there is nothing to say."""
+    facts, encoding = {}, model.encoding
+    if len(model.labels) == 2:
+        other = next(label for label in model.labels if label != model.pos_label)
+        facts["Positive class"] = f"{model.pos_label!r} (against {other!r})"
+        facts["Threshold"] = f"{model.threshold:.6g}"
+    else:
+        role = "symmetric, with no baseline" if model.baseline is None else f"baseline {model.baseline!r}"
+        facts["Classes"] = f"{listing(model.labels)} ({role})"
+    dropped = f" ({model.n_dropped:,} dropped for missing values)" if model.n_dropped else ""
+    weights = {
+        "counts": [f"counts, {model.n_observations:,.15g} in all"],
+        "sampling": ["sampling weights"],
+        "unknown": ["whole numbers, of unknown kind" + f". {ASK_WEIGHT_KIND}" * _asks_kind(model)],
+        None: [],
+    }[model.weight_kind]
+    # Without an intercept, the first category has no baseline.
+    with_baseline = list(encoding.levels.items())[not encoding.intercept :]
+    return facts | {
+        "Rows used": f"{model.n_rows:,}{dropped}",
+        "Weights": "; ".join(weights + ["class weights"] * model.class_weighted),
+        "Offset": "yes" * model.has_offset if model.offset_column is None else repr(model.offset_column),
+        "Baselines": ", ".join(f"{name} = {levels[0]!r}" for name, levels in with_baseline),
+        "Pooled levels": ", ".join(f"{len(rare):,} of {name}" for name, rare in encoding.pooled.items()),
+        "Aliased": f"{listing(model.aliased)} (collinear, left out)" if model.aliased else "",
+    }
+
+
+def _asks_kind(model: Record) -> bool:
+    """Unless the line on the errors does, or the kind would change nothing."""
+    return ASK_WEIGHT_KIND not in model.covariance_note and not model.alpha and model.n_clusters is None
+
+
+def _withheld(model: Record) -> dict[str, str]:
+    """The terms that lack an error or a test, under each reason."""
+    facts, notes = {}, distributions.notes(model)
+    for note in dict.fromkeys(filter(None, notes.ravel())):
+        terms = [term for term, has in zip(model.terms, (notes == note).any(axis=0), strict=True) if has]
+        heading, _, reason = note.partition(": ")
+        facts[heading.capitalize()] = listing(terms) + f": {reason}" * bool(reason)
+    return facts
+
+
+def _fit_facts(model: Record) -> dict[str, str]:
+    errors = {
+        "classical": "classical",
+        "robust": "robust (HC0)",
+        "clustered": f"clustered ({model.n_clusters or 0:,} clusters)",
+        None: f"none: {model.covariance_note}",
+    }
+    facts = {
+        "Standard errors": errors[model.covariance_kind],
+        **_withheld(model),
+        "Log-likelihood": f"{model.log_likelihood:,.3f} (null {model.null_log_likelihood:,.3f})",
+        "McFadden R-squared": f"{model.mcfadden_r2:z.4f}",
+    }
+    if tables.has_likelihood(model):
+        facts["AIC, BIC"] = f"{model.aic:,.2f}, {model.bic:,.2f}"
+    if tables.has_likelihood(model) and model.method != "Firth":
+        statistic, df, p_value = tables.likelihood_ratio_test(model)
+        p_text = "< 1e-300" if p_value < 1e-300 else f"= {p_value:.2g}"
+        facts["Likelihood ratio"] = f"chi-square {statistic:,.2f} on {df:,} df, p {p_text}" if df else ""
+    return facts
+
+
+def _readable_units(model: Record) -> dict[str, Any]:
+    """A power of ten near the standard deviation, for a column whose one unit hardly changes the odds."""
+    faint = tables.is_faint(model.by_term).any(axis=0) & (model.spread >= 10)
+    terms, numeric = model.terms, set(model.features) - set(model.encoding.levels)
+    return {
+        terms[j]: 10.0 ** np.floor(np.log10(model.spread[j]))
+        for j in np.flatnonzero(faint)
+        if terms[j] in numeric
+    }
+
+
+def _table(model: Record) -> Table:
+    per = _readable_units(model)
+    table = tables.coefficients(model, 0.95, per)
+    full = {name: table[name] for name in table.columns}
+    if per:
+        full["per"] = np.array([per.get(term, 1.0) for term in full["term"]])
+    wanted = ("class", "term", "coef", "per", "odds_ratio") if model.covariance is None else _SHOWN_COLUMNS
+    shown = {name: _SHOWN_COLUMNS[name] for name in wanted if name in full}
+    if "df" in shown:
+        shown |= {"z": ("t", ".2f"), "df": ("df", ",.0f" if (full["df"] >= 1000).any() else ".3g")}
+    return Table({heading: full[name] for name, (heading, _) in shown.items()}, dict(shown.values()))

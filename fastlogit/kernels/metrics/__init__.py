@@ -1,0 +1,1 @@
+"""The sums and sorts behind the metrics."""

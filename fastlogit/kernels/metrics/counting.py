@@ -1,0 +1,98 @@
+"""Confusion counts over a span of rows."""
+
+import math
+
+import numpy as np
+
+from fastlogit.kernels.runtime.columns import Column, Floats, read, weights_at
+from fastlogit.kernels.runtime.compile import helper, kernel
+from fastlogit.kernels.runtime.simd import (
+    LANES,
+    count_true,
+    first_lanes,
+    fma,
+    lane_sum,
+    minimum,
+    splat,
+    store,
+    where,
+)
+from fastlogit.kernels.runtime.vector_math import is_fraction, is_label
+
+Cells = tuple[float, float, float, float, float]
+
+TILE = 64 * LANES
+
+
+@helper
+def _count(y: Column, scores: Column, threshold: float, start: int, stop: int) -> Cells:
+    """For whole vectors."""
+    called = tp = positives = doubt = splat(0.0)
+    for i in range(start, stop, LANES):
+        label, score = read(y, i, stop), read(scores, i, stop)
+        doubt = where(score == score, doubt + abs(fma(label, label, -label)), 1.0)
+        positives += label
+        called = where(score >= threshold, called + 1.0, called)
+        tp = where(score >= threshold, tp + label, tp)
+    tn = stop - start - lane_sum(called + positives - tp) if lane_sum(doubt) == 0.0 else math.nan
+    return tn, lane_sum(called - tp), lane_sum(positives - tp), lane_sum(tp), 0.0
+
+
+@helper
+def _weigh(y: Column, scores: Column, weights: Column, threshold: float, start: int, stop: int) -> Cells:
+    tn = fp = fn = tp = splat(0.0)
+    sound, fractions = first_lanes(LANES), 0
+    for i in range(start, stop, LANES):
+        label, score, weight = read(y, i, stop), read(scores, i, stop), weights_at(weights, i, stop)
+        sound &= is_label(label) & (score == score) & (weight >= 0.0)
+        fractions += count_true(is_fraction(weight))
+        called = where(score >= threshold, weight, 0.0)
+        tn, fp = fma(weight - called, 1.0 - label, tn), fma(called, 1.0 - label, fp)
+        fn, tp = fma(weight - called, label, fn), fma(called, label, tp)
+    return lane_sum(where(sound, tn, math.nan)), lane_sum(fp), lane_sum(fn), lane_sum(tp), float(fractions)
+
+
+@kernel
+def confusion(y: Column, scores: Column, weights: Column, threshold: float, start: int, stop: int) -> Cells:
+    """The weights of tn, fp, fn and tp, and the count of fractional weights.
+
+    tn is NaN unless every label is 0 or 1, no score is NaN and no weight is negative.
+    """
+    counted = start if weights[0] else stop - (stop - start) % LANES
+    tn, fp, fn, tp, fractions = _count(y, scores, threshold, start, counted)
+    for first in range(counted, stop, TILE):
+        a, b, c, d, e = _weigh(y, scores, weights, threshold, first, min(first + TILE, stop))
+        tn, fp, fn, tp, fractions = tn + a, fp + b, fn + c, tp + d, fractions + e
+    return tn, fp, fn, tp, fractions
+
+
+@kernel
+def cross_count(
+    true: Column,
+    called: Column,
+    weights: Column,
+    width: int,
+    tiles: Floats,
+    counts: Floats,
+    start: int,
+    stop: int,
+) -> None:
+    """Add each row's weight to `counts[true * width + called]`. `tiles` has two rows of `TILE`.
+
+    At a code that lies outside, it sets the first count to NaN and stops.
+    """
+    height = len(counts) // width
+    cells, amounts = tiles[0], tiles[1]
+    for first in range(start, stop, TILE):
+        length = min(TILE, stop - first)
+        inside = first_lanes(LANES)
+        for i in range(0, length, LANES):
+            row, column = read(true, first + i, stop), read(called, first + i, stop)
+            inside &= (minimum(row, column) >= 0.0) & (row < height) & (column < width)
+            store(cells, i, fma(row, width, column))
+            store(amounts, i, weights_at(weights, first + i, stop))
+        if count_true(inside) < LANES:
+            counts[0] = math.nan
+            return
+        for i in range(length):
+            counts[np.uint64(np.int64(cells[i]))] += amounts[i]

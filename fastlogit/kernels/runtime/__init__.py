@@ -1,0 +1,1 @@
+"""Compiling, caching and threads, and the vector type that the kernels are written on."""

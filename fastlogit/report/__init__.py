@@ -1,0 +1,1 @@
+"""The whole verdict on a classifier's scores, as text, HTML and charts."""

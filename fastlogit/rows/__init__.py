@@ -1,0 +1,1 @@
+"""How rows get here from memory, files, batches and Dask. Nothing here knows about models."""

@@ -1,0 +1,46 @@
+"""One Parquet file."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from fastlogit.kernels.runtime.threads import get_threads
+
+BATCH_CELLS = 1 << 22
+# Few of pyarrow's functions take the types on the left.
+_USUAL = {pa.float16(): pa.float32(), pa.string_view(): pa.large_string()}
+
+
+def is_parquet(path: Path) -> bool:
+    with path.open("rb") as file:
+        return path.suffix.lower() == ".parquet" or file.read(5) == b"PAR1\x15"
+
+
+class ParquetFile:
+    typed = True
+    separator = None
+    ended = False  # it has no footer
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._open() as file:
+            self.names: list[str] = file.schema_arrow.names
+            self.index_columns = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+
+    def tables(self, columns: list[str], numbers: Collection[str]) -> Iterator[pa.Table]:
+        with self._open() as file:
+            rows = max(BATCH_CELLS // max(len(columns), 8), 1024)
+            for batch in file.iter_batches(rows, columns=columns, use_threads=get_threads() > 1):
+                usual = pa.schema(
+                    field.with_type(_USUAL.get(field.type, field.type)) for field in batch.schema
+                )
+                table = pa.Table.from_batches([batch])
+                yield table if usual == table.schema else table.cast(usual)
+
+    def _open(self) -> pyarrow.parquet.ParquetFile:
+        # By default pyarrow holds whole row groups, which may be the whole file.
+        return pyarrow.parquet.ParquetFile(
+            pa.OSFile(str(self.path)), pre_buffer=False, buffer_size=1 << 16, page_checksum_verification=True
+        )

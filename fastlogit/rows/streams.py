@@ -1,0 +1,137 @@
+"""Data that is not all in memory: files, batches from a callable, and Dask collections."""
+
+import os
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastlogit.errors import InputError
+from fastlogit.inputs.arrays import Array, comes_from
+from fastlogit.inputs.features import as_frame
+from fastlogit.inputs.located import Row, located
+from fastlogit.progress import progress_bar
+from fastlogit.rows.files.source import FileBatch, Files, rereading
+from fastlogit.rows.parts import Part, Parts, Result
+from fastlogit.rows.spill import Spilled
+
+if TYPE_CHECKING:
+    from fastlogit.terms.spec import Encoding
+
+
+def is_files(X: Any) -> bool:
+    """Whether X is a path, a `Files`, or a list of paths."""
+    if isinstance(X, list | tuple):
+        # A list of words may also be one row of levels, so a file must be there.
+        paths = len(X) > 0 and all(isinstance(item, str | os.PathLike) for item in X)
+        return paths and any(isinstance(item, os.PathLike) or os.path.isfile(item) for item in X)
+    return isinstance(X, str | os.PathLike | Files)
+
+
+def as_files(X: Any, na: Sequence[str] | None = None) -> Files:
+    """`na` adds to the texts that X itself calls missing."""
+    files = X if isinstance(X, Files) else Files(X)
+    return replace(files, na=[*(files.na or ()), *na]) if na else files
+
+
+def score_files(
+    X: Any, encoding: "Encoding", offset_column: str | None, function: Callable[[Any], Array]
+) -> Array:
+    """`function` of each batch of a model's columns, joined."""
+    files = as_files(X, encoding.na)
+    from fastlogit.rows.files.columns import model_columns
+    from fastlogit.rows.files.reader import Reader
+
+    results = []
+    for batch in Reader(files, model_columns(encoding, offset_column))():
+        with located(f"{batch.path}, in the rows from {batch.first_row}"):
+            results.append(function(batch.frame()))
+    return np.concatenate(results)
+
+
+def open_stream(
+    raw: Part,
+    features: list[str] | None,
+    categorical: list[str],
+    progress: bool,
+    *,
+    exclude: Sequence[str] = (),
+    na: Sequence[str] | None = None,
+) -> Parts:
+    """The parts of `raw`, each a `Part` in memory. Files do not read the columns in `exclude`."""
+    if is_files(raw.X):
+        files = as_files(raw.X, na)
+        from fastlogit.rows.files.reader import training_reader
+
+        return Batches(raw._replace(X=training_reader(files, raw, features, categorical, exclude)), progress)
+    if comes_from(raw.X, "dask"):
+        from fastlogit.rows.dask_parts import split
+
+        return split(raw, features)
+    return Batches(raw, progress)
+
+
+def map_lazily(X: Any, function: Callable[[Any], Array], meta: Array) -> Any:
+    """`function` of each part of a Dask collection, as a Dask collection whose parts are like `meta`."""
+    from fastlogit.rows.dask_parts import map_rows
+
+    return map_rows(X, function, meta)
+
+
+class Batches(Parts):
+    """What the callable `raw.X` yields: frames, tuples (X, y[, sample_weight]), or batches of a file."""
+
+    def __init__(self, raw: Part, progress: bool) -> None:
+        for role in ("y", "sample_weight", "offset", "cluster"):
+            if not isinstance(getattr(raw, role), str | None):
+                raise InputError(
+                    f"With batches, {role} must be a column name. Or yield tuples (X, y[, sample_weight])."
+                )
+        self._raw, self._progress = raw, progress
+
+    def gather(self, function: Callable[[Any], Result]) -> Generator[Result, None, None]:
+        rows = 0
+        batches = self._raw.X()
+        if not isinstance(batches, Iterable) or hasattr(batches, "shape"):
+            raise InputError(f"X() must return an iterator of batches, not a {type(batches).__name__}.")
+        with ExitStack() as stack:
+            if hasattr(batches, "close"):
+                stack.callback(batches.close)
+            advance = stack.enter_context(progress_bar(self._progress, "Reading", "rows"))
+            for batch in batches:
+                part = self._part(batch, rows)
+                with located(batch.path if isinstance(batch, FileBatch) else None):
+                    result = function(part)
+                count = _rows(part.X)
+                rows += count
+                advance(count)
+                yield result
+        if not rows:
+            raise InputError("X() gave no rows. It must return a fresh iterator of batches at each call.")
+
+    def keep(self, function: Callable[[Any], Any], cleanup: ExitStack) -> Parts:
+        def spill() -> Parts:
+            with ExitStack() as attempt:
+                kept = Spilled(attempt.enter_context(closing(self.gather(function))), attempt)
+                cleanup.enter_context(attempt.pop_all())
+                return kept
+
+        return rereading(spill)
+
+    def _part(self, batch: Any, first_row: int) -> Part:
+        if isinstance(batch, FileBatch):
+            return self._raw._replace(X=batch.frame(), first_row=Row(batch.first_row, str(batch.path)))
+        if not isinstance(batch, tuple):
+            return self._raw._replace(X=batch, first_row=first_row)
+        if len(batch) not in (2, 3):
+            raise InputError(f"A batch must be a frame or (X, y[, sample_weight]), not {len(batch)} items.")
+        return self._raw._replace(**dict(zip(Part._fields, batch, strict=False)), first_row=first_row)
+
+
+def _rows(X: Any) -> int:
+    if hasattr(X, "shape"):
+        return int(X.shape[0])
+    frame = as_frame(X)
+    return len(X) if frame is None else frame.rows

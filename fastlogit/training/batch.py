@@ -1,0 +1,173 @@
+"""One part of the training data, read and checked, before the parts have agreed on levels and classes."""
+
+import math
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastlogit.errors import InputError, listing
+from fastlogit.inputs.arrays import (
+    Array,
+    as_array,
+    as_row_values,
+    as_series,
+    as_vector,
+    flatten_column,
+    kind_of,
+)
+from fastlogit.inputs.checks import Summary, check_aligned, check_lengths, summarise
+from fastlogit.inputs.features import (
+    ColumnRules,
+    Features,
+    Frame,
+    as_frame,
+    numbers_behind,
+    read_features,
+    take,
+)
+from fastlogit.inputs.labels import MAX_CLASSES
+from fastlogit.inputs.levels import Coded, TooManyLevels, factorize
+from fastlogit.inputs.marks import values_of, without_marks
+from fastlogit.inputs.missing import Faults, drop_mask, find_faults, has_missing_level
+from fastlogit.inputs.notes import Notes
+from fastlogit.inputs.row_numbers import may_number_rows, numbering_of
+from fastlogit.rows.parts import Part
+
+ROLES = ("y", "sample_weight", "offset", "cluster")
+
+
+class Batch(NamedTuple):
+    features: Features
+    y: Array | Coded  # an array holds shares of events, from 0 to 1
+    weight: Array | None
+    offset: Array | None
+    cluster: Coded | None
+    y_summary: Summary | None  # of shares
+    notes: Notes
+    first_row: int = 0
+    dropped: int = 0
+
+    def named_columns(self) -> dict[str, Any]:
+        return dict(zip(ROLES, self[1:5], strict=True))
+
+    def faults(self) -> Faults:
+        return find_faults(self.features, self.named_columns(), self.first_row)
+
+
+class Reading(NamedTuple):
+    """The arguments that say how to read each part."""
+
+    features: list[str] | None
+    exclude: list[str]
+    rules: ColumnRules
+    drop_missing: bool
+    labels_only: bool  # y is not to be taken for proportions
+
+
+def read_batch(reading: Reading, raw: Part) -> Batch:
+    frame, given = as_frame(raw.X), dict(zip(ROLES, raw[1:5], strict=True))
+    check_aligned(X=raw.X, **given)
+    named = {role: name for role, name in given.items() if isinstance(name, str)}
+    names, rules, notes = reading.features, reading.rules, Notes()
+    if frame is None and named:
+        role, name = named.popitem()
+        raise InputError(
+            f"{role}={name!r} names a column, but X has no column names. Pass the values instead."
+        )
+    if frame is not None:
+        given |= {role: frame[name] for role, name in named.items()}
+        if names is None:
+            taken = {
+                name for role, name in named.items() if role != "cluster" or name not in rules.categorical
+            }
+            names = [name for name in frame.names if name not in taken and name not in reading.exclude]
+            notes.numberings = {
+                name: numbering_of(frame[name], name)
+                for name in filter(may_number_rows, names)
+                if frame.rows and name not in rules.categorical
+            }
+        if reading.features is None and _is_own_column(raw.y, frame, names):
+            raise InputError(
+                f"y is column {raw.y.name!r} of X, which would then predict itself. "
+                f"Pass y={str(raw.y.name)!r}, or drop the column from X."
+            )
+        if named.get("y") in names:
+            raise InputError(f"The target {named['y']!r} is also in features={listing(names)}. Take it out.")
+    features = read_features(frame or raw.X, names, rules, notes, reading.exclude)
+    y, y_summary = _read_marked_target(given["y"], reading, notes)
+    weight, offset = (
+        without_marks(as_row_values(given[role], role, features.rows), rules.na) for role in ROLES[1:3]
+    )
+    cluster = None if given["cluster"] is None else factorize(given["cluster"], "cluster", allow_missing=True)
+    batch = Batch(
+        features, y, weight, offset, without_marks(cluster, rules.na), y_summary, notes, raw.first_row
+    )
+    lengths = {role: v.codes if isinstance(v, Coded) else v for role, v in batch.named_columns().items()}
+    check_lengths(X=range(features.rows), **lengths)
+    if reading.drop_missing and (dropped := drop_mask(features, batch.named_columns())).any():
+        kept = np.flatnonzero(~dropped)
+        y, weight, offset, cluster = (take(values, kept) for values in batch[1:5])
+        y, y_summary = read_target(y, reading.labels_only)
+        features, count = features.take(kept), len(dropped) - len(kept)
+        batch = Batch(features, y, weight, offset, cluster, y_summary, notes, raw.first_row, count)
+    return batch
+
+
+def without_columns(names: Collection[str], batch: Batch) -> Batch:
+    return batch._replace(features=batch.features.without(names))
+
+
+def _read_marked_target(values: Any, reading: Reading, notes: Notes) -> tuple[Array | Coded, Summary | None]:
+    y, summary = read_target(values, reading.labels_only)
+    if not isinstance(y, Coded):
+        return y, summary
+    if any(isinstance(label, str) for label in y.levels):
+        y = numbers_behind(y, None, reading.rules, notes) or y
+        if None in notes.parsed and any(label % 1 for label in y.levels if label):
+            return read_target(values_of(y), reading.labels_only)
+    return without_marks(y, reading.rules.na), None
+
+
+def _is_own_column(y: Any, frame: Frame, names: list[str]) -> bool:
+    if not hasattr(y, "equals") or str(getattr(y, "name", None)) not in names:
+        return False
+    column = frame[str(y.name)]
+    return type(column) is type(y) and bool(y.equals(column))
+
+
+def read_target(y: Any, labels_only: bool) -> tuple[Array | Coded, Summary | None]:
+    """Numbers from 0 to 1 stay as they are; anything else is coded."""
+    if y is None:
+        raise InputError("y is missing. Pass the outcome's values, or the name of its column in X.")
+    if isinstance(y, Coded):
+        return y, None
+    if type(y) is np.ndarray and y.dtype.kind != "O":
+        plain = y.dtype.kind in "biuf"
+    elif (series := as_series(y)) is not None:
+        y, dtype = series.to_native(), series.dtype
+        plain = dtype.is_float() or ((dtype.is_integer() or dtype.is_boolean()) and not series.null_count())
+    else:
+        array = flatten_column(as_array(y, "y"), "y")
+        y, plain = y if array.dtype.kind in "US" else array, array.dtype.kind in "biuf"
+    if plain or kind_of(y) == "number":
+        with suppress(InputError):  # words among the numbers make them all labels
+            shares = as_vector(y, "y")
+            summary = summarise(shares)
+            # Python's numbers and nullable ones keep their own type as labels, unless they are proportions.
+            if summary.low >= 0 and summary.high <= 1 and (not labels_only if summary.fractions else plain):
+                return shares, summary
+    try:
+        return factorize(y, "y", allow_missing=True, most=MAX_CLASSES), None
+    except TooManyLevels as error:
+        raise InputError(f"{error} It must hold class labels, or proportions from 0 to 1.") from None
+
+
+def has_faults(batch: Batch) -> bool:
+    """Whether a label or a level is missing. Sums tell about the numbers."""
+    if any(isinstance(column, Coded) and None in column.levels for column in (batch.y, batch.cluster)):
+        return True
+    return has_missing_level(batch.features) or (
+        batch.y_summary is not None and math.isnan(batch.y_summary.total)
+    )

@@ -1,0 +1,235 @@
+"""From the data arguments of a fit to a source of blocks, with its encoding and classes."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, TypedDict
+
+import numpy as np
+
+from fastlogit.design.block import Block
+from fastlogit.design.source import Source
+from fastlogit.errors import InputError, listing
+from fastlogit.families import Family, family_for
+from fastlogit.inputs.arrays import Array, comes_from
+from fastlogit.inputs.features import ColumnRules, as_level
+from fastlogit.inputs.levels import sort_levels
+from fastlogit.inputs.marks import as_marks
+from fastlogit.inputs.options import as_count, as_flag, choice
+from fastlogit.rows.parts import InMemory, Part, Parts
+from fastlogit.terms.category import MAX_LEVELS, choose_encoding
+from fastlogit.terms.spec import Encoding
+from fastlogit.training.batch import Reading
+from fastlogit.training.blocks import source_of
+from fastlogit.training.findings import Findings, check_columns, columns_error
+from fastlogit.training.odd_classes import check_classes
+from fastlogit.training.outcome import choose_class_weights, choose_classes
+from fastlogit.training.reading import read_parts
+from fastlogit.training.survey import Survey
+
+
+class DataOptions(TypedDict, total=False):
+    """The arguments of `fit` that describe the data."""
+
+    features: Sequence[Any] | None
+    exclude: Sequence[Any] | None
+    categorical: Sequence[Any] | Mapping[Any, Sequence[Any] | None] | None
+    sample_weight: Any
+    offset: Any
+    cluster: Any
+    pos_label: Any
+    baseline: Any
+    class_weight: str | Mapping[Any, float] | None
+    fit_intercept: bool
+    weight_kind: str
+    missing: str
+    na: str | Sequence[str] | None
+    min_count: int
+
+
+@dataclass(frozen=True)
+class Training:
+    batches: Parts
+    survey: Survey
+    encoding: Encoding
+    blocks: Source  # before the class weights; of a chunked frame, one for each chunk
+    classes: list[Any]
+    positive: int | None  # its place in `classes`, of two
+    baseline: int | None  # its place in `classes`, of three or more
+    class_weights: Array | None  # by the number in a block's y
+    sample_totals: Array  # likewise: each class's weight before them
+    clusters: list[Any] | None
+    weight_kind: str | None  # "counts", "sampling" or "unknown"; None if no weight is other than 0 or 1
+    offset_column: str | None
+
+    @property
+    def counts(self) -> bool:
+        """Whether a weight of w may stand for w rows."""
+        return self.weight_kind != "sampling"
+
+    @cached_property
+    def family(self) -> Family:
+        return family_for(len(self.classes))
+
+    @cached_property
+    def source(self) -> Source:
+        if self.class_weights is None:
+            return self.blocks
+        return self.blocks.then(partial(self.family.with_class_weights, self.class_weights))
+
+    @cached_property
+    def before_class_weights(self) -> Source:
+        """For picking rows, which must not depend on how a frame is chunked."""
+        if len(self.batches.held) == 1 < len(self.blocks.parts.held):
+            return replace(self.blocks, parts=InMemory(self.whole_block()))
+        return self.blocks
+
+    @property
+    def class_totals(self) -> Array:
+        return self.sample_totals if self.class_weights is None else self.sample_totals * self.class_weights
+
+    def observations(self) -> float:
+        return float(self.sample_totals.sum() if self.counts else self.survey.used_rows)
+
+    def with_rows(self, source: Source, totals: Array, rows: int) -> "Training":
+        """The same data with some rows' weights set to zero."""
+        survey = replace(self.survey, used_rows=rows)
+        return replace(self, blocks=source, sample_totals=totals, survey=survey)
+
+    def whole_block(self) -> Block:
+        """Data in memory as one block, before any edit. Chunked columns are joined."""
+        (batch,), blocks = self.batches.held, self.blocks.parts.held
+        if len(blocks) == 1:
+            return blocks[0]
+        columns: Any = zip(*(block[1:] for block in blocks), strict=True)
+        joined: Any = (None if parts[0] is None else np.concatenate(parts) for parts in columns)
+        return Block(self.encoding.design(batch.features), *joined)
+
+    def not_finite_error(self) -> InputError:
+        return columns_error(self.batches, Findings())
+
+
+def prepare(
+    X: Any,
+    y: Any,
+    options: DataOptions,
+    cleanup: ExitStack,
+    progress: bool = False,
+    like: Encoding | None = None,
+    class_order: Sequence[Any] | None = None,
+) -> Training:
+    """Read and check the data. `like` and `class_order` are a model's, to use instead of finding them."""
+    if unknown := sorted(options.keys() - DataOptions.__optional_keys__):
+        raise TypeError(f"unexpected keyword argument {listing(unknown)}")
+    orders = _category_orders(options.get("categorical"), X)
+    min_count = as_count(options.get("min_count", 1), "min_count")
+    intercept = as_flag(options.get("fit_intercept", True), "fit_intercept")
+    asked = choice(options.get("weight_kind", "auto"), "weight_kind", ("auto", "counts", "sampling"))
+    cluster = _column_label(options.get("cluster"))
+    raw = Part(X, _column_label(y), options.get("sample_weight"), options.get("offset"), cluster)
+    reading = _reading(X, options, list(orders), min_count, like)
+
+    batches, survey = read_parts(raw, reading, cleanup, progress)
+    kind, na = _weight_kind(survey, asked), reading.rules.na
+    # A model has settled which texts are its levels.
+    check_columns(batches, survey, orders, na if like is None else (), kind == "counts")
+    if not survey.used_rows:
+        raise InputError(
+            f"There are no rows to fit: {'every weight is zero' if survey.rows else 'X is empty'}."
+        )
+    encoding = like or choose_encoding(batches, survey, orders, intercept, min_count, kind, tuple(na or ()))
+    for name in survey.levels.keys() & like.levels.keys() if like else ():
+        encoding.check_known(name, survey.levels[name].present(), "Correct or drop those rows.")
+    target = raw.y if isinstance(raw.y, str) else None
+    baseline = options.get("baseline")
+    if baseline is None and target is not None and len(survey.classes.weights) > 2:
+        baseline = next(
+            (label for label in orders.get(target) or () if survey.classes.weights.get(label)), None
+        )
+    classes, positive, baseline = choose_classes(survey, options.get("pos_label"), baseline, class_order)
+    if len(classes) > 2 and like is None and not survey.classes.typed and target not in orders:
+        check_classes(batches, survey.classes, classes, kind in ("counts", "unknown"))
+    numbered = classes if positive is None else [classes[1 - positive], classes[positive]]
+    totals = np.array([survey.classes.weights[label] for label in numbered])
+    clusters = None if survey.clusters is None else survey.clusters.present()
+    return Training(
+        batches,
+        survey,
+        encoding,
+        source_of(batches, survey, encoding, numbered, clusters),
+        classes,
+        positive,
+        baseline,
+        choose_class_weights(options.get("class_weight"), numbered, totals),
+        totals,
+        clusters,
+        kind,
+        raw.offset if isinstance(raw.offset, str) else None,
+    )
+
+
+def _weight_kind(survey: Survey, asked: str) -> str | None:
+    """Whole numbers can be counts or sampling weights, and only the user knows which."""
+    if not survey.weighted:
+        return None
+    if asked != "auto":
+        return asked
+    if survey.fractional_weights:
+        return "sampling"
+    if survey.largest_weight <= 1:
+        return None
+    return "counts" if survey.proportions else "unknown"
+
+
+def _reading(
+    X: Any, options: DataOptions, categorical: list[str], min_count: int, like: Encoding | None
+) -> Reading:
+    features, pos_label = _column_names(options.get("features"), X), options.get("pos_label")
+    if features is not None and len(set(features)) < len(features):
+        raise InputError(f"features names a column twice: {listing(features, 30)}.")
+    exclude, na = _column_names(options.get("exclude"), X) or [], as_marks(options.get("na"))
+    if na is None and comes_from(X, "fastlogit"):
+        na = as_marks(getattr(X, "na", None))
+    if features is not None and exclude:
+        features, exclude = (
+            [name for name in features if name not in exclude],
+            [n for n in exclude if n not in features],
+        )
+    rules = ColumnRules(categorical, (), na, MAX_LEVELS if min_count == 1 else sys.maxsize)
+    if like is not None:
+        features = like.names if features is None else features
+        rules = ColumnRules(categorical, like.column_rules.numbers, (like.na or None) if na is None else na)
+    drop = choice(options.get("missing", "error"), "missing", ("error", "drop")) == "drop"
+    labels_only = pos_label is not None and not (np.isscalar(pos_label) and pos_label == 1)
+    return Reading(features, exclude, rules, drop, labels_only)
+
+
+def _column_label(value: Any) -> Any:
+    """A frame's column may be labelled by a number. For weights and offsets a number is their value."""
+    return str(value) if isinstance(value, int | np.integer) and not isinstance(value, bool) else value
+
+
+def _column_names(names: Any, X: Any) -> list[str] | None:
+    """An array's columns may be given by number."""
+    if names is None:
+        return None
+    by_number = isinstance(X, np.ndarray | list | tuple) or hasattr(X, "map_blocks")
+    names = [names] if isinstance(names, str) or not isinstance(names, Iterable) else names
+    if isinstance(names, set | frozenset):
+        names = sort_levels(names)
+    return [f"x{name}" if by_number and isinstance(name, int | np.integer) else str(name) for name in names]
+
+
+def _category_orders(categorical: Any, X: Any) -> dict[str, Any]:
+    names = _column_names(categorical, X) or []
+    if not isinstance(categorical, Mapping):
+        return dict.fromkeys(names)
+    orders = dict(zip(names, categorical.values(), strict=True))
+    for name, order in orders.items():
+        if isinstance(order, str | set) or not isinstance(order, Iterable | None):
+            raise InputError(
+                f"categorical must map {name!r} to a list of its levels in order, not {order!r}."
+            )
+    return {name: None if order is None else list(map(as_level, order)) for name, order in orders.items()}
