@@ -19,7 +19,7 @@ from fastlogit.solver.checks.collinearity import Basis
 from fastlogit.solver.objective import Objective, Point
 from fastlogit.solver.problem import Problem, Solution, Status
 from fastlogit.solver.routes import is_near_optimum
-from fastlogit.training.prepare import Training
+from fastlogit.training.training import Training
 
 
 def gradient_descent(
@@ -50,7 +50,7 @@ def gradient_descent(
         progress_bar(progress, "Descent", "steps", steps) as advance,
     ):
         problem = fitter.problem(alpha)
-        scaling = _Scaling(problem, fitter.training.encoding.intercept)
+        scaling = _Scaling(problem, fitter.training.spec.intercept)
         coef: Array = np.zeros(problem.start.shape)
         if choice(init, "init", ("zeros", "random")) == "random":
             coef = scaling.step(
@@ -124,14 +124,13 @@ def _batches(training: Training, size: int, random: np.random.Generator) -> Iter
     source = training.source
     if not training.batches.held:
         raise InputError("batch_size needs X in memory. Leave it out, or load the data first.")
-    whole, (batch,) = training.whole_block(), training.batches.held
+    (whole,) = training.rows.parts.held
     used = np.arange(len(whole.y)) if whole.weight is None else np.flatnonzero(whole.weight > 0)
     size = min(size, len(used))
     while True:
         for rows in random.permutation(used)[: len(used) - len(used) % size].reshape(-1, size):
-            block = Block(
-                training.encoding.design(batch.features.take(rows)), *(take(v, rows) for v in whole[1:])
-            )
+            design = training.spec.design(whole.columns.take(rows))
+            block = Block(design, whole.y[rows], take(whole.weight, rows), take(whole.offset, rows))
             part = Source(InMemory(block), source.shape._replace(rows=size), source.stages)
             yield Objective(part, training.family, scale=len(used) / size)
 

@@ -25,7 +25,8 @@ from fastlogit.kernels.runtime import threads
 from fastlogit.kernels.runtime.columns import describe
 from fastlogit.kernels.runtime.threads import SPAN_ROWS
 from fastlogit.solver.objective import Objective
-from fastlogit.terms.spec import Encoding
+from fastlogit.terms.schema import Schema
+from fastlogit.terms.spec import ModelSpec
 from fastlogit.training.batch import read_target
 
 _ONE_THREAD = 1 << 17  # so many values take less time than waking a thread saves
@@ -128,8 +129,8 @@ def softmax(Z: Any) -> Array:
     return out.reshape(array.shape)
 
 
-def _linear_model(X: Any, coef: Any, intercept: Any) -> tuple[Features, Encoding, Array, bool]:
-    """X, its encoding, a row of coefficients for each score, and whether `coef` was a single vector."""
+def _linear_model(X: Any, coef: Any, intercept: Any) -> tuple[Features, ModelSpec, Array, bool]:
+    """X, its spec, a row of coefficients for each score, and whether `coef` was a single vector."""
     slopes, intercepts = as_numbers(coef, "coef"), as_numbers(intercept, "intercept")
     single = slopes.ndim < 2
     width = slopes.shape[-1] if slopes.ndim else 1
@@ -149,7 +150,7 @@ def _linear_model(X: Any, coef: Any, intercept: Any) -> tuple[Features, Encoding
         names = [str(name) for name in coef.axes[-1]]
         if names != features.names and set(names) == set(features.names):
             raise InputError("coef names the columns of X in another order. Reorder it with coef[X.columns].")
-    return features, Encoding(width, None, np.zeros(0)), stacked, single
+    return features, ModelSpec(Schema(width), np.zeros(0)), stacked, single
 
 
 def _explain_not_finite(features: Features, stacked: Array, offset: Array | None = None) -> InputError:
@@ -168,8 +169,8 @@ def log_odds(X: Any, coef: Any, intercept: Any = 0.0) -> Array:
             np.empty((0, X.shape[1] if hasattr(X, "chunks") else len(X.columns))), coef, intercept
         )
         return map_rows(X, partial(log_odds, coef=coef, intercept=intercept), meta)
-    features, encoding, stacked, single = _linear_model(X, coef, intercept)
-    out, finite = encoding.score(features, stacked, None, passes.IDENTITY, refuse_unseen=False)
+    features, spec, stacked, single = _linear_model(X, coef, intercept)
+    out, finite = spec.times(features, stacked, None, passes.IDENTITY)
     if not finite:
         raise _explain_not_finite(features, stacked)
     return out[:, 0] if single else out
@@ -228,7 +229,7 @@ def gradient(
     """The gradient of the mean log loss. For a `coef` of shape (K, p), `classes` orders its rows."""
     X, y, sample_weight, offset = computed_together(X, y, sample_weight, offset)
     check_aligned(X=X, y=y, sample_weight=sample_weight, offset=offset)
-    features, encoding, stacked, single = _linear_model(X, coef, intercept)
+    features, spec, stacked, single = _linear_model(X, coef, intercept)
     outcome = _outcome(y, len(stacked), pos_label, classes)
     weight = as_row_values(sample_weight, "sample_weight", features.rows)
     shift = as_row_values(offset, "offset", features.rows)
@@ -239,7 +240,7 @@ def gradient(
         check_finite(shift, "offset")
     if not (total := rows if weight is None else check_weights(weight).total):
         raise InputError("The mean loss needs at least one row with a weight above zero.")
-    source = Source.of(Block(encoding.design(features), outcome, weight, shift))
+    source = Source.of(Block(spec.design(features), outcome, weight, shift))
     point = Objective(source, family_for(len(stacked))).at(stacked.ravel())
     if not (math.isfinite(point.loss) and np.isfinite(point.gradient).all()):
         raise _explain_not_finite(features, stacked, shift)

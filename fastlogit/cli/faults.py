@@ -12,7 +12,7 @@ from fastlogit.cli import scoring
 from fastlogit.errors import InputError, listing
 from fastlogit.rows.files.reader import BadColumns, Reader
 from fastlogit.rows.files.source import FileBatch, rereading
-from fastlogit.training.batch import ROLES
+from fastlogit.rows.parts import ROLES
 from fastlogit.training.prepare import DataOptions, prepare
 
 

@@ -28,15 +28,16 @@ DROP_ROWS = "leave such rows out with missing='drop'"
 
 def model_files(model: "Model", files: Files) -> Files:
     """What meant missing in the fit does so here."""
-    return as_files(files, model.encoding.na)
+    return as_files(files, model.spec.schema.na)
 
 
 def model_columns(model: "Model", offset: str | None, unseen: str) -> dict[str, Numbers]:
     """The readers of the columns that a model scores, which name the row of an unseen level."""
-    readers = columns.model_columns(model.encoding, offset or model.offset_column)
+    readers = columns.model_columns(model.spec.schema.known_values, offset or model.offset_column)
     for name in model.levels:
-        levels = columns.known_levels(model.encoding, name)
-        readers[name] = KnownLevels(levels, partial(_stand_in, levels, name in model.encoding.pooled, unseen))
+        category = model.spec.schema.categories[name]
+        levels = category.known_values
+        readers[name] = KnownLevels(levels, partial(_stand_in, levels, bool(category.pooled), unseen))
     return readers
 
 

@@ -12,7 +12,6 @@ from fastlogit.cli.faults import list_faults
 from fastlogit.cli.held_out import choose_test_rows
 from fastlogit.errors import FastlogitWarning, InputError
 from fastlogit.inputs.arrays import Array
-from fastlogit.rows.files.columns import known_levels
 from fastlogit.rows.files.reader import BadColumns, training_reader
 from fastlogit.rows.files.source import FileBatch, rereading
 from fastlogit.rows.parts import Part
@@ -119,7 +118,7 @@ class FileFit:
 
 def _warn_of_new_levels(model: "fl.Model", batch: FileBatch) -> None:
     for name in model.levels:
-        known = set(known_levels(model.encoding, name))
+        known = set(model.spec.schema.categories[name].known_values)
         if any(known.isdisjoint([value, str(value)]) for value in batch.table[name].unique().to_pylist()):
             message = f"Levels of {name!r} that occur only in the test rows were scored as its baseline."
             warnings.warn(message, FastlogitWarning, stacklevel=1)

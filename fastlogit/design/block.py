@@ -1,11 +1,13 @@
 """Some rows, ready for the kernels: their design, and what else each row has."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastlogit.design.design import Design, part_of
 from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.features import Features
+from fastlogit.inputs.levels import Coded
 from fastlogit.kernels.families.tile_pass import Targets
 from fastlogit.kernels.runtime.columns import describe
 
@@ -16,16 +18,22 @@ class Block(NamedTuple):
     weight: Array | None = None
     offset: Array | None = None  # a column for each score, or a vector
     group: Array | None = None  # cluster or fold numbers
+    columns: Features | None = None  # the input columns of the whole part, until a spec has encoded them
 
     def cut(self, span: slice) -> "Block":
         if span.stop - span.start == len(self.y):
             return self
-        weight, offset, group = (
-            part_of(self.weight, span),
-            part_of(self.offset, span),
-            part_of(self.group, span),
-        )
-        return Block(self.design.cut(span), self.y[span], weight, offset, group)
+        weight, offset, group = (part_of(values, span) for values in (self.weight, self.offset, self.group))
+        return Block(self.design.cut(span), self.y[span], weight, offset, group, self.columns)
+
+    def column(self, name: str) -> Any:
+        """These rows of an input column."""
+        assert self.columns is not None
+        values, rows = self.columns.by_name()[name], slice(self.design.first, self.design.end)
+        return values._replace(codes=values.codes[rows]) if isinstance(values, Coded) else values[rows]
+
+    def with_design(self, design: Design) -> "Block":
+        return Block(design, self.y, self.weight, self.offset, self.group)
 
     def targets(self) -> Targets:
         offset_step = 0 if self.offset is None else self.offset.strides[-1]

@@ -18,6 +18,7 @@ from fastlogit.kernels.runtime.columns import KINDS, address_of, describe
 
 _NO_MATRIX = (0, 0, 0, 0, 0)
 _NO_COLUMNS, _NO_GROUPS = np.zeros((0, 3), np.int64), np.zeros(0, np.int64)
+_NO_NUMBERS = Numeric(*_NO_MATRIX, _NO_COLUMNS, np.zeros(0))
 _NO_PLACES = np.zeros((0, 0), np.uint32)
 _FIRST_CACHE = 3200  # numbers that a tile may keep in the first-level cache
 
@@ -63,7 +64,7 @@ class Design(NamedTuple):
         return self._replace(size=self.size + len(added), numeric=numeric, owners=(self.owners, extra))
 
     def only_columns(self, chosen: Array) -> "Design":
-        """The intercept and others, by number: some of a dense design's, or all a sparse one has entries in."""
+        """The intercept and others: any of a dense design's, or all that a sparse one has entries in."""
         if self.sparse is not None:
             numbers = np.zeros(self.sparse.width, self.sparse.columns.dtype)
             numbers[chosen[1:] - 1] = np.arange(len(chosen) - 1)
@@ -85,9 +86,6 @@ class Design(NamedTuple):
             starts, columns = self.sparse.starts, self.sparse.columns
             used[0] = used[1:][columns[starts[self.first] : starts[self.end]]] = True
         return used
-
-    def only_intercept(self) -> "Design":
-        return design_of(self.rows, np.zeros(0))
 
     def tile_rows(self, vectors: int, for_gram: bool = False) -> int:
         """As many rows as keep a tile in the first-level cache; more where columns lie apart."""
@@ -163,7 +161,7 @@ class Design(NamedTuple):
         return self._products(passes.BY_GROUP, vectors, count, groups.astype(np.int64))
 
     def with_squares_of_ones(self, moments: Array) -> Array:
-        """Complete a kernel's pairs of sums and squares: it skips the squares of columns of zeros and ones."""
+        """Complete a kernel's pairs of sums and squares, which lack those of columns of zeros and ones."""
         has_values = self.sparse is not None and self.sparse.values is not None
         ones = 1 if has_values else self.size - len(self.numeric.centre)
         pairs = moments.reshape(-1, 2, self.size)
@@ -200,6 +198,10 @@ def design_of(
     size = 1 + levels + len(centre) + (0 if sparse is None else sparse.width)
     coded = _categories(categories) if categories else None
     return Design(0, rows, size, numeric, coded, sparse, (matrix, numbers, categories))
+
+
+def intercept_design(rows: int) -> Design:
+    return Design(0, rows, 1, _NO_NUMBERS, None, None, None)
 
 
 def _separate_columns(numbers: Sequence[Array], centre: Array) -> Numeric:

@@ -18,7 +18,7 @@ Stage: TypeAlias = Callable[[Block], Block]
 
 @dataclass(frozen=True)
 class Source:
-    """Each part is a block. It is cut into smaller ones, and each of those goes through the stages in order."""
+    """Each part is a block. It is cut into smaller ones, which each go through the stages in order."""
 
     parts: Parts
     shape: Shape

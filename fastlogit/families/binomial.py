@@ -11,7 +11,9 @@ from fastlogit.kernels.matrix.passes import SIGMOID
 
 class Binomial(Family):
     n_classes, n_scores, n_grams = 2, 1, 1
-    shift_invariant, link, kernels = False, SIGMOID, binomial
+    shift_invariant = False
+    link = SIGMOID
+    kernels = binomial
     newton_steps = staticmethod(undamped.newton_steps)
 
     def class_shares(self, y: Array) -> Array:

@@ -42,7 +42,7 @@ class Family(ABC):
     n_grams: int  # Gram matrices in a Hessian
     shift_invariant: ClassVar[bool]  # adding one number to all of a row's scores changes no probability
     link: ClassVar[int]  # from scores to probabilities, for `Design.times`
-    kernels: ClassVar[Any]  # the module with `accumulate` and `residuals`
+    kernels: Any  # the module with `accumulate` and `residuals`
     newton_steps: ClassVar[Any] = None  # the kernel that fits a few rows in one call, if there is one
 
     @property
@@ -72,7 +72,7 @@ class Family(ABC):
 
     @abstractmethod
     def outer_weights(self, residuals: Array) -> Array:
-        """The weights of the Gram matrices from which `hessian` makes Σ gradient · gradientᵀ over the rows."""
+        """The weights of the Gram matrices from which `hessian` makes the rows' Σ gradient · gradientᵀ."""
 
     @abstractmethod
     def margins(self, scores: Array, y: Array) -> Array:

@@ -14,7 +14,9 @@ _IMPOSSIBLE = -1000.0  # a score this low gives a probability of exactly zero
 class Multinomial(Family):
     """A Hessian has a Gram matrix for each pair of classes."""
 
-    shift_invariant, link, kernels = True, SOFTMAX, multinomial
+    shift_invariant = True
+    link = SOFTMAX
+    kernels = multinomial
 
     def __init__(self, classes: int) -> None:
         self.n_classes = self.n_scores = classes

@@ -1,16 +1,19 @@
-"""The errors for a fit that has no optimum, or did not reach it. They recommend only what that fit can take."""
+"""The errors for a fit that did not reach an optimum. They recommend only what that fit can take."""
 
 from fastlogit.errors import ConvergenceError, SeparationError, listing
 from fastlogit.solver.problem import Solution, Status
-from fastlogit.terms.spec import POOLED
-from fastlogit.training.prepare import Training
+from fastlogit.terms.category import POOLED
+from fastlogit.training.training import Training
 
 _RARE_SHARE = 0.1  # a level with more of the rows is worth keeping apart
 _FEW_ROWS = 2
 _NO_UNIQUE_ANSWER = (
     "Without a penalty this problem has no unique finite answer: {}. Set alpha, for example to 1."
 )
-_NOT_REACHED = "The fit did not reach the optimum in {{steps}} steps. {}, or set a larger alpha, which makes the problem easier."
+_NOT_REACHED = (
+    "The fit did not reach the optimum in {{steps}} steps. "
+    "{}, or set a larger alpha, which makes the problem easier."
+)
 _MESSAGES = {
     Status.OUT_OF_STEPS: _NOT_REACHED.format("Raise max_iter"),
     Status.STUCK: _NOT_REACHED.format("Look for extreme values in X, offset and weights"),
@@ -38,11 +41,12 @@ def solved(solution: Solution) -> Solution:
 
 def pooling_count(training: Training, columns: list[int], tried: int) -> int | None:
     """A min_count above `tried` that pools the separated levels; None if they are not all rare levels."""
-    encoding, needed, levels_blamed = training.encoding, 0.0, 0
-    for name, numbers in encoding.categories.items():
+    spec, needed, levels_blamed = training.spec, 0.0, 0
+    for name, category in spec.schema.categories.items():
         tally = training.survey.levels[name]
         amounts = tally.weights if training.counts else tally.rows
-        for level in (encoding.levels[name][n - numbers.start] for n in columns if n in numbers):
+        levels = dict(zip(spec.coded[name], category.levels, strict=True))
+        for level in (levels[column] for column in columns if column in levels):
             # A separated pool needs the next rarest level too.
             amount = min((a for a in amounts.values() if a >= tried), default=0.0)
             amount = amount if level == POOLED else amounts[level]
@@ -60,8 +64,8 @@ def separation_error(
     min_count: int | None,
 ) -> SeparationError:
     """`min_count` is one with which the fit is known to succeed."""
-    encoding = training.encoding
-    terms = [encoding.labels[column] for column in sorted(columns)]
+    spec = training.spec
+    terms = [spec.labels[column] for column in sorted(columns)]
     remedies = [f"min_count={min_count} to pool rare levels"] * (min_count is not None)
     remedies += ["firth=True"] * takes_firth
     if all_penalisable:

@@ -9,8 +9,8 @@ import numpy as np
 from fastlogit.errors import FastlogitError, InputError, listing
 from fastlogit.fitting.failures import Separated, pooling_count, separation_error, solved
 from fastlogit.fitting.penalties import Penalties
-from fastlogit.fitting.results import data_facts, solution_facts
-from fastlogit.inference.covariance import ErrorKind, choose_errors, error_facts
+from fastlogit.fitting.results import data_fields, solution_fields
+from fastlogit.inference.covariance import ErrorKind, choose_errors, error_fields
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.options import as_count, as_flag, as_number, choice
 from fastlogit.model.fitted import Model
@@ -21,7 +21,9 @@ from fastlogit.solver.penalty import Penalty
 from fastlogit.solver.problem import MAX_HESSIAN_SIZE, Problem, Solution
 from fastlogit.solver.solve import solve
 from fastlogit.solver.stopping import ROUNDING, Goal, default_tolerance
-from fastlogit.training.prepare import DataOptions, Training, prepare
+from fastlogit.terms.spec import INTERCEPT
+from fastlogit.training.prepare import DataOptions, prepare
+from fastlogit.training.training import Training
 
 _POOLING_TRIALS = 6
 _DEAREST_TRIAL = 1e9  # rows times coefficients
@@ -42,17 +44,18 @@ def open_fitter(
         except NotFinite:
             raise training.not_finite_error() from None
         except MemoryError:
-            coefficients = training.encoding.size * training.family.n_scores
+            coefficients = training.spec.size * training.family.n_scores
             raise InputError(
-                f"There is not enough memory to fit {coefficients:,} coefficients. Drop or pool columns or classes."
+                f"There is not enough memory to fit {coefficients:,} coefficients. "
+                "Drop or pool columns or classes."
             ) from None
         except Separated as separated:
-            columns, places = separated.columns, training.encoding.term_places
+            columns, places = separated.columns, training.spec.fitted
             raise separation_error(
                 training,
                 columns,
                 takes_firth=fitter.takes_firth and not fitter.was_penalised,
-                all_penalisable=bool(fitter.penalties.factors[places[places > 0]].all()),
+                all_penalisable=bool(fitter.penalties.factors[places[training.spec.slopes]].all()),
                 min_count=_working_min_count(X, y, data, options, training, columns),
             ) from None
 
@@ -61,7 +64,7 @@ def _working_min_count(
     X: Any, y: Any, data: DataOptions, options: dict[str, Any], training: Training, columns: list[int]
 ) -> int | None:
     """Found by trial, since a pool of rare levels may be separated in its turn."""
-    if training.survey.rows * training.encoding.size > _DEAREST_TRIAL:
+    if training.survey.rows * training.spec.size > _DEAREST_TRIAL:
         return None
     count = data.get("min_count", 1)
     for _ in range(_POOLING_TRIALS):
@@ -105,7 +108,7 @@ class Fitter:
     ) -> None:
         self.training, self.counter, self.firth = training, counter, bool(firth)
         self.objective = Objective(training.source, training.family, counter)
-        self.penalties = Penalties(training.encoding, l1_ratio, penalty_factor, bounds)
+        self.penalties = Penalties(training.spec, l1_ratio, penalty_factor, bounds)
         self.standardize, self.was_penalised = as_flag(standardize, "standardize"), False
         if self.standardize:
             self.penalties.standardize(*self.objective.moments())
@@ -113,13 +116,13 @@ class Fitter:
         self._tol = None if tol is None else as_number(tol, "tol", 0, 1)
         self._max_iter = as_count(max_iter, "max_iter")
         self._passes_reported = 0
-        self._data_facts: dict[str, Any] = {}
+        self._data_fields: dict[str, Any] = {}
         self._last_problem: tuple[float, Problem] | None = None
         if training.positive is None and training.survey.has_offset:
             raise InputError(
                 f"An offset needs two classes, but y has {listing(training.classes)}. Leave it out."
             )
-        small = training.encoding.size <= MAX_HESSIAN_SIZE
+        small = training.spec.size <= MAX_HESSIAN_SIZE
         self.takes_firth = training.positive is not None and bounds is None and small
         if firth and not self.takes_firth:
             raise InputError(
@@ -147,8 +150,6 @@ class Fitter:
             tolerance = self._tol if tolerance > ROUNDING else min(self._tol, tolerance)
         totals = training.class_totals.tolist()
         penalty, baseline = self.penalties.at(alpha * penalised), None if penalised else training.baseline
-        precision = np.zeros(shape.size)
-        precision[shape.size - survey.width + len(survey.levels) :] = survey.precision
         unit = min(1.0, sum(totals) / survey.used_rows)
         problem = Problem(
             self.objective,
@@ -157,9 +158,9 @@ class Fitter:
             self._start(penalty, baseline),
             baseline,
             max(min(totals) / sum(totals), 1e-30),
-            training.encoding.full_centre,
-            precision,
-            list(training.encoding.categories.values()),
+            training.spec.centres,
+            training.spec.by_column(survey.precision),
+            list(training.spec.coded.values()),
             survey.one_signed,
         )
         self._last_problem = alpha, problem
@@ -169,8 +170,8 @@ class Fitter:
         """The classes' log-odds as intercepts, and slopes as near zero as their bounds allow."""
         training, shape = self.training, self.objective.shape
         start = np.zeros((training.family.n_scores, shape.size))
-        if training.encoding.intercept:
-            start[:, 0] = (
+        if training.spec.intercept:
+            start[:, INTERCEPT] = (
                 training.family.start(training.class_totals, baseline)
                 - training.survey.offset_total / shape.rows
             )
@@ -183,18 +184,20 @@ class Fitter:
         problem, self.was_penalised = self.problem(alpha), bool(alpha)
         return solved(solve_firth(problem) if self.firth else solve(problem, previous))
 
-    def model(self, alpha: float, solution: Solution, **facts: Any) -> Model:
-        """`facts` overrule the usual ones."""
+    def model(self, alpha: float, solution: Solution, **fields: Any) -> Model:
+        """`fields` overrule the usual ones."""
         problem, errors = self.problem(alpha), self.errors(alpha)
         passes, self._passes_reported = self.counter.count - self._passes_reported, self.counter.count
         usual: dict[str, Any] = {
             "method": "Firth" if self.firth else "maximum likelihood",
-            **error_facts(self.training, problem, solution, errors),
+            **error_fields(self.training, problem, solution, errors),
             "standardize": self.standardize,
             "n_passes": passes,
             "alpha": float(alpha) * self.penalties.penalises(alpha),
             "l1_ratio": self.penalties.l1_ratio,
             "bounded": self.penalties.bounds is not None,
         }
-        self._data_facts = self._data_facts or data_facts(self.training, problem)
-        return Model(**self._data_facts, **solution_facts(self.training, problem, solution), **usual | facts)
+        self._data_fields = self._data_fields or data_fields(self.training, problem)
+        return Model(
+            **self._data_fields, **solution_fields(self.training, problem, solution), **usual | fields
+        )

@@ -1,4 +1,4 @@
-"""From the penalty and bounds as users give them to the solver's, by coefficient number."""
+"""From the penalty and bounds as users give them to the solver's, by design column."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,19 +10,19 @@ from fastlogit.inputs.arrays import Array, as_numbers
 from fastlogit.inputs.options import as_number
 from fastlogit.kernels.matrix.limited import Limits
 from fastlogit.solver.penalty import Penalty
-from fastlogit.terms.spec import Encoding
+from fastlogit.terms.spec import INTERCEPT, ModelSpec
 
 
 class Penalties:
     """The penalty at any alpha."""
 
-    def __init__(self, encoding: Encoding, l1_ratio: Any, penalty_factor: Any, bounds: Any) -> None:
-        self.encoding, self.l1_ratio = encoding, as_number(l1_ratio, "l1_ratio", 0, 1)
-        self.factors = _by_number(encoding, penalty_factor, "penalty_factor", 1.0)
-        self.factors[0] = 0
+    def __init__(self, spec: ModelSpec, l1_ratio: Any, penalty_factor: Any, bounds: Any) -> None:
+        self.spec, self.l1_ratio = spec, as_number(l1_ratio, "l1_ratio", 0, 1)
+        self.factors = _by_column(spec, penalty_factor, "penalty_factor", 1.0)
+        self.factors[INTERCEPT] = 0
         if penalty_factor is not None and not (np.isfinite(self.factors) & (self.factors >= 0)).all():
             raise InputError("penalty_factor must be finite and 0 or more.")
-        self.bounds = None if bounds is None else _read_bounds(encoding, bounds)
+        self.bounds = None if bounds is None else _read_bounds(spec, bounds)
         self.scales: Array | float = 1.0  # the penalty acts on each coefficient times this
 
     def standardize(self, sums: Array, squares: Array) -> None:
@@ -37,31 +37,28 @@ class Penalties:
             no_bounds = np.full((2, len(ridge)), [[-np.inf], [np.inf]])
             lasso = alpha * self.l1_ratio * self.factors * self.scales
             limits = Limits(lasso, *(no_bounds if self.bounds is None else self.bounds))
-        penalty = Penalty(self.encoding.term_places, ridge, limits)
-        for name, levels in self.encoding.categories.items():
+        penalty = Penalty(self.spec.fitted, ridge, limits)
+        for name, baseline in self.spec.baselines.items():
             # A baseline never moves, but can be blamed for separation only if the other levels are free to.
-            if levels != self.encoding.places[name]:
-                ridge[levels[0]] = not penalty.unconstrained()[levels[1:]].all()
+            ridge[baseline] = not penalty.unconstrained()[self.spec.fitted_of[name]].all()
         return penalty
 
     def penalises(self, alpha: float) -> bool:
-        return bool(alpha) and bool(self.factors[self.encoding.term_places].any())
+        return bool(alpha) and bool(self.factors[self.spec.fitted].any())
 
 
-def _by_number(encoding: Encoding, given: Any, name: str, default: float) -> Array:
+def _by_column(spec: ModelSpec, given: Any, name: str, default: float) -> Array:
     """One number for all, one for each feature or term, or a dict by feature or term."""
-    values = np.full(encoding.size, default)
+    values = np.full(spec.size, default)
     if given is None:
         return values
-    slopes = encoding.term_places[int(encoding.intercept) :]
+    slopes = spec.fitted[spec.slopes]
     if hasattr(given, "iloc") and all(isinstance(label, str) for label in given.index):
         given = given.to_dict()
     if isinstance(given, Mapping):
-        places: dict[Any, Any] = {
-            encoding.labels[number]: number for number in slopes.tolist()
-        } | encoding.places
+        places: dict[Any, Any] = {spec.labels[number]: number for number in slopes.tolist()} | spec.fitted_of
         keys = {
-            key: f"x{key}" if encoding.names is None and not isinstance(key, str) else str(key)
+            key: f"x{key}" if spec.schema.names is None and not isinstance(key, str) else str(key)
             for key in given
         }
         if unknown := [key for key in given if keys[key] not in places]:
@@ -74,17 +71,17 @@ def _by_number(encoding: Encoding, given: Any, name: str, default: float) -> Arr
     numbers = as_numbers(
         [default if v is None else v for v in given] if isinstance(given, list | tuple) else given, name
     )
-    if numbers.shape == (encoding.width,) and encoding.levels:
-        numbers = np.repeat(numbers, [len(place) for place in encoding.places.values()])
+    if not spec.is_matrix and numbers.shape == (len(spec.terms),):
+        numbers = np.repeat(numbers, [len(place) for place in spec.fitted_of.values()])
     if numbers.shape not in ((), slopes.shape):
         raise InputError(
-            f"{name} needs a number for each of the {encoding.width:,} columns, not shape {numbers.shape}."
+            f"{name} needs a number for each of the {len(spec.terms):,} columns, not shape {numbers.shape}."
         )
     values[slopes] = numbers
     return values
 
 
-def _read_bounds(encoding: Encoding, bounds: Any) -> Array | None:
+def _read_bounds(spec: ModelSpec, bounds: Any) -> Array | None:
     pairs = list(bounds.values()) if isinstance(bounds, Mapping) else [bounds]
     # SciPy's form, a list with a pair for each column, would be misread if there were two columns.
     by_column = isinstance(bounds, list) and any(isinstance(item, tuple | list) for item in bounds)
@@ -95,11 +92,11 @@ def _read_bounds(encoding: Encoding, bounds: Any) -> Array | None:
     if isinstance(bounds, Mapping):
         bounds = [{key: pair[side] for key, pair in bounds.items()} for side in (0, 1)]
     lower, upper = (
-        _by_number(encoding, bounds[0], "bounds", -np.inf),
-        _by_number(encoding, bounds[1], "bounds", np.inf),
+        _by_column(spec, bounds[0], "bounds", -np.inf),
+        _by_column(spec, bounds[1], "bounds", np.inf),
     )
     if len(empty := np.flatnonzero(~((lower <= upper) & (lower < np.inf) & (upper > -np.inf)))):
         raise InputError(
-            f"The bounds of {encoding.labels[empty[0]]!r} leave no value. Give lower first, then upper."
+            f"The bounds of {spec.labels[empty[0]]!r} leave no value. Give lower first, then upper."
         )
     return np.array([lower, upper]) if np.isfinite([lower, upper]).any() else None

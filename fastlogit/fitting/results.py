@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.design.block import Block
 from fastlogit.errors import listing, warn
 from fastlogit.fitting.failures import solved
 from fastlogit.inputs.arrays import Array
@@ -13,16 +12,16 @@ from fastlogit.solver.objective import Objective
 from fastlogit.solver.penalty import Penalty
 from fastlogit.solver.problem import Problem, Solution
 from fastlogit.solver.solve import solve
-from fastlogit.training.prepare import Training
+from fastlogit.training.training import Training
 
 
-def data_facts(training: Training, problem: Problem) -> dict[str, Any]:
+def data_fields(training: Training, problem: Problem) -> dict[str, Any]:
     """What every fit to these rows shares."""
     survey = training.survey
     if survey.dropped:
         warn(f"Dropped {survey.dropped:,} of {survey.dropped + survey.rows:,} rows for missing values.")
     return {
-        "encoding": training.encoding,
+        "spec": training.spec,
         "labels": tuple(training.classes),
         "pos_label": None if training.positive is None else training.classes[training.positive],
         "spread": _standard_deviations(training, problem.objective),
@@ -38,9 +37,9 @@ def data_facts(training: Training, problem: Problem) -> dict[str, Any]:
     }
 
 
-def solution_facts(training: Training, problem: Problem, solution: Solution) -> dict[str, Any]:
+def solution_fields(training: Training, problem: Problem, solution: Solution) -> dict[str, Any]:
     coef, baseline = solution.coef, problem.baseline
-    aliased = tuple(training.encoding.labels[place] for place in sorted(solution.basis.aliased))
+    aliased = tuple(training.spec.labels[place] for place in sorted(solution.basis.aliased))
     if aliased:
         warn(f"Left out, because the columns before explain them exactly (collinear): {listing(aliased)}.")
     return {
@@ -55,17 +54,17 @@ def solution_facts(training: Training, problem: Problem, solution: Solution) -> 
 
 def _standard_deviations(training: Training, objective: Objective) -> Array:
     moments, observations = objective.moments(), training.observations()
-    means, squares = moments.take(training.encoding.term_places, axis=1) / moments[0, 0]
+    means, squares = moments.take(training.spec.fitted, axis=1) / moments[0, 0]
     correction = observations / (observations - 1) if observations > 1 else 1.0
     return np.sqrt(np.maximum(squares - means * means, 0) * correction)
 
 
 def _null_log_likelihood(training: Training, problem: Problem) -> float:
     """As in R: of the model with only the intercept, if there is one, and the offset."""
-    family, intercept = training.family, training.encoding.intercept
+    family, intercept = training.family, training.spec.intercept
     if not training.survey.has_offset:
         return family.null_log_likelihood(training.class_totals, intercept)
-    objective = Objective(training.source.by_part(_only_intercept, size=1, numeric=0, scattered=0), family)
+    objective = Objective(training.with_class_weights(training.rows), family)
     penalty = Penalty(np.zeros(int(intercept), np.int64), np.zeros(1))
     null = replace(problem, objective=objective, penalty=penalty, start=problem.start[:, :1], categories=[])
     return -solved(solve(null.with_goal(tolerance=1e-6, max_steps=500, needs_hessian=False))).loss
@@ -82,7 +81,3 @@ def _symmetric(coef: Array, problem: Problem) -> Array:
     coef = coef - shared
     coef[:, 0] += np.einsum("kj,j->", coef, problem.centre) / len(coef)  # intercepts sum to zero
     return coef
-
-
-def _only_intercept(block: Block) -> Block:
-    return block._replace(design=block.design.only_intercept())

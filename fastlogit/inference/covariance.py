@@ -12,7 +12,7 @@ from fastlogit.model.record import ASK_WEIGHT_KIND
 from fastlogit.solver.cholesky import times_transposed
 from fastlogit.solver.hessian import Hessian
 from fastlogit.solver.problem import MAX_HESSIAN_SIZE, Problem, Solution
-from fastlogit.training.prepare import Training
+from fastlogit.training.training import Training
 
 MAX_CLUSTER_SUMS = 1 << 29
 _LEAST_SEEN = 0.25  # a sandwich that is expected to show less of a term's variance does not measure it
@@ -26,7 +26,7 @@ class ErrorKind(NamedTuple):
 
 
 def choose_errors(training: Training, asked: str | None, penalised: bool, has_lasso: bool) -> ErrorKind:
-    size = len(training.encoding.term_places) * (len(training.classes) - 1)
+    size = len(training.spec.fitted) * training.family.rank
     if asked is None:
         return ErrorKind(None, "not asked for (covariance=None)")
     if training.clusters is not None and asked == "classical":
@@ -57,7 +57,7 @@ def choose_errors(training: Training, asked: str | None, penalised: bool, has_la
     return ErrorKind(asked)
 
 
-def error_facts(training: Training, problem: Problem, solution: Solution, kind: ErrorKind) -> dict[str, Any]:
+def error_fields(training: Training, problem: Problem, solution: Solution, kind: ErrorKind) -> dict[str, Any]:
     """The fields of a model that hold its errors."""
     if kind.name is None:
         return {"covariance_note": kind.why_none}
@@ -75,18 +75,18 @@ def error_facts(training: Training, problem: Problem, solution: Solution, kind: 
         )
     meat = None if kind.name == "classical" else _meat(training, solution)
     covariance, vanishes = _covariance(training, problem, solution, hessian.covariance_roots(meat), at_bound)
-    facts: dict[str, Any] = {"covariance": covariance, "covariance_kind": kind.name}
+    fields: dict[str, Any] = {"covariance": covariance, "covariance_kind": kind.name}
     if kind.name == "classical":
-        return facts
+        return fields
     weighted = training.weight_kind == "sampling" or training.class_weights is not None
     clusters = len(training.clusters or ())
     # A count stands for many rows, of which none has much leverage.
     uneven = clusters or (weighted and training.weight_kind != "counts")
     if uneven and (support := support_of(training, solution.basis)) is not None:
-        facts["supported_df"] = matching_df(support, clusters / (clusters - 1) if clusters else 1.0)
+        fields["supported_df"] = matching_df(support, clusters / (clusters - 1) if clusters else 1.0)
         vanishes |= support.seen < _LEAST_SEEN
-    unmeasured = np.setdiff1d(training.encoding.term_places[vanishes], solution.basis.aliased).astype(int)
-    return facts | {"unmeasured_terms": tuple(training.encoding.labels[place] for place in unmeasured)}
+    unmeasured = np.setdiff1d(training.spec.fitted[vanishes], solution.basis.aliased).astype(int)
+    return fields | {"unmeasured_terms": tuple(training.spec.labels[place] for place in unmeasured)}
 
 
 def _at_bound(problem: Problem, solution: Solution) -> Array:
@@ -123,18 +123,17 @@ def _covariance(
     family, limits, basis = training.family, problem.penalty.limits, solution.basis
     scores, places = (
         [k for k in range(family.n_scores) if k != problem.baseline],
-        training.encoding.term_places,
+        training.spec.fitted,
     )
 
     def by_term(root: Array) -> Array:
-        root = root.reshape(family.n_scores, len(root) // family.n_scores, root.shape[1])
-        root = basis.to_original(root.transpose(0, 2, 1)).transpose(0, 2, 1)
+        rank = root.shape[1]
+        root = basis.to_original(root.T.reshape(rank, family.n_scores, len(root) // family.n_scores))
         if family.shift_invariant and problem.baseline is None:
-            root = root - root.mean(axis=0) * (1 if limits is None else problem.penalty.unbounded()[:, None])
+            root = root - root.mean(axis=1, keepdims=True) * problem.penalty.unbounded()
         else:
-            root = root[scores]
-        root[:, 0] -= np.einsum("kjr,j->kr", root, problem.centre)
-        return root[:, places].reshape(len(scores) * len(places), root.shape[2])
+            root = root[:, scores]
+        return training.spec.on_user_scale(root).reshape(rank, len(scores) * len(places)).T
 
     left = by_term(roots[0])
     is_sandwich = roots[1] is not roots[0]

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit.design.block import Block
+from fastlogit.design.design import intercept_design
 from fastlogit.design.source import Source
 from fastlogit.errors import InputError
 from fastlogit.families import family_for
@@ -31,21 +32,21 @@ _JACOBIAN_ROWS = 256  # multiplied by the covariance together
 
 def marginal_effects(model: Record, X: Any, sample_weight: Any, offset: Any, level: float) -> Table:
     rows = _rows(model, X, sample_weight, offset)
-    encoding, coef, first = model.encoding, model.centred_coef, int(model.encoding.intercept)
+    spec, coef, shown = model.spec, model.centred_coef, model.spec.slopes
     slopes = rows.total(partial(_slopes, coef))
     effects = np.einsum("kl,lj->kj", slopes, coef)
-    for levels in encoding.categories.values():
+    for levels in spec.coded.values():
         means = rows.total(partial(_level_means, coef, levels))
         effects[:, levels] = (means - means[0]).T
-    effect = effects[:, encoding.term_places[first:]]
+    effect = effects[:, spec.fitted[shown]]
     se = np.full(effect.shape, np.nan)
     if model.covariance is not None and effect.size:
         se = _delta_errors(model, model.covariance, _jacobians(model, rows, slopes))
-    unknown = np.isnan(distributions.errors(model)[:, first:]).all(axis=0)
+    unknown = np.isnan(distributions.errors(model)[:, shown]).all(axis=0)
     se[:, unknown] = np.nan
-    df = np.tile(distributions.term_df(model)[first:], len(coef))
-    notes = np.where(unknown | np.isnan(df[: effect.shape[1]]), distributions.notes(model)[0, first:], "")
-    names = row_names(model, model.terms[first:], list(range(len(coef))))
+    df = np.tile(distributions.term_df(model)[shown], len(coef))
+    notes = np.where(unknown | np.isnan(df[: effect.shape[1]]), distributions.notes(model)[0, shown], "")
+    names = row_names(model, model.terms[shown], list(range(len(coef))))
     wald = wald_columns(effect.ravel(), se.ravel(), level, df)
     return Table(names | {"effect": effect.ravel()} | wald | remarks(df, np.tile(notes, len(coef))))
 
@@ -62,9 +63,7 @@ def _rows(model: Record, X: Any, sample_weight: Any, offset: Any) -> Source:
     if not (total := rows if weight is None else check_weights(weight).total):
         raise InputError("Marginal effects are a mean over rows, and X has none with weight.")
     shares = np.full(rows, 1 / rows) if weight is None else np.divide(weight, total, dtype=float)
-    block = Block(
-        model.encoding.design(features, refuse_unseen=True), np.zeros(rows, np.uint8), shares, offset
-    )
+    block = Block(model.spec.design(features, refuse_unseen=True), np.zeros(rows, np.uint8), shares, offset)
     return Source.of(block)
 
 
@@ -84,7 +83,7 @@ def _level_means(coef: Array, levels: range, block: Block) -> Array:
     """The mean probabilities if every row had one level, whose coefficient then acts as an intercept."""
     others = coef.copy()
     others[:, levels] = 0
-    scores, constant = block.design.times(others, block.offset), block.design.only_intercept()
+    scores, constant = block.design.times(others, block.offset), intercept_design(len(block.y))
     means, by_class = np.empty((len(levels), len(coef))), np.ascontiguousarray(scores.T)
     for row, number in enumerate(levels):
         if len(coef) == 1:
@@ -119,7 +118,7 @@ def _slope_jacobian(coef: Array, direction: Array, block: Block) -> Array:
 
 def _jacobians(model: Record, rows: Source, slopes: Array) -> Iterator[Array]:
     """One term's at a time."""
-    encoding, coef = model.encoding, model.centred_coef
+    spec, coef = model.spec, model.centred_coef
 
     def total(function: Callable[..., Array], *arguments: Array) -> Array:
         return rows.total(partial(function, *arguments), result_size=len(coef) * coef.size)
@@ -135,10 +134,10 @@ def _jacobians(model: Record, rows: Source, slopes: Array) -> Iterator[Array]:
 
     # The Jacobian is linear in the direction, so many columns can share one for each score.
     shared = None
-    if encoding.width - len(encoding.levels) > len(coef):
+    if spec.n_numeric > len(coef):
         shared = np.array([total(_slope_jacobian, coef, unit) for unit in np.eye(len(coef))])
-    for name, place in encoding.places.items():
-        if levels := encoding.categories.get(name):
+    for name, place in spec.fitted_of.items():
+        if levels := spec.coded.get(name):
             baseline = at_level(levels, levels[0])
             yield from (at_level(levels, number) - baseline for number in place)
         else:
@@ -153,11 +152,11 @@ def _jacobians(model: Record, rows: Source, slopes: Array) -> Iterator[Array]:
 
 def _delta_errors(model: Record, covariance: Array, jacobians: Iterator[Array]) -> Array:
     """By class, then term."""
-    encoding, classes, variances = model.encoding, len(model.centred_coef), []
+    spec, classes, variances = model.spec, len(model.centred_coef), []
     covariance = np.nan_to_num(covariance)
     while some := list(islice(jacobians, max(1, _JACOBIAN_ROWS // classes))):
         jacobian = np.concatenate(some)[:, model.estimated_scores]
-        jacobian = (jacobian + jacobian[..., :1] * encoding.full_centre)[..., encoding.term_places]
+        jacobian = (jacobian + jacobian[..., :1] * spec.centres)[..., spec.fitted]
         jacobian = jacobian.reshape(-1, len(covariance))
         variances.append(np.einsum("ij,ij->i", times_transposed(jacobian, covariance), jacobian))
     return np.sqrt(np.abs(np.concatenate(variances))).reshape(-1, classes).T

@@ -21,13 +21,14 @@ from fastlogit.solver.problem import MAX_HESSIAN_SIZE
 from fastlogit.solver.steps.direct import DirectSteps
 from fastlogit.solver.stopping import Goal
 from fastlogit.table import Table
+from fastlogit.terms.spec import INTERCEPT
 from fastlogit.training.prepare import prepare
 
 _STARTS, _FARTHEST = 32, 12  # of the search for other peaks; the farthest, in standard errors
 
 
 def profile_intervals(model: Record, X: Any, y: Any, level: float, data: dict[str, Any]) -> Table:
-    quantile, encoding, scores = normal_quantile(level), model.encoding, model.estimated_scores
+    quantile, spec, scores = normal_quantile(level), model.spec, model.estimated_scores
     check_weight_kind(model, "Profile intervals")
     if not has_likelihood(model) or model.n_parameters > MAX_HESSIAN_SIZE:
         raise InputError(
@@ -36,13 +37,13 @@ def profile_intervals(model: Record, X: Any, y: Any, level: float, data: dict[st
             + " Use the intervals of coefficients()."
             * (model.covariance is not None)
         )
-    entries = (np.array(scores)[:, None] * encoding.size + encoding.term_places).ravel()
+    entries = np.arange(model.centred_coef.size).reshape(-1, spec.size)[scores][:, spec.fitted].ravel()
     fitted = np.tile(~np.isin(model.terms, model.aliased), len(scores))
     options: Any = {
-        "features": encoding.names,
-        "categorical": list(encoding.levels),
+        "features": spec.schema.names,
+        "categorical": list(spec.schema.categories),
         "offset": model.offset_column,
-        "na": encoding.na,
+        "na": spec.schema.na,
     }
     options |= {"pos_label": model.pos_label, "missing": "drop" if model.n_dropped else "error", **data}
     # Where few rows are in doubt, Firth's term can outweigh them and give the likelihood several peaks.
@@ -50,14 +51,14 @@ def profile_intervals(model: Record, X: Any, y: Any, level: float, data: dict[st
     ends = np.full((len(entries), 2), np.nan)
     with ExitStack() as cleanup, np.errstate(all="ignore"):
         # The intercept is to be held on the user's scale, so its profile runs on uncentred columns.
-        for uncentred in {False, encoding.intercept}:
-            coef, like = model.centred_coef.copy(), encoding
+        for uncentred in {False, spec.intercept}:
+            coef, like = model.centred_coef.copy(), spec
             if uncentred:
-                coef[:, 0], like = model.intercept, replace(encoding, centre=0 * encoding.centre)
-            training = prepare(X, y, options, cleanup, like=like)
+                coef[:, 0], like = model.intercept, replace(spec, centre=0 * spec.centre)
+            training = prepare(X, y, options, cleanup, like=like, class_order=model.labels)
             objective = Objective(training.source, training.family)
             try:
-                same = training.classes == list(model.labels) and training.survey.width == encoding.width
+                same = training.classes == list(model.labels) and training.survey.width == spec.schema.width
                 same = same and math.isclose(
                     objective.start_at(coef.ravel()).loss, -model.log_likelihood, rel_tol=1e-6
                 )
@@ -70,7 +71,9 @@ def profile_intervals(model: Record, X: Any, y: Any, level: float, data: dict[st
                 )
             objective = FirthObjective(objective, entries[fitted]) if model.method == "Firth" else objective
             profile = _Profile(objective, entries[fitted], coef.ravel(), many_peaks)
-            for row in np.flatnonzero(fitted & ((entries % encoding.size == 0) == uncentred)):
+            for row in np.flatnonzero(
+                fitted & ((np.tile(spec.fitted, len(scores)) == INTERCEPT) == uncentred)
+            ):
                 ends[row] = [profile.end(entries[row], side * quantile) for side in (-1, 1)]
     columns = {"coef": model.by_term[scores].ravel(), "ci_low": ends[:, 0], "ci_high": ends[:, 1]}
     return Table(row_names(model, model.terms, scores) | columns)

@@ -82,7 +82,7 @@ class _ClusterSums:
 def sums_by_cluster(
     source: Source, factors: Callable[[Block], tuple[Design, Array]], clusters: int, cost: float
 ) -> Array:
-    """A row for each cluster: Xᵀv over its rows for each vector v, where `factors` gives a block's X and vectors."""
+    """Xᵀv over each cluster's rows, side by side for each v. `factors` gives a block's X and vectors."""
     return source.total(partial(_cluster_sums, factors, clusters), cost=cost).for_all()
 
 

@@ -66,7 +66,7 @@ def _method(model: Record) -> str:
 
 def _data_facts(model: Record) -> dict[str, str]:
     """Empty where there is nothing to say."""
-    facts, encoding = {}, model.encoding
+    facts, categories = {}, model.spec.schema.categories
     if len(model.labels) == 2:
         other = next(label for label in model.labels if label != model.pos_label)
         facts["Positive class"] = f"{model.pos_label!r} (against {other!r})"
@@ -81,14 +81,14 @@ def _data_facts(model: Record) -> dict[str, str]:
         "unknown": ["whole numbers, of unknown kind" + f". {ASK_WEIGHT_KIND}" * _asks_kind(model)],
         None: [],
     }[model.weight_kind]
-    # Without an intercept, the first category has no baseline.
-    with_baseline = list(encoding.levels.items())[not encoding.intercept :]
     return facts | {
         "Rows used": f"{model.n_rows:,}{dropped}",
         "Weights": "; ".join(weights + ["class weights"] * model.class_weighted),
         "Offset": "yes" * model.has_offset if model.offset_column is None else repr(model.offset_column),
-        "Baselines": ", ".join(f"{name} = {levels[0]!r}" for name, levels in with_baseline),
-        "Pooled levels": ", ".join(f"{len(rare):,} of {name}" for name, rare in encoding.pooled.items()),
+        "Baselines": ", ".join(f"{name} = {categories[name].levels[0]!r}" for name in model.spec.baselines),
+        "Pooled levels": ", ".join(
+            f"{len(c.pooled):,} of {name}" for name, c in categories.items() if c.pooled
+        ),
         "Aliased": f"{listing(model.aliased)} (collinear, left out)" if model.aliased else "",
     }
 
@@ -133,7 +133,7 @@ def _fit_facts(model: Record) -> dict[str, str]:
 def _readable_units(model: Record) -> dict[str, Any]:
     """A power of ten near the standard deviation, for a column whose one unit hardly changes the odds."""
     faint = tables.is_faint(model.by_term).any(axis=0) & (model.spread >= 10)
-    terms, numeric = model.terms, set(model.features) - set(model.encoding.levels)
+    terms, numeric = model.terms, model.spec.schema.numbers
     return {
         terms[j]: 10.0 ** np.floor(np.log10(model.spread[j]))
         for j in np.flatnonzero(faint)

@@ -17,7 +17,7 @@ from fastlogit.inference.sandwich import sums_by_cluster
 from fastlogit.inputs.arrays import Array
 from fastlogit.solver.checks.collinearity import Basis
 from fastlogit.solver.cholesky import Cholesky, times_transposed
-from fastlogit.training.prepare import Training
+from fastlogit.training.training import Training
 
 _SMALL_LEVERAGE = 0.005  # if no unit has more, the usual tests hold
 _CORRELATION = 0.1  # assumed between the rows of a cluster, which makes large clusters count for more
@@ -35,13 +35,11 @@ class Support(NamedTuple):
 
 def support_of(training: Training, basis: Basis) -> Support | None:
     """None if every term rests on very many units."""
-    source, encoding = basis.source(training.source), training.encoding
+    source, spec = basis.source(training.source), training.spec
     gram = source.gram()
     # X·root has orthonormal columns, and a row's product with a line of `influence` is its pull on a term.
-    root = Cholesky(gram, basis.order(encoding.term_places), floor=1e-12, drop=True).inverse_root(len(gram)).T
-    terms = basis.to_original(root)
-    terms = np.column_stack([terms[:, 0] - np.einsum("rj,j->r", terms, encoding.full_centre), terms[:, 1:]])
-    terms = terms[:, encoding.term_places].T
+    root = Cholesky(gram, basis.order(spec.fitted), floor=1e-12, drop=True).inverse_root(len(gram)).T
+    terms = spec.on_user_scale(basis.to_original(root)).T
     terms /= np.maximum(np.linalg.norm(terms, axis=1, keepdims=True), 1e-300)
     root, influence = np.ascontiguousarray(root), times_transposed(terms, root.T)
     if training.clusters is None:

@@ -14,6 +14,7 @@ from fastlogit.kernels.matrix.algebra import dot
 from fastlogit.model.record import ASK_WEIGHT_KIND, Record
 from fastlogit.solver.cholesky import Cholesky
 from fastlogit.table import Table
+from fastlogit.terms.number import Number
 
 _LEAST_PIVOT = 1e-10
 _FAINT = 1e-3  # a log odds ratio below this hardly shows in five digits
@@ -71,7 +72,7 @@ def coefficients(model: Record, level: float, per: Mapping[str, float]) -> Table
     if not isinstance(per, Mapping):
         raise InputError(f'per must be a dict by column, such as {{"balance": 1000}}, not {per!r}.')
     terms, scores = model.terms, model.estimated_scores
-    numeric = [name for name in model.features if name not in model.encoding.levels] if per else []
+    numeric = [term.name for term in model.spec.terms if isinstance(term, Number)] if per else []
     if unknown := [name for name in per if name not in numeric]:
         raise InputError(f"per has {listing(unknown)}, not among the numeric columns {listing(numeric)}.")
     units = np.ones(len(terms))
@@ -91,12 +92,12 @@ def coefficients(model: Record, level: float, per: Mapping[str, float]) -> Table
 
 
 def importance(model: Record) -> Table:
-    first, scores = int(model.encoding.intercept), model.estimated_scores
-    coef, sd = model.by_term[scores, first:].ravel(), np.tile(model.spread[first:], len(scores))
+    slopes, scores = model.spec.slopes, model.estimated_scores
+    coef, sd = model.by_term[scores, slopes].ravel(), np.tile(model.spread[slopes], len(scores))
     with np.errstate(over="ignore"):
         per_sd = {"coef_per_sd": coef * sd, "odds_ratio_per_sd": np.exp(coef * sd), "coef": coef, "sd": sd}
     order = np.argsort(-np.abs(coef * sd), kind="stable")
-    columns = row_names(model, model.terms[first:], scores) | per_sd
+    columns = row_names(model, model.terms[slopes], scores) | per_sd
     return Table({name: values[order] for name, values in columns.items()})
 
 
@@ -112,9 +113,8 @@ def term_tests(model: Record) -> Table:
         raise InputError(f"Wald tests need a covariance, and this model has none: {model.covariance_note}.")
     coef, why = model.by_term[model.estimated_scores], distributions.reasons(model)
     se, notes, tests = distributions.errors(model), distributions.notes(model), []
-    numbers, start = np.arange(coef.size).reshape(coef.shape), int(model.encoding.intercept)
-    for place in model.encoding.places.values():
-        terms = slice(start, start := start + len(place))
+    numbers = np.arange(coef.size).reshape(coef.shape)
+    for terms in model.spec.places_of.values():
         entries = numbers[:, terms][~np.isnan(se[:, terms])]
         # In a symmetric fit, one class's coefficients follow from the others'.
         width = len(entries) - len(entries) // len(coef) * (len(coef) > 1 and model.baseline is None)
@@ -134,7 +134,7 @@ def term_tests(model: Record) -> Table:
         tests.append(_TermTest(statistic, rank, p_value, df - rank + 1, ""))
     columns = {name: np.array([getattr(test, name) for test in tests]) for name in _TermTest._fields}
     extra = remarks(columns.pop("df_denominator"), columns.pop("note").astype(object), "df_denominator")
-    return Table({"term": np.array(model.features, dtype=object)} | columns | extra)
+    return Table({"term": np.array(list(model.spec.places_of), dtype=object)} | columns | extra)
 
 
 def has_likelihood(model: Record) -> bool:
@@ -161,5 +161,5 @@ def likelihood_ratio_test(model: Record) -> ChiSquareTest:
             + " Use term_tests() instead."
             * (model.covariance is not None)
         )
-    df = model.n_parameters - model.encoding.intercept * (len(model.labels) - 1)
+    df = model.n_parameters - model.spec.intercept * model.family.rank
     return _chi_square(max(0.0, 2 * (model.log_likelihood - model.null_log_likelihood)), df)

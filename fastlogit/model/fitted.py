@@ -43,13 +43,16 @@ class Model(Record):
     def _apply(self, function: Callable[..., Array], X: Any, offset: Any, labels: bool = False) -> Any:
         if type(X) is np.ndarray:
             return function(X, offset)
-        from fastlogit.rows.streams import is_files, score_files
+        from fastlogit.rows.streams import as_files, is_files, score_files
 
         if is_files(X):
             if not isinstance(offset, str | int | float | None):
                 raise InputError("With files, offset must be the name of a column, or one number.")
             column = self.offset_column if offset is None else offset if isinstance(offset, str) else None
-            return score_files(X, self.encoding, column, partial(function, offset=offset))
+            schema = self.spec.schema
+            return score_files(
+                as_files(X, schema.na), schema.known_values, column, partial(function, offset=offset)
+            )
         if not comes_from(X, "dask"):
             return function(X, offset)
         from fastlogit.rows.dask_parts import map_rows

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from fastlogit.families import Family, family_for
 from fastlogit.inputs.arrays import Array
-from fastlogit.terms.spec import Encoding
+from fastlogit.terms.spec import ModelSpec
 
 ASK_WEIGHT_KIND = (
     'Pass weight_kind="counts" if a weight of 3 stands for three rows, '
@@ -24,8 +25,8 @@ def frozen(array: Array) -> Array:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Record:
-    encoding: Encoding
-    centred_coef: Array  # a row for each score, by coefficient number, on the centred columns
+    spec: ModelSpec
+    centred_coef: Array  # a row for each score, by design column, on the centred columns
     labels: tuple[Any, ...]
     pos_label: Any  # None for three classes or more
     baseline: Any  # None for two classes, and for a symmetric (penalised) fit
@@ -65,6 +66,10 @@ class Record:
         return type(self), tuple(getattr(self, entry.name) for entry in fields(self))
 
     @cached_property
+    def family(self) -> Family:
+        return family_for(len(self.labels))
+
+    @cached_property
     def classes(self) -> Array:
         same_type = len(set(map(type, self.labels))) == 1 and isinstance(self.labels[0], str | int | float)
         return frozen(np.array(self.labels) if same_type else np.fromiter(self.labels, object))
@@ -72,17 +77,17 @@ class Record:
     @property
     def features(self) -> list[str]:
         """The input columns."""
-        return list(self.encoding.features)
+        return list(self.spec.schema.features)
 
     @property
     def levels(self) -> Mapping[str, list[Any]]:
         """Each category's levels, baseline first."""
-        return {name: list(levels) for name, levels in self.encoding.levels.items()}
+        return {name: list(category.levels) for name, category in self.spec.schema.categories.items()}
 
     @property
     def terms(self) -> list[str]:
         """`intercept`, if there is one, then a name for each column of `coef`."""
-        return [self.encoding.labels[place] for place in self.encoding.term_places.tolist()]
+        return self.spec.fitted_labels
 
     @property
     def aliased(self) -> list[str]:
@@ -91,18 +96,16 @@ class Record:
     @cached_property
     def by_term(self) -> Array:
         """The coefficients on the user's scale: a row for each score, a column for each term."""
-        coef = self.centred_coef.copy()
-        coef[:, 0] -= np.einsum("kj,j->k", coef, self.encoding.full_centre)
-        return frozen(coef[:, self.encoding.term_places])
+        return frozen(self.spec.on_user_scale(self.centred_coef))
 
     @property
     def coef(self) -> Array:
-        slopes = self.by_term[:, int(self.encoding.intercept) :]
+        slopes = self.by_term[:, self.spec.slopes]
         return slopes[0] if len(slopes) == 1 else slopes
 
     @property
     def intercept(self) -> Any:
-        values = self.by_term[:, 0] if self.encoding.intercept else np.zeros(len(self.by_term))
+        values = self.by_term[:, 0] if self.spec.intercept else np.zeros(len(self.by_term))
         return float(values[0]) if len(values) == 1 else values
 
     @property

@@ -10,7 +10,7 @@ from fastlogit.inputs.checks import check_aligned, check_lengths
 from fastlogit.inputs.features import Features, as_frame, collected
 from fastlogit.inputs.missing import check_complete, has_missing_level
 from fastlogit.inputs.options import as_number, choice
-from fastlogit.kernels.matrix.passes import IDENTITY, SIGMOID, SOFTMAX
+from fastlogit.kernels.matrix.passes import IDENTITY, SOFTMAX
 from fastlogit.kernels.runtime import threads
 from fastlogit.kernels.runtime.threads import SPAN_ROWS
 from fastlogit.model.record import Record
@@ -21,12 +21,12 @@ UNSEEN = ("error", "baseline", "other")
 
 def read_rows(model: Record, X: Any, offset: Any) -> tuple[Features, Array | None]:
     if offset is None and not model.has_offset:
-        features = model.encoding.read(X)
+        features = model.spec.schema.read(X)
     else:
         X, offset = computed_together(collected(X), offset)
-        features = model.encoding.read(X)
+        features = model.spec.schema.read(X)
         offset = _read_offset(model, X, offset, features.rows)
-    if model.encoding.levels and has_missing_level(features):
+    if model.spec.schema.categories and has_missing_level(features):
         check_complete(features)
     return features, offset
 
@@ -47,21 +47,22 @@ def _read_offset(model: Record, X: Any, offset: Any, rows: int) -> Array | None:
 
 
 def scores(model: Record, probability: bool, unseen: str, X: Any, offset: Any = None) -> Array:
-    return _score(model, model.centred_coef, probability, unseen, X, offset)
+    return _score(
+        model, model.centred_coef, model.family.link if probability else IDENTITY, unseen, X, offset
+    )
 
 
 def probability_by_class(model: Record, X: Any) -> Array:
     """A column for each class even if there are two: the negative one, then the positive."""
     coef = model.centred_coef
-    return _score(model, np.vstack([0 * coef, coef]) if len(coef) == 1 else coef, True, "error", X, None)
+    return _score(model, np.vstack([0 * coef, coef]) if len(coef) == 1 else coef, SOFTMAX, "error", X, None)
 
 
-def _score(model: Record, coef: Array, probability: bool, unseen: str, X: Any, offset: Any) -> Array:
+def _score(model: Record, coef: Array, link: int, unseen: str, X: Any, offset: Any) -> Array:
     features, offset = read_rows(model, X, offset)
     if unseen != "error":
-        features = replace_unseen(model.encoding, features, choice(unseen, "unseen", UNSEEN))
-    link = IDENTITY if not probability else SIGMOID if len(coef) == 1 else SOFTMAX
-    out, finite = model.encoding.score(features, coef, offset, link, True)
+        features = replace_unseen(model.spec.schema, features, choice(unseen, "unseen", UNSEEN))
+    out, finite = model.spec.times(features, coef, offset, link)
     if not finite:
         check_complete(features, offset=offset)
         raise InputError("X has values so large that the log-odds overflow. Check its units.")

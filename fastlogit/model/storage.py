@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import os
+from dataclasses import replace
 from pathlib import Path
 from types import NoneType
 from typing import Any
@@ -14,14 +15,22 @@ from fastlogit.errors import InputError
 from fastlogit.inputs.arrays import Array
 from fastlogit.model.record import Record
 from fastlogit.output import replacing
-from fastlogit.terms.spec import POOLED, Encoding
+from fastlogit.terms.category import POOLED, Category
+from fastlogit.terms.schema import Schema
+from fastlogit.terms.spec import KINDS, ModelSpec
 
 FORMAT = "fastlogit model"
 VERSION = 2
 MAX_FILE_BYTES = 1 << 30
 
 # What version 2 added, with the values that say what a file of version 1 meant.
-_SINCE_VERSION_2: dict[str, Any] = {"na": [], "standardize": False, "supported_df": None, "unmeasured": []}
+_SINCE_VERSION_2: dict[str, Any] = {
+    "terms": None,
+    "na": [],
+    "standardize": False,
+    "supported_df": None,
+    "unmeasured": [],
+}
 
 _LABEL = (str, int, float, bool)
 # The fields that are stored as they are, with the JSON types that each may have.
@@ -51,7 +60,7 @@ _PLAIN: dict[str, tuple[type, ...]] = {
 
 
 def write(model: Record, path: str | os.PathLike[str]) -> None:
-    encoding = model.encoding
+    spec, schema = model.spec, model.spec.schema
     triangle = None
     if model.covariance is not None:
         triangle = [
@@ -61,13 +70,16 @@ def write(model: Record, path: str | os.PathLike[str]) -> None:
     body = {
         "classes": list(model.labels),
         "threshold": None if model.threshold == math.inf else model.threshold,
-        "columns": encoding.width if encoding.names is None else encoding.names,
-        "array_width": encoding.array_width,
-        "intercept": encoding.intercept,
-        "levels": encoding.levels,
-        "pooled": encoding.pooled,
-        "na": list(encoding.na),
-        "centre": encoding.centre.tolist(),
+        "columns": schema.width if schema.names is None else schema.names,
+        "array_width": schema.array_width,
+        "intercept": spec.intercept,
+        "levels": model.levels,
+        "pooled": {name: list(c.pooled) for name, c in schema.categories.items() if c.pooled},
+        "terms": None
+        if spec.chosen is None and schema.names is None
+        else [term.to_json() for term in spec.terms],
+        "na": list(schema.na),
+        "centre": spec.centre.tolist(),
         "centred_coef": model.centred_coef.tolist(),
         "spread": model.spread.tolist(),
         "aliased": model.aliased,
@@ -146,7 +158,7 @@ def _floats(values: Any, what: str, *shape: int) -> Array:
     return array
 
 
-def _encoding(body: dict[str, Any]) -> Encoding:
+def _schema(body: dict[str, Any]) -> Schema:
     names = None if type(body["columns"]) is int else _distinct(body["columns"], (str,), "columns")
     width = body["columns"] if names is None else len(names)
     _expect(0 <= width <= len(body["centred_coef"][0]) and type(body["intercept"]) is bool, "columns")
@@ -157,13 +169,22 @@ def _encoding(body: dict[str, Any]) -> Encoding:
         all(POOLED in levels[name] and _distinct(rare, _LABEL, "pooled") for name, rare in pooled.items()),
         "pooled",
     )
-    pooled = {name: pooled[name] for name in levels if name in pooled}
-    sparse = names is None and body["centre"] == []
-    centre = _floats(body["centre"], "centre", 0 if sparse else width - len(levels))
     array_width = body["array_width"]
     _expect(array_width is None or (type(array_width) is int and names is not None), "array_width")
     _expect(type(body["na"]) is list and all(type(mark) is str for mark in body["na"]), "na")
-    return Encoding(width, names, centre, body["intercept"], levels, pooled, array_width, tuple(body["na"]))
+    categories = {name: Category(name, own, pooled.get(name, [])) for name, own in levels.items()}
+    return Schema(width, names, categories, array_width, tuple(body["na"]))
+
+
+def _spec(body: dict[str, Any]) -> ModelSpec:
+    spec = ModelSpec(_schema(body), np.zeros(0), body["intercept"])
+    if body["terms"] is not None:
+        terms = [KINDS[entry["kind"]].from_json(entry, spec.schema) for entry in body["terms"]]
+        _distinct([term.name for term in terms], (str,), "terms")
+        spec = spec if terms == spec.terms else replace(spec, chosen=terms)
+    sparse = spec.schema.names is None and body["centre"] == []
+    _expect(spec.schema.names is not None or spec.is_matrix, "terms")
+    return spec if sparse else replace(spec, centre=_floats(body["centre"], "centre", spec.n_numeric))
 
 
 def _fields(body: dict[str, Any]) -> dict[str, Any]:
@@ -184,18 +205,18 @@ def _fields(body: dict[str, Any]) -> dict[str, Any]:
     threshold = math.inf if body["threshold"] is None else body["threshold"]
     _expect(body["threshold"] is None or (type(threshold) is float and 0 <= threshold <= 1), "threshold")
     _expect(type(body["centred_coef"]) is list and body["centred_coef"], "centred_coef")
-    encoding, history = _encoding(body), body["history"]
-    terms, aliased = len(encoding.term_places), _distinct(body["aliased"], (str,), "aliased")
-    _expect(not aliased or set(aliased) <= set(encoding.labels), "aliased")
+    spec, history = _spec(body), body["history"]
+    terms, aliased = len(spec.fitted), _distinct(body["aliased"], (str,), "aliased")
+    _expect(not aliased or set(aliased) <= set(spec.labels), "aliased")
     unmeasured, supported = _distinct(body["unmeasured"], (str,), "unmeasured"), body["supported_df"]
-    _expect(not unmeasured or set(unmeasured) <= set(encoding.labels), "unmeasured")
+    _expect(not unmeasured or set(unmeasured) <= set(spec.labels), "unmeasured")
     scores = 1 if binary else len(labels) - (body["baseline"] is not None)
     return {name: body[name] for name in _PLAIN} | {
-        "encoding": encoding,
+        "spec": spec,
         "labels": tuple(labels),
         "threshold": threshold,
         "centred_coef": _floats(
-            body["centred_coef"], "centred_coef", 1 if binary else len(labels), encoding.size
+            body["centred_coef"], "centred_coef", 1 if binary else len(labels), spec.size
         ),
         "spread": _floats(body["spread"], "spread", terms),
         "aliased_terms": tuple(aliased),

@@ -46,7 +46,7 @@ def _call(function: InMemory, part: InMemory, number: int) -> InMemory:
 def split(raw: Part, features: list[str] | None) -> DaskParts:
     """Cut every argument at the rows where X is cut."""
     X = _whole_rows(raw.X)
-    arguments = dict(zip(Part._fields[1:-1], raw[1:-1], strict=True))
+    arguments = raw.row_values()
     names = {role: value for role, value in arguments.items() if isinstance(value, str)}
     if _is_frame(X) and features is not None:
         wanted = {*features, *names.values()}

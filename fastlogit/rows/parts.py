@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from fastlogit.kernels.runtime import threads
 
 Result = TypeVar("Result")
+ROLES = ("y", "sample_weight", "offset", "cluster")
 
 
 class Part(NamedTuple):
@@ -20,6 +21,9 @@ class Part(NamedTuple):
     offset: Any = None
     cluster: Any = None
     first_row: int = 0  # for messages
+
+    def row_values(self) -> dict[str, Any]:
+        return {role: getattr(self, role) for role in ROLES}
 
 
 class Parts(ABC):

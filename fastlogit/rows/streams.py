@@ -1,10 +1,10 @@
 """Data that is not all in memory: files, batches from a callable, and Dask collections."""
 
 import os
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +16,6 @@ from fastlogit.progress import progress_bar
 from fastlogit.rows.files.source import FileBatch, Files, rereading
 from fastlogit.rows.parts import Part, Parts, Result
 from fastlogit.rows.spill import Spilled
-
-if TYPE_CHECKING:
-    from fastlogit.terms.spec import Encoding
 
 
 def is_files(X: Any) -> bool:
@@ -37,15 +34,14 @@ def as_files(X: Any, na: Sequence[str] | None = None) -> Files:
 
 
 def score_files(
-    X: Any, encoding: "Encoding", offset_column: str | None, function: Callable[[Any], Array]
+    files: Files, known: Mapping[str, list[Any] | None], offset: str | None, function: Callable[[Any], Array]
 ) -> Array:
     """`function` of each batch of a model's columns, joined."""
-    files = as_files(X, encoding.na)
     from fastlogit.rows.files.columns import model_columns
     from fastlogit.rows.files.reader import Reader
 
     results = []
-    for batch in Reader(files, model_columns(encoding, offset_column))():
+    for batch in Reader(files, model_columns(known, offset))():
         with located(f"{batch.path}, in the rows from {batch.first_row}"):
             results.append(function(batch.frame()))
     return np.concatenate(results)
@@ -73,19 +69,12 @@ def open_stream(
     return Batches(raw, progress)
 
 
-def map_lazily(X: Any, function: Callable[[Any], Array], meta: Array) -> Any:
-    """`function` of each part of a Dask collection, as a Dask collection whose parts are like `meta`."""
-    from fastlogit.rows.dask_parts import map_rows
-
-    return map_rows(X, function, meta)
-
-
 class Batches(Parts):
     """What the callable `raw.X` yields: frames, tuples (X, y[, sample_weight]), or batches of a file."""
 
     def __init__(self, raw: Part, progress: bool) -> None:
-        for role in ("y", "sample_weight", "offset", "cluster"):
-            if not isinstance(getattr(raw, role), str | None):
+        for role, values in raw.row_values().items():
+            if not isinstance(values, str | None):
                 raise InputError(
                     f"With batches, {role} must be a column name. Or yield tuples (X, y[, sample_weight])."
                 )

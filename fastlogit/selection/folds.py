@@ -17,7 +17,8 @@ from fastlogit.inputs.options import as_count, as_number
 from fastlogit.model.record import ASK_WEIGHT_KIND
 from fastlogit.selection.splitting import Split, deal, deal_counts
 from fastlogit.solver.objective import NotFinite, Objective
-from fastlogit.training.prepare import Training, prepare
+from fastlogit.training.prepare import prepare
+from fastlogit.training.training import Training
 
 _MOST_UNITS = 1e9  # of one row
 
@@ -33,6 +34,7 @@ def make_folds(
         folds = [_holdout(training, validation, seed, data, cleanup)]
     if not all(kept.class_totals.all() for kept, _ in folds):
         raise InputError("A class has so few rows that a split leaves none to fit. Merge it with another.")
+    folds = [_with_own_spec(*fold) for fold in folds]
     return [_balanced(*fold) for fold in folds] if isinstance(data.get("class_weight"), str) else folds
 
 
@@ -47,14 +49,14 @@ def _cross_validation(training: Training, count: int, seed: int) -> list[Fold]:
         dealt = _dealt(training, shares, seed)
     else:
         folds = deal(np.zeros(len(clusters), np.uint8), shares, seed)
-        dealt = training.before_class_weights.by_part(partial(_deal_clusters, folds))
+        dealt = training.rows.by_part(partial(_deal_clusters, folds))
     return [
         (_subset(training, dealt, fold, False), _subset(training, dealt, fold, True)) for fold in range(count)
     ]
 
 
 def _holdout(training: Training, validation: Any, seed: int, data: Any, cleanup: ExitStack) -> Fold:
-    source = training.before_class_weights
+    source = training.rows
     if isinstance(validation, tuple) and not isinstance(validation, Split):
         return training, _other_data(training, validation, data, cleanup)
     if training.clusters is not None:
@@ -87,9 +89,9 @@ def _other_data(training: Training, validation: tuple[Any, ...], data: Any, clea
     if training.survey.has_offset and training.offset_column is None:
         raise InputError("The validation data needs an offset too: name a column that both frames have.")
     weight = data.get("sample_weight") if isinstance(data.get("sample_weight"), str) else None
-    options = data | {"features": training.encoding.names, "sample_weight": (*validation, weight)[2]}
+    options = data | {"features": training.spec.schema.names, "sample_weight": (*validation, weight)[2]}
     options |= {"cluster": None, "exclude": None}
-    other = prepare(validation[0], validation[1], options, cleanup, like=training.encoding)
+    other = prepare(validation[0], validation[1], options, cleanup, like=training.spec)
     if set(other.classes) != set(training.classes) or other.survey.width != training.survey.width:
         raise InputError(
             f"The validation data must have the same columns and the classes {listing(training.classes)}."
@@ -100,13 +102,19 @@ def _other_data(training: Training, validation: tuple[Any, ...], data: Any, clea
         raise other.not_finite_error() from None
     if other.positive is None and other.classes != training.classes:
         numbers = np.array([training.classes.index(label) for label in other.classes])
-        source = other.before_class_weights.then(partial(_renumber_classes, numbers))
+        source = other.rows.then(partial(_renumber_classes, numbers))
         other = other.with_rows(source, other.sample_totals[numbers.argsort()], other.survey.used_rows)
     return replace(other, class_weights=training.class_weights)
 
 
 def _renumber_classes(numbers: Array, block: Block) -> Block:
     return block._replace(y=numbers[block.y.astype(np.intp)])
+
+
+def _with_own_spec(kept: Training, held_out: Training) -> Fold:
+    """A term that had learned from the held-out outcomes would flatter the fit."""
+    kept = kept.with_own_spec()
+    return kept, replace(held_out, spec=kept.spec)
 
 
 def _balanced(kept: Training, held_out: Training) -> Fold:
@@ -120,10 +128,8 @@ def _dealt(training: Training, shares: list[float], seed: int) -> Source:
     if training.weight_kind == "unknown":
         raise InputError(f"Counts are split among folds, and sampling weights are not. {ASK_WEIGHT_KIND}.")
     if training.weight_kind == "counts":
-        return training.before_class_weights.by_part(
-            partial(_deal_units, len(training.classes) == 2, shares, seed)
-        )
-    return training.before_class_weights.by_part(partial(_deal_rows, shares, seed))
+        return training.rows.by_part(partial(_deal_units, len(training.classes) == 2, shares, seed))
+    return training.rows.by_part(partial(_deal_rows, shares, seed))
 
 
 def _amounts(binary: bool, block: Block) -> Array:

@@ -9,7 +9,7 @@ from fastlogit.errors import InputError
 from fastlogit.families import Family
 from fastlogit.inputs.arrays import Array
 from fastlogit.metrics import auroc
-from fastlogit.training.prepare import Training
+from fastlogit.training.training import Training
 
 
 def log_losses(held_out: Training, coefs: list[Array]) -> Array:

@@ -21,7 +21,7 @@ from fastlogit.selection.path import choose_alphas, follow_path
 from fastlogit.selection.splitting import as_seed
 from fastlogit.solver.objective import Passes
 from fastlogit.table import Table
-from fastlogit.training.prepare import Training
+from fastlogit.training.training import Training
 
 _SCORED_TOGETHER = 1 << 20  # coefficients
 _GROWTH = 2.0 ** np.arange(1, 6)  # the alphas that are added beyond an end, as multiples of it
@@ -107,7 +107,7 @@ def _fold_scores(
     with progress_bar(progress, "Selecting", "fits", scores.size) as advance:
         for fold, (kept, held_out) in enumerate(folds):
             path = follow_path(Fitter(kept, Passes(), **options), alphas)
-            together = min(10, max(1, _SCORED_TOGETHER // (kept.encoding.size * len(kept.classes))))
+            together = min(10, max(1, _SCORED_TOGETHER // (kept.spec.size * len(kept.classes))))
             while fitted := {index: solution.coef for index, solution in islice(path, together)}:
                 scores[fold, list(fitted)] = score(held_out, list(fitted.values()))
                 advance(len(fitted))

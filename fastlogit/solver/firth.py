@@ -54,5 +54,6 @@ def solve_firth(problem: Problem) -> Solution:
     )
     # The likelihood and the information that are reported are the plain ones.
     point = working.objective.at(end.coef, mode=HESSIAN)
-    held = point.hessian and HeldHessian(point.hessian.on(working.penalty.free), 1)
+    assert point.hessian is not None
+    held = HeldHessian(point.hessian.on(working.penalty.free), 1)
     return replace(Solution.at(end, working, basis), loss=point.loss, warm=Warm(point, held))

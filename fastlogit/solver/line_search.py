@@ -19,7 +19,7 @@ _HARMLESS_CHANGE, _WILD_CHANGE = 2, 16
 def search_line(
     objective: Objective, penalty: Penalty, mode: int, start: Point, target: Array, in_rounding: bool
 ) -> tuple[Point, float] | None:
-    """A lower point on the way to `target`, and the fraction of the way. Its `max_change` is the whole step's."""
+    """A lower point on the way to `target`, with the whole step's `max_change`; and the fraction taken."""
     coef, fraction, overshot = target, 1.0, None
     allowed = 2 * max(start.worst_margin, 0.0) + _WRONG_SIDE_ALLOWANCE
     for _ in range(_MOST_TRIALS):

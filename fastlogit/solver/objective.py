@@ -1,6 +1,7 @@
 """The loss and its derivatives, as sums over the blocks of a source."""
 
 import math
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -103,7 +104,7 @@ class Objective:
     @cached_property
     def on_used_columns(self) -> tuple[Array, "Objective"]:
         """The columns that have entries, weighted or not, and the loss on just those."""
-        used = np.flatnonzero(self.source.total(_used_columns, np.logical_or, result_size=self.shape.size))
+        used = np.flatnonzero(self.source.total(_used_columns, operator.ior, result_size=self.shape.size))
         reduced = self.only_columns(used)
         reduced.counter = self.counter
         return used, reduced
@@ -112,7 +113,7 @@ class Objective:
         return self.point(coef, self._sums(coef, direction, mode, with_moments=False), mode)
 
     def start_at(self, coef: Array, direction: Array | None = None, mode: int = GRADIENT) -> Point:
-        """Like `at`, for a fit's first pass, which also adds up the moments and so checks that X is finite."""
+        """`at` for a fit's first pass, which also adds up the moments and so checks that X is finite."""
         return self.point(coef, self._sums(coef, direction, mode, with_moments=self._moments is None), mode)
 
     def hessian_at(self, coef: Array) -> Hessian:

@@ -1,117 +1,161 @@
-"""Which terms a model gets: whether a column is a category, and with which levels."""
+"""A column of levels: a design column for each, with the rare ones pooled."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from functools import partial
-from typing import Any
+import operator
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastlogit.design.block import Block
 from fastlogit.errors import InputError, listing
-from fastlogit.inputs.levels import Coded
+from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.matching import Spellings
-from fastlogit.rows.parts import Parts
-from fastlogit.terms.spec import POOLED, Encoding
-from fastlogit.training.batch import Batch
-from fastlogit.training.survey import Survey, Tally
+from fastlogit.inputs.tally import Tally
+from fastlogit.terms.term import CodedTerm, Columns, Learning, Question
+
+if TYPE_CHECKING:
+    from fastlogit.terms.schema import Schema
 
 MAX_LEVELS = 100_000
+POOLED = "(other)"
 
 
-def _ordered_levels(name: str, tally: Tally, order: Sequence[Any] | None) -> list[Any]:
-    """The levels, baseline first. Levels without rows are left out."""
-    levels = tally.present()
-    if order is None:
-        return levels
-    places = {level: place for place, level in enumerate(order)}
-    if len(places) < len(order):
-        raise InputError(f"The levels given for column {name!r} repeat one: {listing(order)}.")
-    spellings = Spellings(name, order)
-    listed = {level: level if level in places else spellings.find(level) for level in levels}
-    if unlisted := [level for level in levels if listed[level] is None]:
-        raise InputError(f"Column {name!r} has {listing(unlisted)}, not among its levels {listing(order)}.")
-    return sorted(levels, key=lambda level: places[listed[level]])
+@dataclass(frozen=True)
+class Category(CodedTerm):
+    kind = "category"
+    name: str
+    levels: list[Any]  # baseline first
+    pooled: Sequence[Any] = ()  # the rare levels behind POOLED
 
+    @cached_property
+    def labels(self) -> list[str]:
+        return [f"{self.name}[{level}]" for level in self.levels]
 
-def _rare_levels(
-    batches: Parts,
-    name: str,
-    levels: list[Any],
-    min_count: int,
-    amounts: Mapping[Any, float],
-) -> list[Any]:
-    """The levels to pool. A pool that is itself rare and has one outcome would separate the data."""
-    rare = [level for level in levels if amounts[level] < min_count]
-    if 0 < len(rare) < len(levels) and sum(amounts[level] for level in rare) < min_count:
-        classes = set().union(*batches.gather(partial(_classes_among, name, set(rare))))
-        if len(classes) < 2:
-            # The last of the smallest, so that the baseline stays if it can.
-            rare.append(
-                min((level for level in levels[::-1] if amounts[level] >= min_count), key=amounts.__getitem__)
+    @property
+    def width(self) -> int:
+        return len(self.levels)
+
+    @property
+    def known_values(self) -> list[Any]:
+        """Those that the fit saw."""
+        return [*self.levels[:-1], *self.pooled] if self.pooled else self.levels
+
+    @cached_property
+    def _places(self) -> dict[Any, int]:
+        places = {level: place for place, level in enumerate(self.levels)}
+        return places | dict.fromkeys(self.pooled, places.get(POOLED, 0))
+
+    @cached_property
+    def _spellings(self) -> Spellings:
+        return Spellings(self.name, self._places)
+
+    def place_of(self, value: Any) -> int | None:
+        """A value's place among the levels, in whichever type it comes; None if it is unseen."""
+        return self._places[value] if value in self._places else self._places.get(self._spellings.find(value))
+
+    def check_known(self, values: list[Any], remedy: str) -> None:
+        if unseen := [value for value in values if self.place_of(value) is None]:
+            raise InputError(
+                f"Column {self.name!r} has {listing(unseen)}, which the model was not fitted on; "
+                f"it knows {listing(self.levels)}. {remedy}"
             )
-    return rare
+
+    def codes(self, columns: Columns, refuse_unseen: bool) -> tuple[Array, Array]:
+        """Unless refused, an unseen level counts as the baseline."""
+        coded = columns[self.name]
+        places = list(map(self._places.get, coded.levels))
+        if None in places:
+            places = list(map(self.place_of, coded.levels))
+            if refuse_unseen and None in places:
+                remedy = f'Correct the data, or pass unseen="{"other" if self.pooled else "baseline"}".'
+                self.check_known(coded.without_unused().levels, remedy)
+            places = [place or 0 for place in places]
+        return coded.codes, np.array(places, np.int64)
+
+    @classmethod
+    def from_json(cls, entry: dict[str, Any], schema: "Schema") -> "Category":
+        return schema.categories[entry["name"]]
 
 
-def _classes_among(name: str, levels: set[Any], batch: Batch) -> set[Any]:
-    if not batch.features.rows:
+@dataclass(frozen=True)
+class CategoryRequest:
+    name: str
+    tally: Tally
+    order: Sequence[Any] | None
+    min_count: int
+    weight_kind: str | None
+
+    @property
+    def uses_outcome(self) -> bool:
+        return self.min_count > 1
+
+    def learn(self) -> Learning:
+        levels = self._ordered_levels()
+        rare = (yield from self._levels_to_pool(levels)) if self.min_count > 1 else []
+        if rare:
+            gone = {*rare, POOLED}
+            levels = [level for level in levels if level not in gone] + [POOLED]
+        if len(levels) > MAX_LEVELS:
+            raise InputError(
+                f"Column {self.name!r} has {len(levels):,} levels, and the limit is {MAX_LEVELS:,}. "
+                f"Leave it out with exclude={[self.name]!r}, or pool its rare levels with min_count=."
+            )
+        if len(set(map(str, levels))) < len(levels):
+            raise InputError(
+                f"Column {self.name!r} has the same level as text and as a number. Give it one type."
+            )
+        return Category(self.name, levels, rare)
+
+    def _ordered_levels(self) -> list[Any]:
+        """Baseline first. Levels without rows are left out."""
+        name, order, levels = self.name, self.order, self.tally.present()
+        if order is None:
+            return levels
+        places = {level: place for place, level in enumerate(order)}
+        if len(places) < len(order):
+            raise InputError(f"The levels given for column {name!r} repeat one: {listing(order)}.")
+        spellings = Spellings(name, order)
+        listed = {level: level if level in places else spellings.find(level) for level in levels}
+        if unlisted := [level for level in levels if listed[level] is None]:
+            raise InputError(
+                f"Column {name!r} has {listing(unlisted)}, not among its levels {listing(order)}."
+            )
+        return sorted(levels, key=lambda level: places[listed[level]])
+
+    def _levels_to_pool(self, levels: list[Any]) -> Generator[Question, Any, list[Any]]:
+        weights, rows = self.tally.weights, self.tally.rows
+        rare = yield from self._rare_levels(levels, weights if self.weight_kind == "counts" else rows)
+        if self.weight_kind == "unknown" and set(rare) != set(
+            (yield from self._rare_levels(levels, weights))
+        ):
+            raise InputError(
+                f"Which levels of column {self.name!r} are rarer than min_count depends on what the "
+                'weights are. Pass weight_kind="counts" if a weight of w stands for w rows, '
+                'or weight_kind="sampling" if not.'
+            )
+        return rare
+
+    def _rare_levels(
+        self, levels: list[Any], amounts: Mapping[Any, float]
+    ) -> Generator[Question, Any, list[Any]]:
+        """A pool that is itself rare and has one outcome would separate the data, so it grows."""
+        rare = [level for level in levels if amounts[level] < self.min_count]
+        if 0 < len(rare) < len(levels) and sum(amounts[level] for level in rare) < self.min_count:
+            classes = yield Question(partial(_classes_among, self.name, set(rare)), operator.or_)
+            if len(classes) < 2:
+                # The last of the smallest, so that the baseline stays if it can.
+                common = (level for level in levels[::-1] if amounts[level] >= self.min_count)
+                rare.append(min(common, key=amounts.__getitem__))
+        return rare
+
+
+def _classes_among(name: str, levels: set[Any], block: Block) -> set[float]:
+    if not len(block.y):  # its columns may be of any type
         return set()
-    column = batch.features.by_name()[name]
-    rows = column.rows_with([level in levels for level in column.levels])
-    rows = rows if batch.weight is None else rows & (batch.weight > 0)
-    if isinstance(batch.y, Coded):
-        return {batch.y.levels[code] for code in np.unique(batch.y.codes[rows])}
-    return {label for label in (0, 1) if (batch.y[rows] != 1 - label).any()}
-
-
-def _levels_to_pool(
-    batches: Parts, survey: Survey, name: str, levels: list[Any], min_count: int, weight_kind: str | None
-) -> list[Any]:
-    tally, rare_by = survey.levels[name], partial(_rare_levels, batches, name, levels, min_count)
-    rare = rare_by(tally.weights if weight_kind == "counts" else tally.rows)
-    if weight_kind == "unknown" and set(rare) != set(rare_by(tally.weights)):
-        raise InputError(
-            f"Which levels of column {name!r} are rarer than min_count depends on what the weights are. Pass "
-            'weight_kind="counts" if a weight of w stands for w rows, or weight_kind="sampling" if not.'
-        )
-    return rare
-
-
-def choose_encoding(
-    batches: Parts,
-    survey: Survey,
-    orders: dict[str, Any],
-    intercept: bool,
-    min_count: int,
-    weight_kind: str | None,
-    na: tuple[str, ...],
-) -> Encoding:
-    levels: dict[str, list[Any]] = {}
-    pooled: dict[str, list[Any]] = {}
-    for name, tally in survey.levels.items():
-        own = _ordered_levels(name, tally, orders.get(name))
-        if min_count > 1 and (rare := _levels_to_pool(batches, survey, name, own, min_count, weight_kind)):
-            pooled[name], gone = rare, {*rare, POOLED}
-            own = [level for level in own if level not in gone] + [POOLED]
-        if len(own) > MAX_LEVELS:
-            raise InputError(
-                f"Column {name!r} has {len(own):,} levels, and the limit is {MAX_LEVELS:,}. "
-                f"Leave it out with exclude={[name]!r}, or pool its rare levels with min_count=."
-            )
-        if len(set(map(str, own))) < len(own):
-            raise InputError(f"Column {name!r} has the same level as text and as a number. Give it one type.")
-        levels[name] = own
-    assert survey.centre is not None
-    centre = survey.centre if intercept else np.zeros(len(survey.centre))
-    if survey.names is not None and survey.sparse_entries is not None:
-        centre = np.zeros(survey.width)  # a model file has a centre for each named column
-    encoding = Encoding(survey.width, survey.names, centre, intercept, levels, pooled, survey.array_width, na)
-    if survey.names is not None:
-        terms = [encoding.labels[place] for place in encoding.term_places]
-        if len(set(terms)) < len(terms):
-            clash = Counter(terms).most_common(1)[0][0]
-            raise InputError(
-                f"Column {clash!r} has the name of another term of the model. Rename or drop it."
-            )
-    if not intercept and not survey.width:
-        raise InputError("There is nothing to fit: X has no columns and fit_intercept is False.")
-    return encoding
+    column = block.column(name)
+    y = block.y[
+        column.rows_with([level in levels for level in column.levels]) & (block.weight_column()[:, 0] > 0)
+    ]
+    return {*np.floor(y).tolist(), *np.ceil(y).tolist()}  # a proportion has both

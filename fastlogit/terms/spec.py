@@ -1,225 +1,213 @@
-"""How input columns become terms. A model keeps this, to read new rows as it read the old."""
+"""A model's learned terms: which design column is which, and the one way from input columns to a design."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from itertools import accumulate, pairwise
 
 import numpy as np
 
+from fastlogit.design.block import Block
 from fastlogit.design.design import Design, design_of, part_of
-from fastlogit.errors import InputError, listing
-from fastlogit.inputs.arrays import Array, as_numbers, comes_from
+from fastlogit.design.source import Source
+from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.chunks import LEAST_CHUNK_ROWS, common_spans
-from fastlogit.inputs.features import ColumnRules, Features, as_frame, read_features
-from fastlogit.inputs.levels import Coded
-from fastlogit.inputs.marks import without_marks
-from fastlogit.inputs.matching import Spellings
+from fastlogit.inputs.features import Features
 from fastlogit.kernels.runtime import threads
+from fastlogit.rows.parts import InMemory
+from fastlogit.terms.category import Category
+from fastlogit.terms.number import Number
+from fastlogit.terms.schema import Schema
+from fastlogit.terms.term import CodedTerm, NumericTerm, Term
 
-POOLED = "(other)"
+KINDS: dict[str, type[Term]] = {kind.kind: kind for kind in (Number, Category)}
+INTERCEPT = 0  # its design column
 
 
 @dataclass(frozen=True)
-class Encoding:
-    """Coefficients are numbered: the intercept, every level of each category, then the numeric columns.
+class ModelSpec:
+    """A design has the intercept's column, then those of the coded terms, then those of the numeric ones.
 
-    A baseline level has a number too, and its coefficient stays zero.
+    The intercept and the baselines have columns even if they are not fitted, and their coefficients then stay
+    zero. Users see the fitted ones, in the order of the terms.
     """
 
-    width: int
-    names: list[str] | None  # None for the columns of an array, which go by position
+    schema: Schema
     centre: Array  # subtracted from the numeric columns; empty for sparse ones
     intercept: bool = True
-    levels: Mapping[str, list[Any]] = field(default_factory=dict)  # each category's, baseline first
-    pooled: Mapping[str, list[Any]] = field(default_factory=dict)  # the rare levels behind POOLED
-    array_width: int | None = None  # of the array that the named columns were picked from
-    na: tuple[str, ...] = ()  # the texts that mean "missing"
+    chosen: Sequence[Term] | None = None  # by default, each input column is a term
 
     @cached_property
-    def features(self) -> list[str]:
-        return [f"x{j}" for j in range(self.width)] if self.names is None else self.names
+    def terms(self) -> Sequence[Term]:
+        if self.chosen is not None:
+            return self.chosen
+        return [self.schema.categories.get(name) or Number(name) for name in self.schema.features]
 
     @cached_property
-    def categories(self) -> dict[str, range]:
-        """Each category's coefficient numbers."""
-        numbers, start = {}, 1
-        for name, levels in self.levels.items():
-            numbers[name] = range(start, start + len(levels))
-            start += len(levels)
-        return numbers
+    def is_matrix(self) -> bool:
+        """The input columns are the design's. There may be millions, so terms are made on demand."""
+        return self.chosen is None and not self.schema.categories
+
+    @cached_property
+    def _coded_terms(self) -> list[CodedTerm]:
+        return [] if self.is_matrix else [term for term in self.terms if isinstance(term, CodedTerm)]
+
+    @cached_property
+    def _numeric_terms(self) -> list[NumericTerm]:
+        return [term for term in self.terms if isinstance(term, NumericTerm)]
+
+    @cached_property
+    def n_numeric(self) -> int:
+        return self.schema.width if self.is_matrix else sum(term.width for term in self._numeric_terms)
 
     @cached_property
     def size(self) -> int:
-        return 1 + self.width + sum(len(levels) - 1 for levels in self.levels.values())
+        """The number of design columns."""
+        return 1 + sum(term.width for term in self._coded_terms) + self.n_numeric
 
     @cached_property
-    def places(self) -> dict[str, range]:
-        """The coefficient numbers of each feature's terms."""
-        numeric = iter(range(self.size - self.width + len(self.levels), self.size))
-        places = {}
-        for name in self.features:
-            if name in self.levels:
-                # As in R, the first category takes a missing intercept's place, and so has no baseline.
-                places[name] = self.categories[name][self.intercept or self.categories[name].start > 1 :]
-            else:
-                places[name] = range(number := next(numeric), number + 1)
-        return places
+    def coded(self) -> dict[str, range]:
+        """The design columns of each coded term, baseline first."""
+        return _ranges(self._coded_terms, 1)
 
     @cached_property
-    def term_places(self) -> Array:
-        """The coefficient number of each term, the intercept's first."""
-        if not self.levels:
+    def fitted_of(self) -> dict[str, range]:
+        """The fitted design columns of each term."""
+        # As in R, the first coded term takes a missing intercept's place, and so has no baseline.
+        fitted = {
+            name: columns[self.intercept or columns.start > 1 :] for name, columns in self.coded.items()
+        }
+        fitted |= _ranges(self._numeric_terms, self.size - self.n_numeric)
+        return {term.name: fitted[term.name] for term in self.terms}
+
+    @cached_property
+    def fitted(self) -> Array:
+        """The fitted design columns, in the order that users see."""
+        if self.is_matrix:
             return np.arange(not self.intercept, self.size)
-        return np.array(
-            [0] * self.intercept + [number for place in self.places.values() for number in place], np.int64
-        )
+        slopes = [column for columns in self.fitted_of.values() for column in columns]
+        return np.array([INTERCEPT] * self.intercept + slopes, np.int64)
+
+    @property
+    def slopes(self) -> slice:
+        """The part of `fitted` after the intercept."""
+        return slice(int(self.intercept), None)
+
+    @cached_property
+    def places_of(self) -> dict[str, slice]:
+        """Each term's part of `fitted`."""
+        edges = accumulate(map(len, self.fitted_of.values()), initial=int(self.intercept))
+        return {name: slice(*ends) for name, ends in zip(self.fitted_of, pairwise(edges), strict=True)}
+
+    @property
+    def baselines(self) -> dict[str, int]:
+        """The design column of each coded term's baseline, if it has one."""
+        return {name: columns[0] for name, columns in self.coded.items() if columns != self.fitted_of[name]}
 
     @cached_property
     def labels(self) -> list[str]:
-        """The name of each coefficient number."""
-        levels = [f"{name}[{level}]" for name, levels in self.levels.items() for level in levels]
-        return ["intercept", *levels, *(name for name in self.features if name not in self.levels)]
+        """The name of each design column."""
+        if self.is_matrix:
+            return ["intercept", *self.schema.features]
+        return [
+            "intercept",
+            *(label for term in [*self._coded_terms, *self._numeric_terms] for label in term.labels),
+        ]
+
+    @property
+    def fitted_labels(self) -> list[str]:
+        return [self.labels[column] for column in self.fitted.tolist()]
+
+    def by_column(self, numeric: Array | float) -> Array:
+        """A value for each design column, from those of the numeric ones; zero for the others."""
+        values = np.zeros(self.size)
+        values[self.size - self.n_numeric :] = numeric
+        return values
 
     @cached_property
-    def full_centre(self) -> Array:
-        """The centre for each coefficient number."""
-        return np.concatenate([np.zeros(self.size - len(self.centre)), self.centre])
+    def centres(self) -> Array:
+        return self.by_column(self.centre if len(self.centre) else 0.0)
 
-    @cached_property
-    def _numbers(self) -> dict[str, dict[Any, int]]:
-        numbers = {
-            name: dict(zip(self.levels[name], places, strict=True))
-            for name, places in self.categories.items()
-        }
-        for name, rare in self.pooled.items():
-            numbers[name] |= dict.fromkeys(rare, numbers[name][POOLED])
-        return numbers
-
-    @cached_property
-    def _spellings(self) -> dict[str, Spellings]:
-        return {name: Spellings(name, known) for name, known in self._numbers.items()}
-
-    @cached_property
-    def column_rules(self) -> ColumnRules:
-        return ColumnRules(self.levels, set(self.names or ()) - set(self.levels), self.na or None)
-
-    def number_of(self, name: str, value: Any) -> int | None:
-        """The coefficient number of a category's value, in whichever type it comes; None if it is unseen."""
-        known = self._numbers[name]
-        return known[value] if value in known else known.get(self._spellings[name].find(value))
-
-    def read(self, X: Any) -> Features:
-        """New rows: a frame by its column names, an array by position."""
-        if type(X) is np.ndarray and self.names is None and X.shape[1:] == (self.width,):
-            matrix = as_numbers(X, "X")
-            return Features(len(X), without_marks(matrix, self.na) if self.na else matrix)
-        if comes_from(X, "pandas") and hasattr(X, "iloc") and X.ndim == 1 and self._is_row(X):
-            X = X.to_dict()
-        frame = as_frame(X)
-        if frame is not None and (self.names is not None or set(self.features) <= set(frame.names)):
-            return read_features(frame, self.features, self.column_rules)
-        if frame is None and self.array_width is not None:
-            one_row = np.ndim(X) == 1 and len(X) == self.array_width
-            features = read_features([X] if one_row else X, self.names, self.column_rules)
-            if features.array_width != self.array_width:
-                raise InputError(
-                    f"X has {features.array_width:,} columns, but the model's {listing(self.features)} "
-                    f"were picked from {self.array_width:,}. Pass the same columns as to fit."
-                )
-            return features
-        if self.levels:
-            raise InputError(
-                f"This model has categories, so X must be a frame with {listing(self.features)}."
-            )
-        features = read_features(frame or X, None, ColumnRules(na=self.na or None))
-        if features.width != self.width:
-            if features.matrix is not None and np.ndim(X) == 1 and features.rows == self.width:
-                return Features(1, features.matrix.T)
-            raise InputError(
-                f"X has {features.width:,} columns, but the model was fitted on {self.width:,}: "
-                f"{listing(self.features)}."
-            )
-        return features
-
-    def _is_row(self, series: Any) -> bool:
-        """Whether a pandas Series is a row of a frame, whose index holds the column names."""
-        if self.names is None or self.width > 1:
-            return self.names is not None
-        return series.name != self.names[0] and series.index.is_unique and self.names[0] in series.index
+    def on_user_scale(self, coef: Array) -> Array:
+        """The fitted coefficients, from those of the centred design columns, along the last axis."""
+        fitted = coef[..., self.fitted]
+        if self.intercept:
+            fitted[..., 0] -= np.einsum("...j,j->...", coef, self.centres)
+        return fitted
 
     def design(self, features: Features, refuse_unseen: bool = False) -> Design:
-        """Unless refused, an unseen level counts as the baseline."""
+        """Of all the rows, for which chunked columns are joined."""
         if features.sparse is not None and not self.centre.any():
             return design_of(features.rows, np.zeros(0), sparse=features.sparse)
         if features.columns is not None:
-            return self.designs(features, [slice(0, features.rows)], refuse_unseen)[0]
+            return self._designs(features, [slice(0, features.rows)], refuse_unseen)[0]
         # Only dense columns can be centred.
         matrix = features.matrix if features.sparse is None else features.sparse.to_scipy().toarray()
-        return design_of(features.rows, self._numeric_centre, matrix)
+        return design_of(features.rows, self._own_centre(), matrix)
 
-    @property
-    def _numeric_centre(self) -> Array:
+    def designs(self, features: Features, refuse_unseen: bool = False) -> list[tuple[slice, Design]]:
+        """Runs of rows that can be read in place, with the design of each."""
+        if features.columns is not None:
+            # Each run has a Hessian or a table of levels of its own, which its rows must outweigh.
+            least_rows = max(LEAST_CHUNK_ROWS, min(self.size, 4096) ** 2 // 64)
+            if spans := common_spans(features.columns.values(), least_rows):
+                return list(zip(spans, self._designs(features, spans, refuse_unseen), strict=True))
+        return [(slice(0, features.rows), self.design(features, refuse_unseen))]
+
+    def _own_centre(self) -> Array:
         """A copy: an unpickled centre may be read-only, for which the kernels would compile again."""
-        return self.centre.copy() if len(self.centre) else np.zeros(self.width - len(self.levels))
+        return self.centre.copy() if len(self.centre) else np.zeros(self.n_numeric)
 
-    def designs(self, features: Features, spans: list[slice], refuse_unseen: bool = False) -> list[Design]:
-        """The design of each run of a frame's rows."""
-        numbers, categories, centre = [], [], self._numeric_centre
-        for name, column in zip(self.features, features.by_name().values(), strict=True):
-            if name in self.levels:
-                categories.append((column.codes, self._lookup(name, column, refuse_unseen)))
-            else:
-                numbers.append(column)
+    def _designs(self, features: Features, spans: list[slice], refuse_unseen: bool) -> list[Design]:
+        columns = dict(zip(self.schema.features, features.by_name().values(), strict=True))
+        numbers = [values for term in self._numeric_terms for values in term.values(columns)]
+        coded = [term.codes(columns, refuse_unseen) for term in self._coded_terms]
+        tables = [table + own.start for (_, table), own in zip(coded, self.coded.values(), strict=True)]
         return [
             design_of(
                 span.stop - span.start,
-                centre,
-                numbers=[column[span] for column in numbers],
-                categories=[(codes[span], table) for codes, table in categories],
-                levels=self.size - len(centre) - 1,
+                self._own_centre(),
+                numbers=[values[span] for values in numbers],
+                categories=[(codes[span], table) for (codes, _), table in zip(coded, tables, strict=True)],
+                levels=self.size - self.n_numeric - 1,
             )
             for span in spans
         ]
 
-    def chunk_spans(self, features: Features) -> list[slice]:
-        """Runs of rows that can be read in place; none if the frame is to be read as one."""
-        if features.columns is None:
-            return []
-        # Each run has a Hessian or a table of levels of its own, which its rows must outweigh.
-        return common_spans(features.columns.values(), max(LEAST_CHUNK_ROWS, min(self.size, 4096) ** 2 // 64))
+    def encoded(self, rows: Source, sparse_entries: int | None) -> Source:
+        """The rows, whose blocks hold input columns, with their designs."""
+        numeric, scattered = self.n_numeric, float(len(self.coded))
+        if sparse_entries is not None:
+            numeric, scattered = 0, sparse_entries / rows.shape.rows
+        shape = rows.shape._replace(size=self.size, numeric=numeric, scattered=scattered)
+        if len(rows.parts.held) != 1:
+            return Source(rows.parts.map(self._encoded), shape, rows.stages)
+        (whole,) = rows.parts.held
+        blocks = [whole.cut(span).with_design(design) for span, design in self.designs(whole.columns)]
+        return Source(InMemory(*blocks), shape, rows.stages)
 
-    def score(
-        self, features: Features, coef: Array, offset: Array | None, link: int, refuse_unseen: bool
-    ) -> tuple[Array, bool]:
-        """The scores or probabilities for each row of `coef`, as columns, and whether all are finite."""
+    def _encoded(self, block: Block) -> Block:
+        if block.columns is None or not len(block.y):  # an empty part's columns may be of any type
+            return block.with_design(design_of(0, np.zeros(self.size - 1), np.zeros((0, self.size - 1))))
+        return block.with_design(self.design(block.columns))
+
+    def times(self, features: Features, coef: Array, offset: Array | None, link: int) -> tuple[Array, bool]:
+        """`Design.times` of new rows, and whether all their scores are finite."""
         if features.sparse is not None and self.centre.any():
             coef = coef.copy()
-            coef[:, 0] -= np.einsum("kj,j->k", coef[:, 1:], self.centre)
-            return replace(self, centre=self.centre[:0]).score(features, coef, offset, link, False)
+            coef[:, INTERCEPT] -= np.einsum("kj,j->k", coef, self.centres)
+            return replace(self, centre=self.centre[:0]).times(features, coef, offset, link)
         out = np.empty((features.rows, len(coef)))
-        if not (spans := self.chunk_spans(features)):
-            return out, self.design(features, refuse_unseen).times_on_pool(out, coef, offset, link)
-        designs = self.designs(features, spans, refuse_unseen)
+        if features.columns is None:
+            return out, self.design(features).times_on_pool(out, coef, offset, link)
 
-        def fill(i: int) -> bool:
-            return designs[i].times_on_pool(out[spans[i]], coef, part_of(offset, spans[i]), link)
+        def fill(run: tuple[slice, Design]) -> bool:
+            span, design = run
+            return design.times_on_pool(out[span], coef, part_of(offset, span), link)
 
-        return out, all(threads.run(fill, range(len(spans))))
+        return out, all(threads.run(fill, self.designs(features, refuse_unseen=True)))
 
-    def check_known(self, name: str, levels: list[Any], remedy: str) -> None:
-        if unseen := [level for level in levels if self.number_of(name, level) is None]:
-            raise InputError(
-                f"Column {name!r} has {listing(unseen)}, which the model was not fitted on; "
-                f"it knows {listing(self.levels[name])}. {remedy}"
-            )
 
-    def _lookup(self, name: str, coded: Coded, refuse_unseen: bool) -> Array:
-        known = self._numbers[name]
-        numbers = [known.get(level) or self.number_of(name, level) for level in coded.levels]
-        if refuse_unseen and None in numbers:
-            choice = "other" if name in self.pooled else "baseline"
-            self.check_known(
-                name, coded.without_unused().levels, f'Correct the data, or pass unseen="{choice}".'
-            )
-        return np.array([number or self.categories[name].start for number in numbers], np.int64)
+def _ranges(terms: Sequence[Term], start: int) -> dict[str, range]:
+    edges = accumulate((term.width for term in terms), initial=start)
+    return {term.name: range(*ends) for term, ends in zip(terms, pairwise(edges), strict=True)}

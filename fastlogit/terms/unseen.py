@@ -3,22 +3,23 @@
 from fastlogit.errors import InputError, listing, warn
 from fastlogit.inputs.features import Features
 from fastlogit.inputs.matching import kind_of_level
-from fastlogit.terms.spec import POOLED, Encoding
+from fastlogit.terms.category import POOLED
+from fastlogit.terms.schema import Schema
 
 
-def replace_unseen(encoding: Encoding, features: Features, unseen: str) -> Features:
+def replace_unseen(schema: Schema, features: Features, unseen: str) -> Features:
     """Give those rows the "baseline" level or the "other" one, and warn with their number."""
-    if not encoding.levels:
+    if not schema.categories:
         return features
     columns, remarks = dict(features.by_name()), []
-    for name, levels in encoding.levels.items():
-        if all(encoding.number_of(name, value) for value in columns[name].levels):
+    for name, category in schema.categories.items():
+        if None not in map(category.place_of, columns[name].levels):
             continue
         column = columns[name].without_unused()
-        known = [encoding.number_of(name, value) is not None for value in column.levels]
+        known = [category.place_of(value) is not None for value in column.levels]
         if not (values := [value for value, seen in zip(column.levels, known, strict=True) if not seen]):
             continue
-        fitted = [level for level in [*levels, *encoding.pooled.get(name, ())] if level != POOLED]
+        fitted, levels = category.known_values, category.levels
         kinds, fitted_kinds = set(map(kind_of_level, values)), set(map(kind_of_level, fitted))
         if not any(known) and kinds.isdisjoint(fitted_kinds):
             raise InputError(

@@ -35,8 +35,6 @@ from fastlogit.inputs.notes import Notes
 from fastlogit.inputs.row_numbers import may_number_rows, numbering_of
 from fastlogit.rows.parts import Part
 
-ROLES = ("y", "sample_weight", "offset", "cluster")
-
 
 class Batch(NamedTuple):
     features: Features
@@ -50,7 +48,7 @@ class Batch(NamedTuple):
     dropped: int = 0
 
     def named_columns(self) -> dict[str, Any]:
-        return dict(zip(ROLES, self[1:5], strict=True))
+        return {"y": self.y, "sample_weight": self.weight, "offset": self.offset, "cluster": self.cluster}
 
     def faults(self) -> Faults:
         return find_faults(self.features, self.named_columns(), self.first_row)
@@ -67,7 +65,7 @@ class Reading(NamedTuple):
 
 
 def read_batch(reading: Reading, raw: Part) -> Batch:
-    frame, given = as_frame(raw.X), dict(zip(ROLES, raw[1:5], strict=True))
+    frame, given = as_frame(raw.X), raw.row_values()
     check_aligned(X=raw.X, **given)
     named = {role: name for role, name in given.items() if isinstance(name, str)}
     names, rules, notes = reading.features, reading.rules, Notes()
@@ -98,7 +96,8 @@ def read_batch(reading: Reading, raw: Part) -> Batch:
     features = read_features(frame or raw.X, names, rules, notes, reading.exclude)
     y, y_summary = _read_marked_target(given["y"], reading, notes)
     weight, offset = (
-        without_marks(as_row_values(given[role], role, features.rows), rules.na) for role in ROLES[1:3]
+        without_marks(as_row_values(given[role], role, features.rows), rules.na)
+        for role in ("sample_weight", "offset")
     )
     cluster = None if given["cluster"] is None else factorize(given["cluster"], "cluster", allow_missing=True)
     batch = Batch(
@@ -108,7 +107,7 @@ def read_batch(reading: Reading, raw: Part) -> Batch:
     check_lengths(X=range(features.rows), **lengths)
     if reading.drop_missing and (dropped := drop_mask(features, batch.named_columns())).any():
         kept = np.flatnonzero(~dropped)
-        y, weight, offset, cluster = (take(values, kept) for values in batch[1:5])
+        y, weight, offset, cluster = (take(values, kept) for values in batch.named_columns().values())
         y, y_summary = read_target(y, reading.labels_only)
         features, count = features.take(kept), len(dropped) - len(kept)
         batch = Batch(features, y, weight, offset, cluster, y_summary, notes, raw.first_row, count)

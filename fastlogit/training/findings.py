@@ -10,9 +10,10 @@ from fastlogit.errors import InputError, listing
 from fastlogit.inputs.levels import Coded
 from fastlogit.inputs.marks import is_mark, number_in
 from fastlogit.inputs.missing import column_place, describe_faults, fault_error, merge_faults
+from fastlogit.inputs.tally import Tally, tally_of
 from fastlogit.rows.parts import Parts
 from fastlogit.training.batch import Batch
-from fastlogit.training.survey import Survey, Tally, tally_of
+from fastlogit.training.survey import Survey
 
 _DECORATION = str.maketrans("", "", "$€£%,")
 

@@ -9,9 +9,9 @@ import numpy as np
 from fastlogit.errors import InputError, listing
 from fastlogit.inputs.levels import Coded
 from fastlogit.inputs.marks import number_in
+from fastlogit.inputs.tally import Tally
 from fastlogit.rows.parts import Parts
 from fastlogit.training.batch import Batch
-from fastlogit.training.survey import Tally
 
 _TOTALS = re.compile(r"(?i)\W*((grand|sub)\W?)?(totals?|sum)\W*")
 _WAY_THROUGH = "If they are all classes, list the target in categorical=, or pass it as a Categorical."

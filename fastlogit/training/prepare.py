@@ -1,33 +1,33 @@
-"""From the data arguments of a fit to a source of blocks, with its encoding and classes."""
+"""From the data arguments of a fit to a source of blocks, with its spec and classes."""
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
 from typing import Any, TypedDict
 
 import numpy as np
 
-from fastlogit.design.block import Block
-from fastlogit.design.source import Source
 from fastlogit.errors import InputError, listing
-from fastlogit.families import Family, family_for
-from fastlogit.inputs.arrays import Array, comes_from
+from fastlogit.families import family_for
+from fastlogit.inputs.arrays import comes_from
 from fastlogit.inputs.features import ColumnRules, as_level
 from fastlogit.inputs.levels import sort_levels
 from fastlogit.inputs.marks import as_marks
 from fastlogit.inputs.options import as_count, as_flag, choice
-from fastlogit.rows.parts import InMemory, Part, Parts
-from fastlogit.terms.category import MAX_LEVELS, choose_encoding
-from fastlogit.terms.spec import Encoding
+from fastlogit.rows.parts import Part
+from fastlogit.terms.category import MAX_LEVELS
+from fastlogit.terms.spec import ModelSpec
 from fastlogit.training.batch import Reading
-from fastlogit.training.blocks import source_of
-from fastlogit.training.findings import Findings, check_columns, columns_error
+from fastlogit.training.blocks import numbered_rows
+from fastlogit.training.findings import check_columns
 from fastlogit.training.odd_classes import check_classes
 from fastlogit.training.outcome import choose_class_weights, choose_classes
 from fastlogit.training.reading import read_parts
+from fastlogit.training.specs import learn_spec, requests_for
 from fastlogit.training.survey import Survey
+from fastlogit.training.training import Training
+
+MAX_COEFFICIENTS = 100_000_000
 
 
 class DataOptions(TypedDict, total=False):
@@ -49,75 +49,13 @@ class DataOptions(TypedDict, total=False):
     min_count: int
 
 
-@dataclass(frozen=True)
-class Training:
-    batches: Parts
-    survey: Survey
-    encoding: Encoding
-    blocks: Source  # before the class weights; of a chunked frame, one for each chunk
-    classes: list[Any]
-    positive: int | None  # its place in `classes`, of two
-    baseline: int | None  # its place in `classes`, of three or more
-    class_weights: Array | None  # by the number in a block's y
-    sample_totals: Array  # likewise: each class's weight before them
-    clusters: list[Any] | None
-    weight_kind: str | None  # "counts", "sampling" or "unknown"; None if no weight is other than 0 or 1
-    offset_column: str | None
-
-    @property
-    def counts(self) -> bool:
-        """Whether a weight of w may stand for w rows."""
-        return self.weight_kind != "sampling"
-
-    @cached_property
-    def family(self) -> Family:
-        return family_for(len(self.classes))
-
-    @cached_property
-    def source(self) -> Source:
-        if self.class_weights is None:
-            return self.blocks
-        return self.blocks.then(partial(self.family.with_class_weights, self.class_weights))
-
-    @cached_property
-    def before_class_weights(self) -> Source:
-        """For picking rows, which must not depend on how a frame is chunked."""
-        if len(self.batches.held) == 1 < len(self.blocks.parts.held):
-            return replace(self.blocks, parts=InMemory(self.whole_block()))
-        return self.blocks
-
-    @property
-    def class_totals(self) -> Array:
-        return self.sample_totals if self.class_weights is None else self.sample_totals * self.class_weights
-
-    def observations(self) -> float:
-        return float(self.sample_totals.sum() if self.counts else self.survey.used_rows)
-
-    def with_rows(self, source: Source, totals: Array, rows: int) -> "Training":
-        """The same data with some rows' weights set to zero."""
-        survey = replace(self.survey, used_rows=rows)
-        return replace(self, blocks=source, sample_totals=totals, survey=survey)
-
-    def whole_block(self) -> Block:
-        """Data in memory as one block, before any edit. Chunked columns are joined."""
-        (batch,), blocks = self.batches.held, self.blocks.parts.held
-        if len(blocks) == 1:
-            return blocks[0]
-        columns: Any = zip(*(block[1:] for block in blocks), strict=True)
-        joined: Any = (None if parts[0] is None else np.concatenate(parts) for parts in columns)
-        return Block(self.encoding.design(batch.features), *joined)
-
-    def not_finite_error(self) -> InputError:
-        return columns_error(self.batches, Findings())
-
-
 def prepare(
     X: Any,
     y: Any,
     options: DataOptions,
     cleanup: ExitStack,
     progress: bool = False,
-    like: Encoding | None = None,
+    like: ModelSpec | None = None,
     class_order: Sequence[Any] | None = None,
 ) -> Training:
     """Read and check the data. `like` and `class_order` are a model's, to use instead of finding them."""
@@ -139,9 +77,9 @@ def prepare(
         raise InputError(
             f"There are no rows to fit: {'every weight is zero' if survey.rows else 'X is empty'}."
         )
-    encoding = like or choose_encoding(batches, survey, orders, intercept, min_count, kind, tuple(na or ()))
-    for name in survey.levels.keys() & like.levels.keys() if like else ():
-        encoding.check_known(name, survey.levels[name].present(), "Correct or drop those rows.")
+    for name, category in like.schema.categories.items() if like else ():
+        if name in survey.levels:
+            category.check_known(survey.levels[name].present(), "Correct or drop those rows.")
     target = raw.y if isinstance(raw.y, str) else None
     baseline = options.get("baseline")
     if baseline is None and target is not None and len(survey.classes.weights) > 2:
@@ -154,11 +92,21 @@ def prepare(
     numbered = classes if positive is None else [classes[1 - positive], classes[positive]]
     totals = np.array([survey.classes.weights[label] for label in numbered])
     clusters = None if survey.clusters is None else survey.clusters.present()
+    rows, family = numbered_rows(batches, survey.rows, numbered, clusters), family_for(len(classes))
+    requests = [] if like else requests_for(survey, orders, min_count, kind)
+    spec = like or learn_spec(requests, rows, survey, intercept, tuple(na or ()))
+    if spec.size * family.n_scores > MAX_COEFFICIENTS:
+        raise InputError(
+            f"The model would have {spec.size * family.n_scores:,} coefficients, and the limit is "
+            f"{MAX_COEFFICIENTS:,}. Drop columns, or pool rare levels or classes."
+        )
     return Training(
         batches,
         survey,
-        encoding,
-        source_of(batches, survey, encoding, numbered, clusters),
+        rows,
+        requests,
+        spec,
+        family,
         classes,
         positive,
         baseline,
@@ -184,7 +132,7 @@ def _weight_kind(survey: Survey, asked: str) -> str | None:
 
 
 def _reading(
-    X: Any, options: DataOptions, categorical: list[str], min_count: int, like: Encoding | None
+    X: Any, options: DataOptions, categorical: list[str], min_count: int, like: ModelSpec | None
 ) -> Reading:
     features, pos_label = _column_names(options.get("features"), X), options.get("pos_label")
     if features is not None and len(set(features)) < len(features):
@@ -199,8 +147,10 @@ def _reading(
         )
     rules = ColumnRules(categorical, (), na, MAX_LEVELS if min_count == 1 else sys.maxsize)
     if like is not None:
-        features = like.names if features is None else features
-        rules = ColumnRules(categorical, like.column_rules.numbers, (like.na or None) if na is None else na)
+        features = like.schema.names if features is None else features
+        rules = ColumnRules(
+            categorical, like.schema.column_rules.numbers, (like.schema.na or None) if na is None else na
+        )
     drop = choice(options.get("missing", "error"), "missing", ("error", "drop")) == "drop"
     labels_only = pos_label is not None and not (np.isscalar(pos_label) and pos_label == 1)
     return Reading(features, exclude, rules, drop, labels_only)

@@ -9,8 +9,9 @@ import numpy as np
 from fastlogit.errors import InputError, listing
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.checks import check_weights, summarise
-from fastlogit.inputs.levels import Coded, sort_levels
+from fastlogit.inputs.levels import Coded
 from fastlogit.inputs.notes import Notes
+from fastlogit.inputs.tally import Tally, tally_of
 from fastlogit.kernels.inputs import scans
 from fastlogit.kernels.runtime import threads
 from fastlogit.kernels.runtime.columns import describe
@@ -20,33 +21,6 @@ from fastlogit.training.batch import Batch, has_faults
 _CENTRE_ROWS = 63
 # How far a value may be from what was meant: float64 is often text with 15 digits read back.
 _PRECISION = {np.dtype("f8"): 7e-15, np.dtype("f4"): 1.2e-7}
-
-
-@dataclass
-class Tally:
-    """The weight and the number of rows of each level that has any, in order of declaration."""
-
-    weights: dict[Any, float]
-    rows: dict[Any, float]
-    declared: bool = False  # all the parts declare one order
-    typed: bool = False  # each part declares an order, if only its own
-
-    def merge(self, other: "Tally") -> None:
-        self.typed &= other.typed
-        self.declared &= other.declared
-        if self.declared:
-            # Parts that each found their own categories would make the order depend on the rows.
-            fewer, more = sorted((self.weights, other.weights), key=len)
-            self.declared = list(fewer) == [level for level in more if level in fewer]
-            self.weights = dict.fromkeys(more, 0.0) | self.weights
-        for mine, theirs in ((self.weights, other.weights), (self.rows, other.rows)):
-            for level, amount in theirs.items():
-                mine[level] = mine.get(level, 0.0) + amount
-
-    def present(self) -> list[Any]:
-        """The levels with weight: in their declared order, or else sorted."""
-        levels = [level for level, weight in self.weights.items() if weight > 0]
-        return levels if self.declared else sort_levels(levels)
 
 
 @dataclass
@@ -146,16 +120,6 @@ def survey_batch(batch: Batch) -> Survey:
     if survey.used_rows:
         survey.centre = _rough_median(numbers, weight if survey.used_rows < survey.rows else None)
     return survey
-
-
-def tally_of(coded: Coded, weight: Array | None) -> Tally:
-    weights = dict(zip(coded.levels, coded.totals(weight).tolist(), strict=True))
-    rows = (
-        dict(weights)
-        if weight is None
-        else dict(zip(coded.levels, coded.totals(weight > 0).tolist(), strict=True))
-    )
-    return Tally(weights, rows, coded.declared, coded.declared)
 
 
 def _tally_shares(batch: Batch) -> Tally:

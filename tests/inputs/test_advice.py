@@ -188,7 +188,7 @@ def test_sparse_columns_stay_sparse(data, tmp_path):
     sparse = pd.get_dummies(data, drop_first=True, sparse=True)
     dense = pd.get_dummies(data, drop_first=True)
     model = fl.fit(sparse, "y")
-    assert model.encoding.read(sparse).sparse is not None
+    assert model.spec.schema.read(sparse).sparse is not None
     assert_same(model, fl.fit(dense, "y"))
     model.save(tmp_path / "model.json")
     p = fl.load(tmp_path / "model.json").probability(dense)

@@ -388,7 +388,7 @@ def test_numeric_columns_are_read_where_they_lie(form, large):
     data, wanted = form(large), fl.fit(large, "y")
     wanted.probability(large)
     # The libraries' own allocations escape tracemalloc, so also see that every column is a view.
-    columns = [wanted.encoding.read(data).columns["c0"] for _ in range(2)]
+    columns = [wanted.spec.schema.read(data).columns["c0"] for _ in range(2)]
     assert np.shares_memory(columns[0][80_000:80_010], columns[1][80_000:80_010])
     tracemalloc.start()
     try:

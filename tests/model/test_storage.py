@@ -81,8 +81,8 @@ def test_a_version_1_file_is_saved_again_as_version_2(kind, path):
 
 def test_the_marks_of_missing_values_are_kept(path):
     fl.fit(MATRIX, EVENT, na=["?", "n/a"]).save(path)
-    assert fl.load(path).encoding.na == ("?", "n/a")
-    assert fl.load(stored("array")).encoding.na == ()
+    assert fl.load(path).spec.schema.na == ("?", "n/a")
+    assert fl.load(stored("array")).spec.schema.na == ()
 
 
 def test_size_does_not_grow_with_the_rows(path):

@@ -135,7 +135,8 @@ def accumulate_for(family: RowFunctions, reads_in_place: bool = False) -> Callab
         """
         gradient, curvature, moments = totals
         size, width, pitch = len(coef), len(numeric.centre), span.tile_rows + PADDING
-        n_scores, layout = len(gradient) // size, np.int64(PACKED)
+        n_scores = len(gradient) // size
+        layout: Any = np.int64(PACKED)
         if reads_in_place:  # noqa: SIM102  (alone, so that Numba can leave the code out)
             if (mode == GRADIENT or mode == PRODUCT) and not len(moments):  # noqa: SIM109
                 layout = in_place.layout(numeric)

@@ -47,7 +47,7 @@ def times(
 ) -> bool:
     """Write X·coef + offset through the link. Returns whether all scores are finite.
 
-    Numba takes a microsecond to recognise a named tuple, a fifth of the time to score one row. So two come plain.
+    Two tuples come plain: Numba takes a microsecond to recognise a named one, a fifth of one row's time.
     """
     numeric, span = Numeric(*numeric_fields), Span(*span_fields)
     outputs, pitch = coef.shape[1], span.tile_rows + PADDING

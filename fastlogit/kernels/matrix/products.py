@@ -6,7 +6,7 @@ None, and Numba compiles its branches away. Constant arguments are wrapped in Nu
 would compile the helper again for each value.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,7 +57,7 @@ def padded(rows: int) -> int:
 
 @inline
 def tile_at(
-    numeric: Numeric, categories: Categories | None, layout: int, span: Span, start: int, packed: Floats
+    numeric: Numeric, categories: Categories | None, layout: Any, span: Span, start: int, packed: Floats
 ) -> Tile:
     """Packs the categories, and the numeric columns unless they can be read in place."""
     count, pitch = min(span.tile_rows, span.end - start), span.tile_rows + PADDING
@@ -79,7 +79,7 @@ def fill(value: float, rows: int, out: Floats) -> None:
 def add_columns(
     first: Column, step: int, count: int, start: int, rows: int, pitch: int, spare: Floats, out: Floats
 ) -> None:
-    """Add `count` columns, which lie `step` bytes apart, to as many vectors. An absent column adds nothing."""
+    """Add `count` columns, which lie `step` bytes apart, to as many vectors. An absent one adds nothing."""
     address, stride, kind = first
     for k in range(count if address else 0):
         read_into((address + k * step, stride, kind), start, rows, spare)
@@ -171,7 +171,7 @@ def add_moments(
     out: Floats,
     size: int,
 ) -> None:
-    """Xᵀ·w, then (X²)ᵀ·w. The squares of columns of zeros and ones are left out, since they equal the sums."""
+    """Xᵀ·w, then (X²)ᵀ·w. Columns of zeros and ones get no squares, which equal their sums."""
     packed, width, start, count, pitch = tile
     _add_scattered(tile, categories, rows, weights, out)
     if rows is not None:

@@ -148,7 +148,7 @@ def sigmoid_pair(z: Vector) -> tuple[Vector, Vector, Vector]:
 
 @helper
 def softmax_at(scores: Floats, classes: int, at: int, pitch: int, out: Floats) -> Vector:
-    """The probabilities of one vector of rows, whose classes lie `pitch` apart. Returns their highest score."""
+    """The probabilities of one vector of rows, with classes `pitch` apart. Returns the highest score."""
     top = load(scores, at)
     for k in range(1, classes):
         top = maximum(load(scores, k * pitch + at), top)

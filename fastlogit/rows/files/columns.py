@@ -1,6 +1,6 @@
 """From a file's column to numbers or levels. Nothing is guessed: a doubtful cell is an error."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from enum import Enum, auto
@@ -25,7 +25,6 @@ from fastlogit.rows.files.cells import (
 )
 from fastlogit.rows.files.numbers import NUMBER_LIKE, UNITS, first_unparsed, holds, plainly
 from fastlogit.rows.files.source import Files, ReadAgain
-from fastlogit.terms.spec import Encoding
 
 
 class Kind(Enum):
@@ -267,19 +266,10 @@ class KnownLevels(Numbers):
         return pa.array(levels, None if set(levels) - {None} else pa.string()).take(codes)
 
 
-def model_columns(encoding: Encoding, offset: str | None) -> dict[str, Numbers]:
-    """The readers of the columns that a model scores. Unseen levels are left to the model."""
-    names = [*encoding.features, *filter(None, [offset])]
-    return {
-        name: KnownLevels(known_levels(encoding, name)) if name in encoding.levels else Numbers()
-        for name in names
-    }
-
-
-def known_levels(encoding: Encoding, name: str) -> list[Any]:
-    """The values that a category may have. The first is scored as the baseline."""
-    levels, pooled = encoding.levels[name], encoding.pooled.get(name)
-    return [*levels[:-1], *pooled] if pooled else levels  # the last level stands for the pooled ones
+def model_columns(known: Mapping[str, list[Any] | None], offset: str | None) -> dict[str, Numbers]:
+    """The readers of a model's columns, from each category's values. Unseen levels are left to the model."""
+    known = {**known, offset: known.get(offset)} if offset else known
+    return {name: Numbers() if values is None else KnownLevels(values) for name, values in known.items()}
 
 
 def _meaning(text: str) -> Any:

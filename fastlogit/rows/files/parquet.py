@@ -27,7 +27,8 @@ class ParquetFile:
         self.path = path
         with self._open() as file:
             self.names: list[str] = file.schema_arrow.names
-            self.index_columns = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+            index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+        self.index_columns = [name for name in index if isinstance(name, str)]  # a range is not stored
 
     def tables(self, columns: list[str], numbers: Collection[str]) -> Iterator[pa.Table]:
         with self._open() as file:

@@ -24,7 +24,7 @@ def updated(hessian: Hessian, secant: Secant) -> Hessian:
 
 
 def two_loop_solve(hessian: Hessian, secants: list[Secant], right: Array) -> Array:
-    """The solution for the Hessian as corrected by each secant, without a new factor (Nocedal's recursion)."""
+    """Nocedal's recursion: solves with the Hessian as corrected by each secant, without a new factor."""
     alphas = []
     for s, y in reversed(secants):
         alphas.append(dot(s, right) / dot(s, y))

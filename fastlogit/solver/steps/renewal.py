@@ -36,7 +36,7 @@ class Plan(NamedTuple):
     def renewed(
         self, held: HeldHessian, age: int, decrement: float, rate: float, tolerance: float
     ) -> "Plan | None":
-        """The plan for a new Hessian, if one pays. `held` has served for `age` steps, which shrink at `rate`."""
+        """The plan for a new Hessian, if one pays. `held` has served `age` steps, shrinking at `rate`."""
         if rate > tuning.STUCK_RATE and held.drift < 1 and held.stride == self.stride > 1:
             return self.with_more_rows()
         if held.stride > 2 * self.stride + 1 or (

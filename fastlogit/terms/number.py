@@ -1,0 +1,27 @@
+"""A column of numbers, as it is."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fastlogit.inputs.arrays import Array
+from fastlogit.terms.schema import Schema
+from fastlogit.terms.term import Columns, NumericTerm
+
+
+@dataclass(frozen=True)
+class Number(NumericTerm):
+    kind = "number"
+    name: str
+
+    @property
+    def labels(self) -> list[str]:
+        return [self.name]
+
+    def values(self, columns: Columns) -> list[Array]:
+        return [columns[self.name]]
+
+    @classmethod
+    def from_json(cls, entry: dict[str, Any], schema: Schema) -> "Number":
+        if entry["name"] not in schema.numbers:
+            raise ValueError("wrong terms")
+        return cls(entry["name"])
