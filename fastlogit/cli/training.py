@@ -9,7 +9,7 @@ import fastlogit as fl
 from fastlogit.cli import scoring
 from fastlogit.cli.command import on_terminal
 from fastlogit.cli.faults import list_faults
-from fastlogit.cli.held_out import choose_test_rows
+from fastlogit.cli.held_out import choose_test_rows, part_of_batch
 from fastlogit.errors import FastlogitWarning, InputError
 from fastlogit.inputs.arrays import Array
 from fastlogit.rows.files.reader import BadColumns, training_reader
@@ -75,7 +75,9 @@ class FileFit:
 
     def _test_rows(self, share: float, seed: int) -> Array:
         batches = scoring.with_progress(self._reader(), "Splitting")
-        return choose_test_rows(batches, self._raw, self._missing, share, seed)
+        return choose_test_rows(
+            batches, self._raw, self._missing, share, seed, self._arguments["weight_kind"]
+        )
 
     def assess(self, model: "fl.Model", rule: dict[str, Any], *, evaluate: bool) -> tuple["fl.Model", Any]:
         """Choose the threshold on the training rows; evaluate on the test rows if there are any."""
@@ -83,14 +85,12 @@ class FileFit:
             raise InputError(f"A threshold needs two classes, but {self._raw.y!r} has {len(model.classes)}.")
         score = partial(scoring.probability, model, offset=None, unseen="baseline")
         training, test = (scoring.Outcomes(self._raw.y, self._raw.sample_weight, score) for _ in range(2))
-        for batch, complete, held_out in self._split(scoring.with_progress(self._reader(), "Scoring")):
+        for kept, held_out in self._split(scoring.with_progress(self._reader(), "Scoring")):
             if held_out is not None:
-                rows = scoring.only(batch, held_out if complete is None else held_out & complete)
-                _warn_of_new_levels(model, rows)
-                test.add(rows)
-                complete = ~held_out if complete is None else ~held_out & complete
+                _warn_of_new_levels(model, held_out)
+                test.add(held_out)
             if rule or held_out is None:
-                training.add(scoring.only(batch, complete))
+                training.add(scoring.only(kept, self._complete_rows(kept)))
         if rule:
             labels, scores, weights = training.joined
             best = fl.best_threshold(labels, scores, sample_weight=weights, pos_label=model.pos_label, **rule)
@@ -104,16 +104,23 @@ class FileFit:
         )
 
     def _training_batches(self) -> Iterator[FileBatch]:
-        for batch, _, held_out in self._split(self._reader()):
-            yield scoring.only(batch, None if held_out is None else ~held_out)
+        for kept, _ in self._split(self._reader()):
+            yield kept
 
-    def _split(self, batches: Iterator[FileBatch]) -> Iterator[tuple[FileBatch, Array | None, Array | None]]:
-        """Each batch, with the masks of its complete rows and of its test rows."""
-        start = 0
+    def _complete_rows(self, batch: FileBatch) -> Array | None:
+        return scoring.complete_rows(batch, self._missing, self._raw.sample_weight)
+
+    def _split(self, batches: Iterator[FileBatch]) -> Iterator[tuple[FileBatch, FileBatch | None]]:
+        """The training rows of each batch, and its test rows, which are all complete."""
+        start, weight = 0, self._raw.sample_weight
         for batch in batches:
-            complete = scoring.complete_rows(batch, self._missing, self._raw.sample_weight)
-            rows = slice(start, start := start + len(batch.table))
-            yield batch, complete, None if self._test is None else self._test[rows]
+            self._complete_rows(batch)  # a fault is named while the rows have their numbers
+            if self._test is None:
+                yield batch, None
+                continue
+            test = self._test[start : (start := start + len(batch.table))]
+            rest = ~test if test.dtype == bool else 1 - test
+            yield part_of_batch(batch, rest, weight), part_of_batch(batch, test, weight)
 
 
 def _warn_of_new_levels(model: "fl.Model", batch: FileBatch) -> None:

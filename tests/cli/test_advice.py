@@ -188,6 +188,15 @@ def test_rare_events_are_on_both_sides(seed):
     assert answer(f"{FIT} --test-size 0.2 --seed {seed}")["n_rows"] == 480
 
 
+def test_counts_are_split_between_the_training_and_the_test_rows():
+    counted = pd.DataFrame({"x": [0, 0, 1, 1], "y": [0, 1, 0, 1], "n": [3000, 1000, 1000, 3000]})
+    counted.to_csv("a.csv", index=False)
+    assert "--weight-kind counts" in run(f"{FIT} --weight n --test-size 0.25", code=2).output
+    facts = answer(f"{FIT} --weight n --test-size 0.25 --weight-kind counts")
+    assert fl.load("a.json").n_observations == 6000
+    assert facts["test"]["auroc"] == pytest.approx(0.75, abs=0.03)
+
+
 def test_kinds_of_weight_and_of_errors():
     pd.DataFrame({"x": X, "y": Y, "w": 100}).to_csv("a.csv", index=False)
 
