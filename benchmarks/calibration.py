@@ -33,6 +33,12 @@ def save(key, entry):
     FILE.write_text("{\n" + ",\n".join(f"{json.dumps(k)}: {json.dumps(v)}" for k, v in entries) + "\n}\n")
 
 
+def searched(case):
+    """The peers to calibrate: none, unless there is a tolerance to find."""
+    peers = [peer for peer in case.peers if not (peer.slow or peer.may_stop_short)]
+    return peers if any(peer.tunable for peer in peers) else []
+
+
 def _rounded(value, digits):
     return float(f"{value:.{digits}e}")
 
@@ -98,11 +104,12 @@ def calibrate(whole, intelex, share=1.0):
         cpu_limit = min(limit / scale + 0.05, PATIENCE)
         return trial.run(case, peer, tol=tol, threads=1, budget=0.03, intelex=intelex, cpu_limit=cpu_limit)
 
-    first = attempt(case.peers[0], np.inf, TIGHT)
+    peers = searched(case)
+    first = attempt(peers[0], np.inf, TIGHT)
     expected, settings, seconds = first.get("answer"), {}, {}
     if expected is None:
-        raise RuntimeError(f"{case.key} is calibrated against {case.peers[0].name}: {first['failure']}.")
-    for peer in case.peers:
+        raise RuntimeError(f"{case.key} is calibrated against {peers[0].name}: {first['failure']}.")
+    for peer in peers:
         run = partial(attempt, peer, _limit(case, peer, seconds))
         if peer.tunable:
             start = _usual_tolerance(peer)

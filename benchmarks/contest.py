@@ -43,21 +43,31 @@ def _one_thread_may_win(outcome, calibrated, to_beat):
 def measure_peers(case, our_answer, intelex):
     if not case.peers:
         return {"peers": {}, "left_out": {}}
-    entry = calibration.load().get(case.key) or calibration.calibrate(case, intelex)
-    settings = {peer: entry["peers"].get(peer.name, {"dropped": "not calibrated"}) for peer in case.peers}
+    entry = calibration.load().get(case.key, {"peers": {}})
+    if calibration.searched(case) and not entry["peers"]:
+        entry = calibration.calibrate(case, intelex)
+    # A peer with no tolerance to find needs no calibration, though it may show that the peer cannot win.
+    fixed = [peer for peer in case.peers if not peer.tunable and peer.name not in entry["peers"]]
+    unknown = {"dropped": "not calibrated"}
+    settings = {peer: entry["peers"].get(peer.name, unknown) for peer in case.peers if peer not in fixed}
     left_out = {peer.name: found["dropped"] for peer, found in settings.items() if "dropped" in found}
     calibrated = {peer: found["cpu_seconds"] for peer, found in settings.items() if "dropped" not in found}
     timed, all_threads = {}, case.threads or measure.CPUS
 
     def run(peer, threads):
-        tol = settings[peer].get("tol")
+        tol = settings[peer].get("tol") if peer.tunable else None
         outcome = trial.run(case, peer, tol=tol, threads=threads, budget=case.budget, intelex=intelex)
         can_tighten = tol and tol > calibration.TIGHT and "answer" in outcome
         if can_tighten and not case.agrees(outcome["answer"], lowest(entry.get("optimum"), our_answer)):
             settings[peer]["tol"] = calibration.tighter(tol)
             calibration.save(case.key, entry)
             return run(peer, threads)
-        return outcome | {"library": peer.library, "rival": peer.rival, "tol": tol, "threads": threads}
+        allowance = {"may_stop_short": True} if peer.may_stop_short else {}
+        return (
+            outcome
+            | {"library": peer.library, "rival": peer.rival, "tol": tol, "threads": threads}
+            | allowance
+        )
 
     for peer in sorted(calibrated, key=calibrated.get):
         if not _worth_timing(case, peer, timed, calibrated, all_threads):
@@ -66,8 +76,16 @@ def measure_peers(case, our_answer, intelex):
             left_out[peer.name] = outcome["failure"]
         else:
             timed[peer] = outcome
+    for peer in fixed:
+        if "failure" in (outcome := run(peer, all_threads)):
+            left_out[peer.name] = outcome["failure"]
+        else:
+            timed[peer] = outcome
     for peer, outcome in timed.items():
-        if _one_thread_may_win(outcome, calibrated[peer], _time_to_beat(case, peer, timed)):
+        if peer in fixed and (peer.slow or outcome["seconds"] > SLOW):
+            continue
+        on_one_thread = calibrated.get(peer, outcome["seconds"])
+        if _one_thread_may_win(outcome, on_one_thread, _time_to_beat(case, peer, timed)):
             timed[peer] = min(outcome, run(peer, 1), key=lambda one: one.get("seconds", np.inf))
     peers = {peer.name: timed[peer] for peer in case.peers if peer in timed}
     return {"peers": peers, "left_out": left_out, "optimum": entry.get("optimum")}

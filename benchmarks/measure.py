@@ -18,6 +18,14 @@ class Timing:
     result: object
 
 
+@dataclass(frozen=True)
+class Reported:
+    """What a peer returns if it keeps its own time, as an outside program does to leave out its start-up."""
+
+    seconds: float
+    result: object
+
+
 def _clocks():
     """CPU time over all threads and child processes, and the part of it spent in the operating system."""
     times = os.times()
@@ -36,12 +44,12 @@ def settle():
             return
 
 
-def best_of(call, budget, *, rough=False):
+def best_of(call, budget, *, rough=False, once=False):
     """Repeat `call` for `budget` seconds.
 
     A longer call is timed once, unless much of its time went to the operating system: a virtual machine can
     take many times longer to hand over memory that has lain idle. A `rough` timing leaves that share
-    out of the CPU time instead.
+    out of the CPU time instead, and `once` takes it as it is.
     """
     settle()
     seconds = cpu_seconds = float("inf")
@@ -50,11 +58,14 @@ def best_of(call, budget, *, rough=False):
         (cpu_start, system_start), start = _clocks(), time.perf_counter()
         result = call()
         end, (cpu_end, system_end) = time.perf_counter(), _clocks()
-        seconds, cpu_seconds = min(seconds, end - start), min(cpu_seconds, cpu_end - cpu_start)
+        taken, result = (
+            (result.seconds, result.result) if isinstance(result, Reported) else (end - start, result)
+        )
+        seconds, cpu_seconds = min(seconds, taken), min(cpu_seconds, cpu_end - cpu_start)
         system = system_end - system_start if calls == 1 else 0
         if end > deadline and rough:
             return Timing(seconds, max(cpu_seconds - system, cpu_seconds / 10), result)
-        if end > deadline and system <= 0.15 * cpu_seconds:
+        if end > deadline and (once or system <= 0.15 * cpu_seconds):
             return Timing(seconds, cpu_seconds, result)
         del result  # freeing it is not part of the next call
 

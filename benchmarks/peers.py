@@ -108,7 +108,11 @@ def path_glum(X, y_float, path_alphas, solver, tol):
 
 def select_sklearn(X, y, grid, solver, tol):
     options = {"cv": 5, "scoring": "neg_log_loss", "solver": solver, "tol": tol, "max_iter": MAX_ITER}
-    model = lib.sk_linear.LogisticRegressionCV(alphas=grid, **options).fit(X, y)
+    estimator = lib.sk_linear.LogisticRegressionCV
+    if "alphas" not in inspect.signature(estimator).parameters:
+        model = estimator(Cs=1 / grid, **options).fit(X, y)
+        return model, 1 / float(np.squeeze(model.C_))
+    model = estimator(alphas=grid, **options).fit(X, y)
     return model, float(np.squeeze(model.alpha_))
 
 

@@ -1,6 +1,7 @@
 """Work that is timed as a whole process, imports included."""
 
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -41,6 +42,16 @@ def python(*arguments, folder, **variables):
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     if done.returncode:
         raise ChildProcessError(done.stderr.strip().rpartition("\n")[2])
+    return done.stdout
+
+
+def program(name, *arguments, folder=None):
+    """Run an outside program, such as Rscript, and return its output."""
+    if not shutil.which(name):
+        raise ModuleNotFoundError(name)
+    done = subprocess.run([name, *map(str, arguments)], cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        raise ChildProcessError(done.stderr.strip())
     return done.stdout
 
 

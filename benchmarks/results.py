@@ -2,19 +2,21 @@
 
 import json
 import platform
+import statistics
 import subprocess
 from functools import cache
 from importlib import metadata
 
+from benchmarks import levels, measure
 from benchmarks import libraries as lib
-from benchmarks import measure
 from benchmarks.cases import CASES, GROUPS
 from benchmarks.processes import ROOT
 
 FOLDER = ROOT / "bench_results"
 DISAGREES = "EQUAL ACCURACY"
 _PACKAGES = (
-    "numpy numba scipy scikit-learn glum skglm statsmodels numexpr scors pandas polars polars-ds dask-ml"
+    "numpy numba scipy scikit-learn glum skglm statsmodels numexpr scors pandas polars polars-ds dask-ml "
+    "scikit-learn-intelex"
 )
 _INTELEX_VERSION = "from importlib.metadata import version; print(version('scikit-learn-intelex'))"
 _HEADINGS = ("Case", "Rows", "Ours", "Fastest peer", "Ratio", "Target", "Floor", "Others", "Notes", "Missed")
@@ -52,25 +54,39 @@ def _versions():
     }
 
 
-def load(folder, intelex):
+def _path(folder, level):
+    return folder / (f"scoreboard.{level}.json" if level else "scoreboard.json")
+
+
+def load(folder, intelex, level=None):
     """The stored scoreboard, less whatever was measured on other hardware or with other versions."""
-    path, board = folder / "scoreboard.json", {"hardware": hardware(), "versions": _versions(), "cases": {}}
+    path = _path(folder, level)
+    board = {"hardware": hardware(), "level": levels.current(), "versions": _versions(), "cases": {}}
     stored = json.loads(path.read_text()) if path.exists() else board
-    if stored["hardware"] == board["hardware"] and board["versions"].items() <= stored["versions"].items():
+    same_machine = all(stored.get(name) == board[name] for name in ("hardware", "level"))
+    if same_machine and board["versions"].items() <= stored["versions"].items():
         board = stored | {"cases": {key: record for key, record in stored["cases"].items() if key in CASES}}
     if intelex:
         board["versions"]["scikit-learn-intelex"] = _output(intelex, "-c", _INTELEX_VERSION)
     return board
 
 
-def save(board, folder):
+def save(board, folder, level=None):
     folder.mkdir(parents=True, exist_ok=True)
     cases = ",\n".join(
         f"{json.dumps(key)}: {json.dumps(value)}" for key, value in sorted(board["cases"].items())
     )
-    head = json.dumps({name: board[name] for name in ("hardware", "versions")})
-    (folder / "scoreboard.json").write_text(f'{head[:-1]}, "cases": {{\n{cases}\n}}}}\n')  # a case a line
-    (folder / "scoreboard.md").write_text(markdown(board), encoding="utf-8")
+    head = json.dumps({name: board[name] for name in ("hardware", "level", "versions")})
+    _path(folder, level).write_text(f'{head[:-1]}, "cases": {{\n{cases}\n}}}}\n')  # a case a line
+    paths = [_path(folder, held) for held in (None, *levels.HELD)]
+    boards = [json.loads(path.read_text()) for path in paths if path.exists()]
+    alike = [b for b in boards if "level" in b and b["hardware"] == board["hardware"]]
+    (folder / "scoreboard.md").write_text(markdown(*alike), encoding="utf-8")
+
+
+def counts(peer):
+    """Whether a peer's answer is good enough for its time to be compared."""
+    return peer["agrees"] or peer.get("may_stop_short", False)
 
 
 def duration(seconds):
@@ -82,7 +98,7 @@ def _others(record):
     """Our ratio to the best setting of each other library."""
     best = {}
     for peer in sorted(record["peers"].values(), key=lambda peer: peer["seconds"]):
-        if peer["agrees"]:
+        if counts(peer):
             best.setdefault(peer["library"] + ("" if peer["rival"] else " reference"), peer["seconds"])
     best.pop(record["peers"].get(record.get("fastest"), {}).get("library"), None)
     return ", ".join(f"{library} {seconds / record['seconds']:.1f}×" for library, seconds in best.items())
@@ -121,33 +137,87 @@ def line(record):
     return " | ".join(filter(None, parts))
 
 
-def markdown(board):
-    machine, records = board["hardware"], board["cases"].values()
+def spread(records):
+    """The median ratio and the worst, of all the cases and of those with a target above 1×."""
+    rated = [record for record in records if "ratio" in record]
+    parts = {"All": rated, "Large": [record for record in rated if record["target"] > 1]}
+    sentences = []
+    for name, part in parts.items():
+        if part:
+            worst = min(part, key=lambda record: record["ratio"])
+            median = statistics.median(record["ratio"] for record in part)
+            figures = f"median {median:.1f}×, worst {worst['ratio']:.1f}× ({worst['name']})"
+            sentences.append(f"{name} tables ({len(part)}): {figures}.")
+    return " ".join(sentences)
+
+
+def _table(headings, rows):
+    return [f"| {' | '.join(row)} |" for row in (headings, ("---",) * len(headings), *rows)]
+
+
+def _side_by_side(boards):
+    """The headline cases, with our time and the ratio at each vector level."""
+
+    def cells(record):
+        ratio = f"{record['ratio']:.1f}×" if "ratio" in record else ""
+        return (
+            (duration(record["seconds"]), ratio + " (missed)" * bool(record["misses"]))
+            if record
+            else ("", "")
+        )
+
+    names = [board["level"]["fastlogit"] for board in boards]
+    keys = sorted(
+        {key for b in boards for key, record in b["cases"].items() if record["group"] == "headline"}
+    )
+    rows = [(key, *(cell for b in boards for cell in cells(b["cases"].get(key, {})))) for key in keys]
+    headings = ("Case", *(f"{what}, {name}" for name in names for what in ("Ours", "Ratio")))
+    return ["", "## Headline by vector level", "", *_table(headings, rows)]
+
+
+def _sections(board):
+    records, level = board["cases"].values(), board["level"]
     lines = [
-        "# Scoreboard",
         "",
-        f"{machine['cpu']}, {machine['num_cpu']} CPUs, {machine['ram']}, {machine['os']} {machine['arch']}. "
-        f"Commit {', '.join(sorted({record['commit'] for record in records}))}.",
+        f"## {level['fastlogit']}",
+        "",
+        f"Commit {', '.join(sorted({record['commit'] for record in records}))}. "
+        f"BLAS uses its {level['BLAS']} kernels, and NumPy dispatches up to {level['NumPy']}.",
         "",
         ", ".join(f"{name} {version}" for name, version in board["versions"].items()) + ".",
-        "",
-        "Ratio is the fastest peer's time ÷ ours, worst first. Floor is our time as a multiple of one plain",
-        "pass over the input. [scoreboard.json](scoreboard.json) has each peer's settings and those left",
-        "out; [the method](../docs/benchmarking.md) explains the rest.",
     ]
     for group in GROUPS:
         ranked = sorted(
             (r for r in records if r["group"] == group), key=lambda r: r.get("ratio", float("inf"))
         )
         if ranked:
-            met = sum(not record["misses"] for record in ranked)
-            rows = [_HEADINGS, ("---",) * len(_HEADINGS), *map(_cells, ranked)]
+            met = (
+                f"{sum(not record['misses'] for record in ranked)} of {len(ranked)} cases meet every target."
+            )
+            summary = f"{met} {spread(ranked)}" if group == "real" else met
             lines += [
                 "",
-                f"## {group.capitalize()}",
+                f"### {group.capitalize()}",
                 "",
-                f"{met} of {len(ranked)} cases meet every target.",
+                summary,
                 "",
+                *_table(_HEADINGS, map(_cells, ranked)),
             ]
-            lines += [f"| {' | '.join(row)} |" for row in rows]
+    return lines
+
+
+def markdown(*boards):
+    """The page for one machine, with a board for each vector level."""
+    machine = boards[0]["hardware"]
+    lines = [
+        "# Scoreboard",
+        "",
+        f"{machine['cpu']}, {machine['num_cpu']} CPUs, {machine['ram']}, {machine['os']} {machine['arch']}.",
+        "",
+        "Ratio is the fastest peer's time ÷ ours, worst first. Floor is our time as a multiple of one plain",
+        "pass over the input. [scoreboard.json](scoreboard.json) has each peer's settings and those left",
+        "out; [the method](../docs/benchmarking.md) explains the rest.",
+        *(_side_by_side(boards) if len(boards) > 1 else ()),
+        *(line for board in boards for line in _sections(board)),
+    ]
     return "\n".join(lines) + "\n"

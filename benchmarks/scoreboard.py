@@ -1,6 +1,7 @@
 """Time fastlogit beside its peers, at equal accuracy: python -m benchmarks.scoreboard --help"""
 
 import argparse
+import os
 import re
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import fastlogit as fl
-from benchmarks import calibration, contest, measure, results, trial
+from benchmarks import calibration, contest, levels, measure, results, trial
 from benchmarks.cases import CASES, GROUPS
 from benchmarks.libraries import threadpoolctl
 
@@ -28,18 +29,19 @@ def _threads(count):
 def measure_ours(case):
     record = {"name": case.name, "rows": case.workload.rows, "group": case.group, "commit": results.commit()}
     with _threads(case.threads):
-        case.miniature().bind(case.ours)()
         call = case.bind(case.ours)
+        if not case.cold:
+            call()  # on all the rows, since few would leave some kernels to compile on the clock
         if case.max_bytes:
             record |= {"bytes": measure.peak_bytes(call), "max_bytes": int(case.bind(case.max_bytes)())}
-        timing = measure.best_of(call, case.budget)
+        timing = measure.best_of(call, case.budget, once=case.cold)
         record |= {"seconds": timing.seconds, "passes": measure.passes(timing.result)}
         record["answer"] = case.answer(case.data, timing.result)
         del timing
         for role in ("floor", "yardstick"):
             if other := getattr(case, role):
                 other_call = case.bind(other.run)
-                if role == "yardstick":
+                if role == "yardstick" and not case.cold:
                     other_call()  # it may have code of its own to compile
                 seconds = measure.best_of(other_call, case.budget / (3 if role == "floor" else 1)).seconds
                 record[role] = {"name": other.name, "seconds": seconds, "at_most": other.at_most}
@@ -57,7 +59,7 @@ def judge(case, record):
     misses = [] if case.agrees(record["answer"], expected) else [results.DISAGREES]
     for peer in peers.values():
         peer["agrees"] = case.agrees(peer["answer"], expected)
-    rivals = {name: peer for name, peer in peers.items() if peer["rival"] and peer["agrees"]}
+    rivals = {name: peer for name, peer in peers.items() if peer["rival"] and results.counts(peer)}
     if rivals:
         fastest = min(rivals, key=lambda name: rivals[name]["seconds"])
         record |= {"fastest": fastest, "ratio": rivals[fastest]["seconds"] / seconds, "target": case.target}
@@ -89,6 +91,7 @@ def _arguments():
     add("pattern", nargs="?", default="", help="a regular expression, searched for in each case's NAME/ROWS")
     add("--group", action="append", choices=GROUPS, help="may be repeated; default: all but huge")
     add("--intelex", metavar="PYTHON", help="an interpreter that has scikit-learn-intelex")
+    add("--level", choices=levels.HELD, help="hold every library to this vector level; stored separately")
     add("--results", type=Path, default=results.FOLDER, metavar="FOLDER", help="default: bench_results")
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--list", action="store_true", help="name the cases and stop")
@@ -113,8 +116,8 @@ def _run(case, board, options):
     if options.calibrate:
         return (
             calibration.calibrate(case, options.intelex, options.calibrate)["peers"]
-            if case.peers
-            else "no peers"
+            if calibration.searched(case)
+            else "nothing to calibrate"
         )
     if options.ours_only:
         stored = board["cases"].get(case.key, {})
@@ -130,12 +133,15 @@ def _run(case, board, options):
             case, ours | contest.measure_peers(case, ours["answer"], options.intelex)
         )
     finally:
-        results.save(board, options.results)
+        results.save(board, options.results, options.level)
     return results.line(board["cases"][case.key])
 
 
 def main():
     options = _arguments()
+    if options.level and not levels.in_force(options.level):
+        command = [sys.executable, "-m", "benchmarks.scoreboard", *sys.argv[1:]]
+        return subprocess.call(command, env=os.environ | levels.HELD[options.level])
     cases = select(options.pattern, options.group or GROUPS[:-1])
     if not cases:
         return "No case matches. --list names them."
@@ -143,7 +149,7 @@ def main():
         return print("\n".join(f"{case.key:42}{case.group}" for case in cases))
     if options.intelex and subprocess.run([options.intelex, "-c", "import sklearnex"]).returncode:
         return f"{options.intelex} cannot import scikit-learn-intelex. See docs/benchmarking.md."
-    board, failed = results.load(options.results, options.intelex), []
+    board, failed = results.load(options.results, options.intelex, options.level), []
     for case in cases:
         start = time.perf_counter()
         try:
@@ -153,6 +159,8 @@ def main():
         if isinstance(outcome, str) and (results.DISAGREES in outcome or outcome.startswith("Traceback")):
             failed.append(case.key)
         print(f"[{time.perf_counter() - start:3.0f} s] {case.key:38} {outcome}", flush=True)
+    if not (options.calibrate or options.ours_only) and any(case.group == "real" for case in cases):
+        print(results.spread([record for record in board["cases"].values() if record["group"] == "real"]))
     return f"Failed, or gave a different answer: {', '.join(failed)}" if failed else None
 
 

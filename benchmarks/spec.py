@@ -24,6 +24,12 @@ class Peer:
     run: Callable
     solver: str | None = None
     rival: bool = True  # False for an algorithm written for this project: shown, but not a peer to beat
+    slow: bool = False  # timed once, as it is written, and never calibrated
+    may_stop_short: bool = False  # sets the ratio even where it ends above the optimum
+
+    def __post_init__(self):
+        if (self.slow or self.may_stop_short) and self.tunable:
+            raise ValueError(f"{self.name} is not calibrated, so its function must fix its own tolerance.")
 
     @property
     def name(self):
@@ -31,7 +37,8 @@ class Peer:
 
     @property
     def tunable(self):
-        return "tol" in inspect.signature(self.run).parameters
+        tol = inspect.signature(self.run).parameters.get("tol")
+        return tol is not None and tol.default is tol.empty
 
 
 @dataclass(frozen=True)
@@ -59,6 +66,7 @@ class Case:
     minimised: bool = False  # the answer is an objective, so lower is better
     rtol: float = 1e-9
     threads: int | None = None
+    cold: bool = False  # our first call is the thing measured, so it is made once
     sizes: tuple[int, ...] = (SMALL, 100_000)
     group: str = "shapes"
 
@@ -69,7 +77,7 @@ class Case:
     @property
     def budget(self):
         """Seconds for which each contestant is repeated."""
-        return (0.08 if self.workload.rows <= 100_000 else 0.2) * (3 if self.group == "headline" else 1)
+        return (0.08 if self.workload.rows <= 100_000 else 0.2) * (2 if self.group == "headline" else 1)
 
     def at(self, rows):
         return replace(self, workload=replace(self.workload, rows=rows))

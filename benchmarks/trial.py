@@ -50,6 +50,11 @@ def _warm_up(case, peer, settings):
         _warm.add(key)
 
 
+def is_absence(error):
+    """Whether `error` says that a library is missing, here, in a child process or in R."""
+    return any(sign in repr(error) for sign in ("ModuleNotFoundError", "there is no package called"))
+
+
 def _run_here(case, peer, tol, threads, budget, cpu_limit):
     settings = {"solver": peer.solver, "tol": tol, "threads": threads}
     try:
@@ -58,12 +63,11 @@ def _run_here(case, peer, tol, threads, budget, cpu_limit):
             call = case.bind(peer.run, **settings)
             call = partial(_limited, call, cpu_limit) if cpu_limit else call
             with threadpoolctl.threadpool_limits(threads):
-                timing = measure.best_of(call, budget, rough=bool(cpu_limit))
+                timing = measure.best_of(call, budget, rough=bool(cpu_limit), once=peer.slow)
     except _OutOfTime:
         return {"failure": TOO_SLOW}
     except Exception as error:
-        missing = isinstance(error, ModuleNotFoundError) or "ModuleNotFoundError" in str(error)
-        return {"failure": NOT_INSTALLED if missing else f"raises {type(error).__name__}"}
+        return {"failure": NOT_INSTALLED if is_absence(error) else f"raises {type(error).__name__}"}
     answer = case.answer(case.data, timing.result)
     return {"seconds": timing.seconds, "cpu_seconds": timing.cpu_seconds, "answer": answer}
 

@@ -4,6 +4,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from benchmarks.cases import MAIN
+from benchmarks.measure import Reported
 from benchmarks.workloads import Files
 
 ALWAYS_INSTALLED = {"NumPy", "SciPy", "scikit-learn"}
@@ -11,15 +12,15 @@ ALWAYS_INSTALLED = {"NumPy", "SciPy", "scikit-learn"}
 
 def _checkers(case):
     """Of a fit's many solvers one is enough, and NumPy's is the quickest."""
-    peers = [peer for peer in case.peers if peer.library in ALWAYS_INSTALLED]
+    peers = [peer for peer in case.peers if peer.library in ALWAYS_INSTALLED and not peer.may_stop_short]
     return sorted(peers, key=lambda peer: peer.library != "NumPy")[: 1 if case.minimised else None]
 
 
 COMPARABLE = [
     name
     for name, case in MAIN.items()
-    if case.group != "shapes" and _checkers(case) and not isinstance(case.workload, Files)
-]
+    if case.group not in ("shapes", "real") and _checkers(case) and not isinstance(case.workload, Files)
+] + ["real.credit_data", "real.penguins", "real.wine"]
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -32,8 +33,19 @@ def test_case_agrees_with_its_peers(name):
         try:
             with threadpool_limits(1):
                 result = case.bind(peer.run, solver=peer.solver, tol=1e-8, threads=1)()
+        except ModuleNotFoundError as error:
+            pytest.skip(f"needs {error.name}")
         except (TypeError, ValueError) as error:
-            if "alphas" in str(error) or "'solver' parameter" in str(error):
+            if "'solver' parameter" in str(error):
                 pytest.skip("needs a newer scikit-learn")
             raise
+        result = result.result if isinstance(result, Reported) else result
         assert case.agrees(ours, case.answer(case.data, result)), peer.name
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name, case in MAIN.items() if case.group == "real"])
+def test_real_table_has_the_rows_and_classes_listed(name):
+    table = MAIN[name].workload
+    rows = table.complete_rows()
+    assert (len(rows), rows[table.outcome].nunique()) == (table.rows, table.classes)

@@ -5,8 +5,10 @@ import math
 import numpy as np
 import pytest
 
-from benchmarks import calibration, measure, results, scoreboard, tracking, trial
+from benchmarks import calibration, contest, measure, processes, results, scoreboard, tracking, trial
 from benchmarks.cases import MAIN
+from benchmarks.spec import Case, Peer
+from benchmarks.workloads import Scores
 
 
 def _peer(library, seconds, objective=0.5, rival=True):
@@ -54,3 +56,18 @@ def test_slowdowns_ignore_noise_and_count_new_failures():
 
 def test_allocation_counts_temporaries():
     assert measure.peak_bytes(lambda: np.ones(1_000_000).sum()) == pytest.approx(8e6, rel=0.01)
+
+
+def test_a_peer_that_may_stop_short_sets_the_ratio():
+    short = _peer("default call", 2, objective=0.6) | {"may_stop_short": True}
+    assert _judge_tall([short, _peer("glum", 9)])["fastest"] == "default call"
+
+
+def test_fixed_peers_are_not_calibrated_and_may_keep_their_own_time(monkeypatch):
+    monkeypatch.delattr(calibration, "calibrate")
+    outside = Peer("outside", lambda y: measure.Reported(40.0, y.mean()), slow=True)
+    absent = Peer("absent", lambda: processes.program("a-program-that-nobody-has"), slow=True)
+    case = Case("mean", Scores(1000), lambda y: y.mean(), (outside, absent))
+    found = contest.measure_peers(case, [case.data.y.mean()], None)
+    assert (found["peers"]["outside"]["seconds"], found["left_out"]) == (40, {"absent": trial.NOT_INSTALLED})
+    assert found["peers"]["outside"]["answer"] == [case.data.y.mean()]
