@@ -12,7 +12,7 @@ from fastlogit.design.cost import block_spans
 from fastlogit.design.design import design_of
 from fastlogit.design.source import Source
 from fastlogit.errors import InputError, listing
-from fastlogit.families import family_for
+from fastlogit.families import Binomial, Multinomial
 from fastlogit.inputs.arrays import Array, as_numbers, as_row_values, comes_from, computed_together, position
 from fastlogit.inputs.checks import check_aligned, check_finite, check_lengths, check_weights, summarise
 from fastlogit.inputs.features import Features, read_features
@@ -241,7 +241,10 @@ def gradient(
     if not (total := rows if weight is None else check_weights(weight).total):
         raise InputError("The mean loss needs at least one row with a weight above zero.")
     source = Source.of(Block(spec.design(features), outcome, weight, shift))
-    point = Objective(source, family_for(len(stacked))).at(stacked.ravel())
+    # Two rows of coefficients are a softmax too.
+    point = Objective(source, Multinomial(len(stacked)) if len(stacked) > 1 else Binomial()).at(
+        stacked.ravel()
+    )
     if not (math.isfinite(point.loss) and np.isfinite(point.gradient).all()):
         raise _explain_not_finite(features, stacked, shift)
     mean = point.gradient.reshape(stacked.shape) / total

@@ -4,7 +4,7 @@ from fastlogit.families.binomial import Binomial
 from fastlogit.families.family import Family
 from fastlogit.families.multinomial import Multinomial
 
-__all__ = ["Family", "family_for"]
+__all__ = ["Binomial", "Family", "Multinomial", "family_for"]
 
 _BINOMIAL = Binomial()
 

@@ -14,7 +14,7 @@ from fastlogit.inputs.checks import check_aligned
 from fastlogit.inputs.chunks import Chunks, read_numbers
 from fastlogit.inputs.indices import check_convertible
 from fastlogit.inputs.levels import Coded, TooManyLevels, factorize
-from fastlogit.inputs.marks import number_in, parse_numbers, values_of, without_marks
+from fastlogit.inputs.marks import may_have_marks, number_in, parse_numbers, values_of, without_marks
 from fastlogit.inputs.notes import Notes
 from fastlogit.inputs.sparse_rows import sparse_columns, sparse_rows
 from fastlogit.kernels.matrix.sparse import SparseRows
@@ -223,7 +223,8 @@ def _read_column(values: Any, name: str, rules: ColumnRules, notes: Notes | None
         try:
             coded = _read_levels(values, name, rules.most_levels)
         except TooManyLevels as error:  # the limit is for levels, and these may be numbers
-            if all(number_in(example) is None for example in error.examples):
+            numeric = any(number_in(example) is not None for example in error.examples)
+            if not (numeric and (name in rules.numbers or may_have_marks(values, rules.na))):
                 raise
             coded = _read_levels(values, name, sys.maxsize)
         numbers = None if coded.declared else numbers_behind(coded, name, rules, notes)

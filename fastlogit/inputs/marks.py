@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit.errors import InputError
-from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.arrays import Array, as_series
 from fastlogit.inputs.levels import Coded
 
 _MARKS = frozenset(["", "?", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "null", "\\n"])
@@ -60,6 +60,14 @@ def without_marks(column: Any, na: Sequence[str] | None) -> Any:
     if numbers and (marked := np.isin(column, numbers)).any():
         return np.where(marked, math.nan, column)
     return column
+
+
+def may_have_marks(texts: Any, na: Sequence[str] | None) -> bool:
+    """Asked of the column's own library, so that millions of identifiers need not become Python objects."""
+    if (series := as_series(texts)) is None or str(series.dtype) != "String":
+        return True
+    marks = _MARKS_AMONG_NUMBERS if na is None else {"", *(mark.strip().lower() for mark in na)}
+    return bool(series.str.strip_chars().str.to_lowercase().is_in(list(marks)).any())
 
 
 def parse_numbers(column: Coded, na: Sequence[str] | None, expected: bool) -> Coded | None:

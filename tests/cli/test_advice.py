@@ -17,7 +17,6 @@ from click.testing import CliRunner
 import fastlogit as fl
 from fastlogit.cli import main
 from fastlogit.cli.flags import in_flags
-from fastlogit.rows.streams import score_files
 
 X, Y = [0] * 4 + [1] * 4, [0, 0, 0, 1, 0, 1, 1, 1]
 ROWS = "".join(f"{x},{y}\n" for x, y in zip(X, Y, strict=True))
@@ -147,7 +146,7 @@ def test_a_level_matches_in_any_type(pair):
         assert scores("b.parquet") == pytest.approx([0.25])
         assert scores("b.csv") == pytest.approx([0.25])
     model = fl.load("a.json")
-    found = score_files(["b.csv", "a.parquet"], model.encoding, None, model.probability)
+    found = model.probability(["b.csv", "a.parquet"])
     assert found == pytest.approx([0.25] * 5 + [0.75] * 4)
 
 
