@@ -8,6 +8,7 @@ from fastlogit.errors import ConvergenceError, InputError
 from fastlogit.inference.sandwich import clustered_meat, robust_meat
 from fastlogit.inference.support import matching_df, support_of
 from fastlogit.inputs.arrays import Array
+from fastlogit.model.covariance import DenseCovariance
 from fastlogit.model.record import ASK_WEIGHT_KIND
 from fastlogit.solver.cholesky import times_transposed
 from fastlogit.solver.hessian import Hessian
@@ -75,7 +76,7 @@ def error_fields(training: Training, problem: Problem, solution: Solution, kind:
         )
     meat = None if kind.name == "classical" else _meat(training, solution)
     covariance, vanishes = _covariance(training, problem, solution, hessian.covariance_roots(meat), at_bound)
-    fields: dict[str, Any] = {"covariance": covariance, "covariance_kind": kind.name}
+    fields: dict[str, Any] = {"errors": DenseCovariance(covariance), "covariance_kind": kind.name}
     if kind.name == "classical":
         return fields
     weighted = training.weight_kind == "sampling" or training.class_weights is not None

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastlogit.families import Family, family_for
 from fastlogit.inputs.arrays import Array
+from fastlogit.model.covariance import Covariance
 from fastlogit.terms.spec import ModelSpec
 
 ASK_WEIGHT_KIND = (
@@ -47,7 +48,7 @@ class Record:
     l1_ratio: float = 0.0
     bounded: bool = False
     aliased_terms: tuple[str, ...] = ()
-    covariance: Array | None = None  # in the order of the rows of `coefficients()`
+    errors: Covariance | None = None
     covariance_kind: str | None = None  # "classical", "robust" or "clustered"
     covariance_note: str = ""  # why there is none
     n_clusters: int | None = None
@@ -58,12 +59,17 @@ class Record:
     unmeasured_terms: tuple[str, ...] = ()  # their sandwich is zero, or nearly, by construction
 
     def __post_init__(self) -> None:
-        for array in (self.centred_coef, self.spread, self.covariance, self.history, self.supported_df):
+        for array in (self.centred_coef, self.spread, self.history, self.supported_df):
             if array is not None:
                 frozen(array)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, entry.name) for entry in fields(self))
+
+    @cached_property
+    def covariance(self) -> Array | None:
+        """In the order of the rows of `coefficients()`. With a large category it is built on first use."""
+        return None if self.errors is None else frozen(self.errors.dense())
 
     @cached_property
     def family(self) -> Family:

@@ -13,6 +13,7 @@ import numpy as np
 
 from fastlogit.errors import InputError
 from fastlogit.inputs.arrays import Array
+from fastlogit.model.covariance import Covariance, DenseCovariance, FactoredCovariance
 from fastlogit.model.record import Record
 from fastlogit.output import replacing
 from fastlogit.terms.category import POOLED, Category
@@ -61,12 +62,6 @@ _PLAIN: dict[str, tuple[type, ...]] = {
 
 def write(model: Record, path: str | os.PathLike[str]) -> None:
     spec, schema = model.spec, model.spec.schema
-    triangle = None
-    if model.covariance is not None:
-        triangle = [
-            [None if math.isnan(v) else v for v in row[: i + 1].tolist()]
-            for i, row in enumerate(model.covariance)
-        ]
     body = {
         "classes": list(model.labels),
         "threshold": None if model.threshold == math.inf else model.threshold,
@@ -83,7 +78,7 @@ def write(model: Record, path: str | os.PathLike[str]) -> None:
         "centred_coef": model.centred_coef.tolist(),
         "spread": model.spread.tolist(),
         "aliased": model.aliased,
-        "covariance": triangle,
+        "covariance": None if model.errors is None else _stored_covariance(model.errors),
         "supported_df": None if model.supported_df is None else model.supported_df.tolist(),
         "unmeasured": list(model.unmeasured_terms),
         "history": None if model.history is None else model.history.tolist(),
@@ -220,11 +215,50 @@ def _fields(body: dict[str, Any]) -> dict[str, Any]:
         ),
         "spread": _floats(body["spread"], "spread", terms),
         "aliased_terms": tuple(aliased),
-        "covariance": None if body["covariance"] is None else _symmetric(body["covariance"], scores * terms),
+        "errors": None if body["covariance"] is None else _covariance(body["covariance"], scores * terms),
         "supported_df": None if supported is None else _floats(supported, "supported_df", terms),
         "unmeasured_terms": tuple(unmeasured),
         "history": None if history is None else _floats(history, "history", len(history)),
     }
+
+
+def _stored_covariance(errors: Covariance) -> Any:
+    if not isinstance(errors, FactoredCovariance):
+        return [
+            [None if math.isnan(v) else v for v in row[: i + 1].tolist()]
+            for i, row in enumerate(errors.dense())
+        ]
+    own = errors.own.tocoo()
+    return {
+        "own": {"rows": own.row.tolist(), "columns": own.col.tolist(), "values": own.data.tolist()},
+        "root": errors.root.tolist(),
+        "partner": None if errors.partner is errors.root else errors.partner.tolist(),
+        "unknown": np.flatnonzero(errors.unknown).tolist(),
+        "tied": errors.tied,
+    }
+
+
+def _covariance(stored: Any, size: int) -> Covariance:
+    if type(stored) is not dict:
+        return DenseCovariance(_symmetric(stored, size))
+    from scipy.sparse import csr_array
+
+    def numbers(values: Any) -> Array:
+        _expect(type(values) is list and set(map(type, values)) <= {int}, "covariance")
+        return np.array(values, np.int64)
+
+    shape, own, tied = (size, len(stored["root"][0])), stored["own"], stored["tied"]
+    _expect(type(tied) is int and tied >= 0, "covariance")
+    root, values = _floats(stored["root"], "covariance", *shape), own["values"]
+    used, columns = np.unique(numbers(own["columns"]), return_inverse=True)
+    entries = _floats(values, "covariance", len(values)), (numbers(own["rows"]), columns)
+    return FactoredCovariance(
+        csr_array(entries, shape=(size, max(1, len(used)))),
+        root,
+        root if stored["partner"] is None else _floats(stored["partner"], "covariance", *shape),
+        np.isin(np.arange(size), numbers(stored["unknown"])),
+        tied,
+    )
 
 
 def _symmetric(triangle: Any, size: int) -> Array:
