@@ -44,6 +44,7 @@ class Family(ABC):
     link: ClassVar[int]  # from scores to probabilities, for `Design.times`
     kernels: Any  # the module with `accumulate` and `residuals`
     newton_steps: ClassVar[Any] = None  # the kernel that fits a few rows in one call, if there is one
+    panel_sums: Any = None  # the pass with the scores in the vector lanes, if the family has one
 
     @property
     def rank(self) -> int:

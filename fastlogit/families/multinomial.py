@@ -3,10 +3,15 @@
 import numpy as np
 
 from fastlogit.design.block import Block
-from fastlogit.families.family import Family
+from fastlogit.families.family import Family, Sums
 from fastlogit.inputs.arrays import Array
-from fastlogit.kernels.families import multinomial
+from fastlogit.kernels.families import multinomial, panel_pass
+from fastlogit.kernels.families.panel_pass import Panels, Room
+from fastlogit.kernels.families.tile_pass import Totals
+from fastlogit.kernels.matrix import panels
+from fastlogit.kernels.matrix.panels import TILE_ROWS
 from fastlogit.kernels.matrix.passes import SOFTMAX
+from fastlogit.kernels.runtime.columns import describe
 
 _IMPOSSIBLE = -1000.0  # a score this low gives a probability of exactly zero
 
@@ -33,6 +38,28 @@ class Multinomial(Family):
 
     def by_outcome(self, block: Block) -> list[Block]:
         return [block]
+
+    def panel_sums(self, mode: int, given: Panels, kept: Array, block: Block) -> Sums:
+        """One pass with the classes in the vector lanes. All that it adds up is in the gradient's place."""
+        assert block.offset is None
+        design, classes, dtype = block.design, self.n_classes, given.coef.dtype
+        out = panels.empty(design.size * (2 if mode == panel_pass.DIAGONAL else 1), classes, dtype)
+        out[:] = 0
+        by_row = panels.empty(2 * TILE_ROWS, classes, dtype)
+        packed = panels.room_to_pack(len(design.numeric.centre), dtype)
+        loss, worst_margin, max_change = panel_pass.accumulate(
+            *design.kernel_arguments(TILE_ROWS)[:3],
+            (design.first, design.end),
+            describe(block.y),
+            describe(block.weight),
+            classes,
+            mode,
+            given,
+            kept,
+            Room(packed, by_row[:TILE_ROWS], by_row[TILE_ROWS:]),
+            out,
+        )
+        return Sums(loss, worst_margin, max_change, Totals(out, np.zeros(0), np.zeros(0)))
 
     def hessian(self, grams: Array) -> Array:
         classes, size = self.n_classes, grams.shape[1]

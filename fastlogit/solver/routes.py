@@ -8,8 +8,10 @@ import numpy as np
 from fastlogit.inputs.arrays import Array
 from fastlogit.solver import tuning
 from fastlogit.solver.newton import Iterate, as_start, iterations, last
+from fastlogit.solver.objective import Objective
 from fastlogit.solver.problem import MAX_HESSIAN_SIZE, Problem, Warm
 from fastlogit.solver.starts import head_start
+from fastlogit.solver.steps.classes import ClassSteps, suits_panels
 from fastlogit.solver.steps.conjugate import ConjugateSteps
 from fastlogit.solver.steps.direct import DirectSteps
 from fastlogit.solver.steps.renewal import Plan
@@ -50,18 +52,30 @@ def by_hessian(problem: Problem, warm: Warm | None = None) -> Iterator[Iterate]:
     return iterations(steps, point)
 
 
+def product_steps(problem: Problem) -> ClassSteps | ConjugateSteps:
+    return ClassSteps(problem) if suits_panels(problem) else ConjugateSteps(problem)
+
+
 def by_products(problem: Problem, warm: Warm | None = None) -> Iterator[Iterate]:
     """Conjugate gradients, until a problem proves so ill-conditioned that the Hessian is the cheaper way."""
-    objective, could_hold = problem.objective, can_hold_hessian(problem)
-    steps = ConjugateSteps(objective, problem.full_penalty(pinned=False), problem.goal, problem.categories)
-    budget = tuning.PRODUCTS_BY_HESSIAN_COST * Plan.of(objective, problem.sample_rows()).cost
-    start = objective.start_at(warm.point.coef if warm else problem.start.ravel(), mode=steps.mode())
-    for iterate in iterations(steps, as_start(start)):
-        yield iterate
+    steps, could_hold = product_steps(problem), can_hold_hessian(problem)
+    budget = tuning.PRODUCTS_BY_HESSIAN_COST * _hessian_in_products(problem, steps.objective)
+    start = warm.point.coef if warm else problem.start.ravel()
+    for iterate in iterations(steps, steps.start_at(start, far=warm is None)):
         if could_hold and steps.products > budget:
             break
-    if could_hold and not iterate.converged:
+    hands_over = could_hold and not iterate.converged
+    iterate = steps.by_score(iterate, pinned=hands_over)
+    del steps  # with its memory
+    yield iterate
+    if hands_over:
         yield from by_hessian(problem, Warm(iterate.point))
+
+
+def _hessian_in_products(problem: Problem, by_products: Objective) -> float:
+    objective = problem.objective
+    one_pass, product = (o.shape.rows * o.row_cost + tuning.PASS_OVERHEAD for o in (objective, by_products))
+    return Plan.of(objective, problem.sample_rows()).cost * one_pass / product
 
 
 def on_working_sets(problem: Problem, warm: Warm | None) -> Iterator[Iterate]:
@@ -101,18 +115,13 @@ def on_working_sets(problem: Problem, warm: Warm | None) -> Iterator[Iterate]:
 
 def is_near_optimum(problem: Problem, coef: Array, tolerance: float) -> bool:
     """Whether one more Newton step would be shorter than `tolerance`, and would prove the optimum finite."""
-    objective, goal, direct = (
-        problem.objective,
-        problem.goal._replace(tolerance=tolerance),
-        holds_hessian(problem),
-    )
-    penalty = problem.full_penalty(pinned=direct)
-    steps = (
-        DirectSteps(objective, penalty, goal)
-        if direct
-        else ConjugateSteps(objective, penalty, goal, problem.categories)
-    )
-    step = steps.propose(objective.at(coef, mode=steps.mode()))
+    objective, problem = problem.objective, problem.with_goal(tolerance=tolerance)
+    if holds_hessian(problem):
+        direct = DirectSteps(objective, problem.full_penalty(pinned=True), problem.goal)
+        step = direct.propose(objective.at(coef, mode=direct.mode()))
+    else:
+        steps = product_steps(problem.with_goal(max_steps=0))
+        step = steps.by_score(last(iterations(steps, steps.start_at(coef, far=False))), pinned=False).step
     return (
         step.distance <= tolerance and objective.at(step.target, step.target - coef).max_change < SMALL_CHANGE
     )

@@ -1,6 +1,7 @@
 """Starts near the optimum. They only save time: the main loop still gives the verdict."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from fastlogit.solver import tuning
 from fastlogit.solver.newton import Step, as_start, iterations
 from fastlogit.solver.penalty import Penalty
 from fastlogit.solver.problem import Problem, Warm
+from fastlogit.solver.steps.classes import ClassSteps, suits_panels
 from fastlogit.solver.steps.direct import DirectSteps
 from fastlogit.solver.steps.renewal import Plan
 from fastlogit.solver.stopping import Goal, HeldHessian
@@ -23,7 +25,27 @@ def head_start(problem: Problem, penalty: Penalty) -> Warm | None:
     objective = problem.objective
     if objective.shape.rows * (objective.row_cost + objective.hessian_cost) <= tuning.ONE_CALL_COST:
         return _start_in_one_call(problem, penalty)
+    cost = Plan.of(objective, problem.sample_rows()).cost
+    if suits_panels(problem) and problem.goal.needs_hessian and cost > tuning.DEAREST_HESSIAN:
+        return _start_by_products(problem)
     return _start_from_samples(problem, penalty)
+
+
+def _start_by_products(problem: Problem) -> Warm | None:
+    """Where a Hessian is needed but dear, conjugate gradients go all the way, so that one is enough."""
+    goal = problem.goal._replace(max_steps=min(problem.goal.max_steps, tuning.MOST_START_STEPS))
+    budget = tuning.START_PRODUCTS_BY_HESSIAN_COST * Plan.of(problem.objective, problem.sample_rows()).cost
+    steps = ClassSteps(replace(problem, goal=goal))
+    for iterate in iterations(steps, steps.start_at(problem.start.ravel(), far=True)):
+        if steps.products > budget:
+            break
+    if not (iterate.converged or iterate.point.max_change < tuning.SETTLING_CHANGE):
+        return None  # the rows may be separated, which the checks must see from the beginning
+    iterate = steps.by_score(iterate, pinned=True)
+    point = problem.objective.at(iterate.coef, mode=HESSIAN)
+    assert point.hessian is not None
+    point.max_change = iterate.point.max_change
+    return Warm(point, HeldHessian(point.hessian, 1))
 
 
 def _start_in_one_call(problem: Problem, penalty: Penalty) -> Warm | None:

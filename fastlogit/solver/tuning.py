@@ -3,6 +3,8 @@
 Costs are in gradient passes over the rows, unless they say otherwise.
 """
 
+from fastlogit.design.cost import Shape
+
 PASS_OVERHEAD = 100_000  # cycles of Python in a pass
 
 # Routes: a held Hessian, or conjugate gradients.
@@ -25,6 +27,8 @@ ONE_CALL_COST = 200_000  # cycles in a pass, up to which Python between the pass
 LEAST_STRIDE, LEAST_STRIDE_IN_PARTS = 3, 50  # a pass over a sample of files still visits every part
 LEAST_FINE_STRIDE, COARSE_BY_FINE = 5, 4
 MOST_SAMPLE_STEPS = 12
+MOST_START_STEPS, START_PRODUCTS_BY_HESSIAN_COST = 25, 6  # by conjugate gradients
+SETTLING_CHANGE = 0.5  # log-odds: such a start is kept if its last step moved no row further
 SAMPLE_MAX_CHANGE = 2  # log-odds: a sample's fit goes on while its steps move a row further
 FAR_WRONG = 50  # log-odds: where a sample that missed an outlier can leave that row
 MOST_STRETCH = 2  # of the first step
@@ -56,6 +60,22 @@ LEAST_EIGENVALUE = 0.02  # each class weighs the rows differently, so its flat d
 PROBES, WIDEST_PROBED, ROWS_BY_PROBE = 17, 30_000, 150  # past these, the probes would take too much memory
 ALIKE_VARIANCES = 10  # the ratio up to which two columns' variances count as equal
 
+STALE_DIAGONAL = 1  # log-odds, since it was taken
+STALE_CURVATURE = 4  # the ratio by which it may change before the ridge is weighed against it anew
+
+# Many classes by conjugate gradients.
+KEPT_BYTES, KEPT_BYTES_BY_ENTRY = 40e6, 0.3  # for the rows' probabilities
+MOST_FLOAT32_PRODUCTS = 150  # in one solve
+MOST_FLOAT32_DIGITS = 12  # of a column's sum of squares, before or after the point
+LEAST_FLOAT32_VARIANCE = 1e-3  # of a column, as a share of its mean square
+ROUGH_SHARE_OF_LOSS = 1e-6  # a step that gains more can rest on a gradient in float32
+ROUGH_MARGIN = 3  # by which the next step must be expected to
+
 # Looking for separation.
 STEPS_BETWEEN_LOOKS = 4
 MOST_COLUMNS_TO_REFIT = 256
+
+
+def panel_row_cost(shape: Shape, pitch: int) -> float:
+    """The cycles that a row takes in a product with the classes in the vector lanes."""
+    return shape.numeric * (0.5 + pitch / 7) + shape.scattered * (4 + pitch / 4) + pitch + 30

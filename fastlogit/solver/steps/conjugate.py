@@ -11,9 +11,10 @@ from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.families.tile_pass import DIAGONAL
 from fastlogit.kernels.matrix.algebra import dot
 from fastlogit.solver import tuning
-from fastlogit.solver.newton import Step
+from fastlogit.solver.newton import Iterate, Step, as_start
 from fastlogit.solver.objective import Objective, Point
 from fastlogit.solver.penalty import Penalty
+from fastlogit.solver.problem import Problem
 from fastlogit.solver.steps.active_set import Face
 from fastlogit.solver.steps.preconditioner import Diagonal, Preconditioner
 from fastlogit.solver.steps.structure import Structure, find_structure
@@ -75,13 +76,21 @@ class HessianProducts:
 
 
 class ConjugateSteps:
-    def __init__(self, objective: Objective, penalty: Penalty, goal: Goal, categories: list[range]) -> None:
-        self.objective, self.penalty, self.goal, self._categories = objective, penalty, goal, categories
-        self.products = 0
+    """For one score, or under limits."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.objective, self.penalty, self.goal = problem.objective, problem.full_penalty(False), problem.goal
+        self._categories, self.products = problem.categories, 0
 
     @cached_property
     def _structure(self) -> Structure:
         return find_structure(self.objective, self.penalty, self._categories)
+
+    def start_at(self, coef: Array, far: bool) -> Point:
+        return as_start(self.objective.start_at(coef, mode=DIAGONAL))
+
+    def by_score(self, iterate: Iterate, pinned: bool) -> Iterate:
+        return iterate
 
     def mode(self) -> int:
         return DIAGONAL
@@ -93,32 +102,34 @@ class ConjugateSteps:
         penalty, hessian = self.penalty, HessianProducts(self.objective, self.penalty, point, self._structure)
         slope = point.gradient + penalty.ridge * point.coef
         if penalty.limits is None:
-            found = self._solve(hessian, penalty.free, slope, point.loss)
+            found = good_enough(hessian.approximations(penalty.free, slope), self.goal, point.loss)
             target = point.coef - found.solution
         else:
             face, steepest = Face(penalty, target := point.coef.copy(), slope), np.zeros(len(slope))
             steepest[penalty.free] = face.steepest[penalty.free]
             hessian.damp(steepest, point.loss)
-            found = self._solve(hessian, face.entries, -face.steepest, point.loss)
+            found = good_enough(hessian.approximations(face.entries, -face.steepest), self.goal, point.loss)
             face.take(found.solution, hessian.times)
         self.products += hessian.products
         distance = math.sqrt((found.squared + found.most_left) / self.goal.unit)
         return Step(target, distance, distance)
 
-    def _solve(self, hessian: HessianProducts, entries: Array, right: Array, loss: float) -> Approximation:
-        allowed = self.goal.squared_decrement
-        for found in hessian.approximations(entries, right):
-            if found.squared + found.most_left <= allowed or found.most_left <= allowed / 2:
+
+def good_enough(approximations: Iterator[Approximation], goal: Goal, loss: float) -> Approximation:
+    allowed = goal.squared_decrement
+    for found in approximations:
+        if found.squared + found.most_left <= allowed or found.most_left <= allowed / 2:
+            break
+        if found.squared > allowed:  # far from the optimum, the quadratic model is not worth solving well
+            forcing = max(tuning.FORCING_SLOPE * math.sqrt(found.squared / loss), tuning.FORCING_LEAST)
+            if found.share_left <= min(tuning.FORCING_MOST, forcing):
                 break
-            if found.squared > allowed:  # far from the optimum, the quadratic model is not worth solving well
-                forcing = max(tuning.FORCING_SLOPE * math.sqrt(found.squared / loss), tuning.FORCING_LEAST)
-                if found.share_left <= min(tuning.FORCING_MOST, forcing):
-                    break
-        return found
+    return found
 
 
 def is_singular(objective: Objective, penalty: Penalty, point: Point) -> bool:
     """Whether some combination of the free columns changes no score: then H·x = H·v does not give back v."""
+    point = point if point.diagonal is not None else objective.at(point.coef, mode=DIAGONAL)
     assert point.diagonal is not None
     hessian = HessianProducts(objective, penalty, point, Structure())
     scale, probe = np.sqrt(point.diagonal[:, 1].ravel()[penalty.free]), np.zeros(len(point.coef))

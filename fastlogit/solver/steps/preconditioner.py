@@ -43,8 +43,6 @@ class Preconditioner:
         self._inverse = self._mask / (levelled(values) if structure.level else values)
         self._most = self._mask / np.maximum(FLATTEST * values, ridge)
         self._most[:, 0] = self._inverse[:, 0]
-        # Not 1 / ridge, which for a column in large units would blow up mere rounding.
-        self._shared = self._most.min(axis=0) * (ridge[0] > 0)
         self._group_curvatures = [
             np.maximum(
                 variance * values[:, 0] + ridge[:, group].sum(axis=1),
@@ -59,12 +57,7 @@ class Preconditioner:
         return dot(centred.ravel(), (centred * self._most).ravel())
 
     def solve(self, residual: Array) -> Array:
-        by_score = residual.reshape(self._means.shape)
-        if not self._structure.symmetric:
-            return self._solve_each_score(by_score).ravel()
-        shared = by_score.mean(axis=0)
-        solution = self._solve_each_score(by_score - shared)
-        return (solution + (shared * self._shared - solution.mean(axis=0))).ravel()
+        return self._solve_each_score(residual.reshape(self._means.shape)).ravel()
 
     def _centred(self, residual: Array) -> Array:
         return residual - self._means * residual[:, :1]

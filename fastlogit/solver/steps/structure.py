@@ -15,7 +15,7 @@ from fastlogit.solver.penalty import Penalty
 
 
 class Structure(NamedTuple):
-    symmetric: bool = False  # the classes may all shift together, which only the ridge resists
+    covariance: Array | None = None  # of the columns, where many scores share its cost
     decorrelate: Callable[[Array], Array] | None = None  # solves with the columns' correlations, roughly
     level: bool = False  # the diagonal is better `levelled`
     # Columns whose sum hardly varies between rows, so that the intercept can undo a shift of them all.
@@ -24,25 +24,26 @@ class Structure(NamedTuple):
 
 
 def find_structure(objective: Objective, penalty: Penalty, categories: list[range]) -> Structure:
-    """Under limits the entries in use keep changing, and it does not pay."""
+    """`penalty` is on one score. Under limits the entries in use keep changing, and it does not pay."""
     (rows, size, _, scattered), scores = objective.shape, objective.family.n_scores
     if penalty.limits is not None or not len(penalty.free):
         return Structure()
-    columns = penalty.free[penalty.free // size == penalty.free[0] // size] % size
-    symmetric = objective.family.shift_invariant and len(penalty.free) == scores * len(columns)
+    columns = penalty.free
     sums, squares = objective.moments()
-    means, ridge = sums / sums[0] * (columns[0] == 0), penalty.ridge[:size] * scores
+    means, ridge = sums / sums[0] * (columns[0] == 0), penalty.ridge * scores
     diagonal = np.maximum(squares - means * sums, 1e-12 * squares) + ridge + 1e-200
     cost = rows * objective.shape.gram_cost() + factor_cost(size) + 30 * scores * size**2
     if scores > 1 and cost <= tuning.DEAREST_CORRELATIONS * rows * objective.row_cost:
-        return Structure(symmetric, _correlations(objective, columns, means, diagonal))
+        objective.counter.add()
+        gram = objective.source.gram()
+        return Structure((gram - np.outer(means, gram[0])) / sums[0])
     if not scattered:
         level = rows < 1.5 * size and np.mean(levelled(diagonal) == np.median(diagonal)) > 0.9
         if size > tuning.WIDEST_PROBED and rows < tuning.ROWS_BY_PROBE * tuning.PROBES:
-            return Structure(symmetric, None, bool(level))
+            return Structure(level=bool(level))
         factors = _common_factors(objective, columns, means, levelled(diagonal) if level else diagonal)
-        return Structure(symmetric, factors, bool(level))
-    return Structure(symmetric, groups=_groups(objective, categories, means) if columns[0] == 0 else ())
+        return Structure(decorrelate=factors, level=bool(level))
+    return Structure(groups=_groups(objective, categories, means) if columns[0] == 0 else ())
 
 
 def levelled(diagonal: Array) -> Array:
@@ -53,17 +54,6 @@ def levelled(diagonal: Array) -> Array:
     level = np.clip(np.median(diagonal), diagonal / tuning.ALIKE_VARIANCES, diagonal * tuning.ALIKE_VARIANCES)
     level[..., 0] = diagonal[..., 0]
     return level
-
-
-def _correlations(
-    objective: Objective, columns: Array, means: Array, diagonal: Array
-) -> Callable[[Array], Array]:
-    objective.counter.add()
-    gram, spread = objective.source.gram(), np.sqrt(diagonal)
-    correlations = np.clip((gram - np.outer(means, gram[0])) / spread / spread[:, None], -1, 1)
-    correlations[0] = correlations[:, 0] = 0
-    np.fill_diagonal(correlations, 1 + tuning.LEAST_EIGENVALUE)
-    return Cholesky(correlations, columns, floor=tuning.LEAST_EIGENVALUE).solve
 
 
 def _common_factors(
