@@ -43,7 +43,7 @@ class Multinomial(Family):
         """One pass with the classes in the vector lanes. All that it adds up is in the gradient's place."""
         assert block.offset is None
         design, classes, dtype = block.design, self.n_classes, given.coef.dtype
-        out = panels.empty(design.size * (2 if mode == panel_pass.DIAGONAL else 1), classes, dtype)
+        out: Array = panels.empty(design.size * (2 if mode == panel_pass.DIAGONAL else 1), classes, dtype)
         out[:] = 0
         by_row = panels.empty(2 * TILE_ROWS, classes, dtype)
         packed = panels.room_to_pack(len(design.numeric.centre), dtype)

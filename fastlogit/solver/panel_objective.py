@@ -77,7 +77,11 @@ class PanelObjective(Objective):
         function = partial(self.family.panel_sums, mode, given)
         result_size = self.shape.size * self.pitch // 2
         if kept is None:
-            return self.source.total(partial(function, np.empty((0, self.pitch), np.float32)), cost=self.row_cost, result_size=result_size)
+            return self.source.total(
+                partial(function, np.empty((0, self.pitch), np.float32)),
+                cost=self.row_cost,
+                result_size=result_size,
+            )
         spans = block_spans(len(kept), self.row_cost, result_size)
         return threads.fold(partial(self._with_kept, function, kept), spans, operator.iadd)
 

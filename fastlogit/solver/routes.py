@@ -1,5 +1,6 @@
 """Choosing the start and the kind of step from the shape of a problem."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ from fastlogit.solver.objective import Objective
 from fastlogit.solver.problem import MAX_HESSIAN_SIZE, Problem, Warm
 from fastlogit.solver.starts import head_start
 from fastlogit.solver.steps.classes import ClassSteps, suits_panels
-from fastlogit.solver.steps.conjugate import ConjugateSteps
+from fastlogit.solver.steps.conjugate import ConjugateSteps, ProductSteps
 from fastlogit.solver.steps.direct import DirectSteps
 from fastlogit.solver.steps.renewal import Plan
 from fastlogit.solver.stopping import SMALL_CHANGE
@@ -52,7 +53,7 @@ def by_hessian(problem: Problem, warm: Warm | None = None) -> Iterator[Iterate]:
     return iterations(steps, point)
 
 
-def product_steps(problem: Problem) -> ClassSteps | ConjugateSteps:
+def product_steps(problem: Problem) -> ProductSteps:
     return ClassSteps(problem) if suits_panels(problem) else ConjugateSteps(problem)
 
 
@@ -61,9 +62,7 @@ def by_products(problem: Problem, warm: Warm | None = None) -> Iterator[Iterate]
     steps, could_hold = product_steps(problem), can_hold_hessian(problem)
     budget = tuning.PRODUCTS_BY_HESSIAN_COST * _hessian_in_products(problem, steps.objective)
     start = warm.point.coef if warm else problem.start.ravel()
-    for iterate in iterations(steps, steps.start_at(start, far=warm is None)):
-        if could_hold and steps.products > budget:
-            break
+    iterate = steps.run_from(start, warm is None, budget if could_hold else math.inf)
     hands_over = could_hold and not iterate.converged
     iterate = steps.by_score(iterate, pinned=hands_over)
     del steps  # with its memory
@@ -121,7 +120,7 @@ def is_near_optimum(problem: Problem, coef: Array, tolerance: float) -> bool:
         step = direct.propose(objective.at(coef, mode=direct.mode()))
     else:
         steps = product_steps(problem.with_goal(max_steps=0))
-        step = steps.by_score(last(iterations(steps, steps.start_at(coef, far=False))), pinned=False).step
+        step = steps.by_score(steps.run_from(coef, far=False), pinned=False).step
     return (
         step.distance <= tolerance and objective.at(step.target, step.target - coef).max_change < SMALL_CHANGE
     )

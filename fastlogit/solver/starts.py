@@ -36,9 +36,7 @@ def _start_by_products(problem: Problem) -> Warm | None:
     goal = problem.goal._replace(max_steps=min(problem.goal.max_steps, tuning.MOST_START_STEPS))
     budget = tuning.START_PRODUCTS_BY_HESSIAN_COST * Plan.of(problem.objective, problem.sample_rows()).cost
     steps = ClassSteps(replace(problem, goal=goal))
-    for iterate in iterations(steps, steps.start_at(problem.start.ravel(), far=True)):
-        if steps.products > budget:
-            break
+    iterate = steps.run_from(problem.start.ravel(), True, budget)
     if not (iterate.converged or iterate.point.max_change < tuning.SETTLING_CHANGE):
         return None  # the rows may be separated, which the checks must see from the beginning
     iterate = steps.by_score(iterate, pinned=True)

@@ -16,7 +16,17 @@ from fastlogit.kernels.matrix.runs import Reals, store_rounded, widened
 from fastlogit.kernels.matrix.sparse import SparseRows
 from fastlogit.kernels.runtime.columns import Column, number_at
 from fastlogit.kernels.runtime.compile import helper, inline, kernel
-from fastlogit.kernels.runtime.simd import LANES, Vector, first_lanes, fma, lane_max, lane_sum, maximum, splat, where
+from fastlogit.kernels.runtime.simd import (
+    LANES,
+    Vector,
+    first_lanes,
+    fma,
+    lane_max,
+    lane_sum,
+    maximum,
+    splat,
+    where,
+)
 from fastlogit.kernels.runtime.vector_math import exp_nonpositive
 
 # What a pass adds up.
@@ -51,7 +61,9 @@ def _softmax(scores: Reals, at: int, classes: int, label: int) -> tuple[float, f
     own, pitch = np.float64(scores[at, label]), scores.shape[1]
     scores[at, label], highest, total = -math.inf, splat(-math.inf), splat(0.0)
     for k in range(0, classes, LANES):
-        highest = maximum(where(first_lanes(classes - k), widened(scores, at * pitch + k), -math.inf), highest)
+        highest = maximum(
+            where(first_lanes(classes - k), widened(scores, at * pitch + k), -math.inf), highest
+        )
     rival = lane_max(highest)
     top = max(rival, own)
     for k in range(0, pitch, LANES):

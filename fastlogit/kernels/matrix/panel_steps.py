@@ -9,7 +9,17 @@ from numpy.typing import NDArray
 from fastlogit.kernels.matrix.runs import Reals, root, store_rounded, widened
 from fastlogit.kernels.runtime.columns import Floats, Indices
 from fastlogit.kernels.runtime.compile import helper, kernel
-from fastlogit.kernels.runtime.simd import LANES, first_lanes, fma, lane_sum, load, maximum, splat, store, where
+from fastlogit.kernels.runtime.simd import (
+    LANES,
+    first_lanes,
+    fma,
+    lane_sum,
+    load,
+    maximum,
+    splat,
+    store,
+    where,
+)
 
 
 @helper
@@ -19,7 +29,9 @@ def _centre_row(panel: Reals, j: int, classes: int) -> None:
         total += widened(panel, first + k)
     mean = lane_sum(total) / classes
     for k in range(0, classes, LANES):
-        store_rounded(panel, first + k, where(first_lanes(classes - k), widened(panel, first + k) - mean, 0.0))
+        store_rounded(
+            panel, first + k, where(first_lanes(classes - k), widened(panel, first + k) - mean, 0.0)
+        )
 
 
 @kernel
@@ -81,7 +93,10 @@ def standardise(
         least = flattest if j else 1.0
         for k in range(0, pitch, LANES):
             at, in_group = j * pitch + k, groups[j] * pitch + k
-            centred, factor = widened(residual, at) - widened(means, at) * widened(residual, k), widened(scale, at)
+            centred, factor = (
+                widened(residual, at) - widened(means, at) * widened(residual, k),
+                widened(scale, at),
+            )
             value = centred * factor
             store_rounded(out, at, value)
             if groups[j]:
@@ -139,4 +154,6 @@ def centre_and_scale(
             curvature = maximum(maximum(square - mean * total, square * rounding) + ridge[j], tiny)
             store(group_sums, in_group, load(group_sums, in_group) + curvature)
             store_rounded(sums, at, mean)
-            store_rounded(squares, at, where(first_lanes((classes - k) * free[j]), 1.0 / root(curvature), 0.0))
+            store_rounded(
+                squares, at, where(first_lanes((classes - k) * free[j]), 1.0 / root(curvature), 0.0)
+            )

@@ -25,7 +25,7 @@ from fastlogit.kernels.matrix.runs import (
     zeros,
 )
 from fastlogit.kernels.matrix.sparse import SparseRows, Values
-from fastlogit.kernels.runtime.columns import item_size, prefetch, read, vector_at
+from fastlogit.kernels.runtime.columns import Flag, item_size, prefetch, read, vector_at
 from fastlogit.kernels.runtime.compile import helper, inline, kernel
 from fastlogit.kernels.runtime.simd import LANES, load
 
@@ -105,6 +105,7 @@ def add_product(a: Matrix, b: Reals, out: Reals) -> None:
 def _pack_numbers(numeric: Numeric, start: int, count: int, room: Reals) -> Matrix:
     """Centred, and by rows or by columns as the input lies."""
     address, stride, step, kind, width, _, centre = numeric
+    one: Any = np.int64(1)
     if width == len(centre) >= LANES and step == item_size(kind):
         pitch = width + -width % SHORT
         for i in range(count):
@@ -113,13 +114,13 @@ def _pack_numbers(numeric: Numeric, start: int, count: int, room: Reals) -> Matr
                 j = min(next_column, width - LANES)
                 prefetch(row + 4 * stride + j * step)
                 store_rounded(room, i * pitch + j, vector_at(row + j * step, kind) - load(centre, j))
-        return Matrix(room, count, width, pitch, np.int64(1))
+        return Matrix(room, count, width, pitch, one)
     pitch = TILE_ROWS + SHORT
     for j in range(len(centre)):
         column = column_of(numeric, j)
         for i in range(0, count, LANES):
             store_rounded(room, j * pitch + i, read(column, start + i, start + count) - centre[j])
-    return Matrix(room, count, len(centre), np.int64(1), pitch)
+    return Matrix(room, count, len(centre), one, pitch)
 
 
 @inline
@@ -137,14 +138,14 @@ def square(tile: Matrix) -> None:
 
 
 @inline
-def _add_row(source: Reals, row: int, out: Reals, place: int) -> None:
+def _add_row(source: Reals, row: Any, out: Reals, place: Any) -> None:
     pitch = out.shape[1]
     for k in range(0, pitch, SHORT):
         _add_run(out, place * pitch + k, run_at(source, row * pitch + k, zeros(out, SHORT)))
 
 
 @inline
-def _value(values: Values, entry: int, squared: bool) -> Any:
+def _value(values: Values, entry: int, squared: Flag) -> Any:
     if values is not None:
         return values[entry] * values[entry] if squared else values[entry]
     return 1.0

@@ -12,7 +12,7 @@ from numba.extending import intrinsic, models, register_model
 from numpy.typing import NDArray
 
 from fastlogit.kernels.runtime import hooks
-from fastlogit.kernels.runtime.simd import DOUBLES, I32, I64, LANES, VECTOR, call_llvm
+from fastlogit.kernels.runtime.simd import DOUBLES, I32, I64, LANES, VECTOR, as_tuple, call_llvm
 
 Run: TypeAlias = Any
 Reals: TypeAlias = NDArray[np.floating[Any]]  # contiguous, and indexed as if flat
@@ -26,9 +26,14 @@ class RunType(types.Type):
         self.dtype, self.length = dtype, length
         super().__init__(f"fastlogit.Run({dtype}, {length})")
 
+    def piece(self, length: int) -> Any:
+        return ir.VectorType(ir.FloatType() if self.dtype == types.f4 else ir.DoubleType(), length)
+
     @property
     def llvm(self) -> Any:
-        return ir.VectorType(ir.FloatType() if self.dtype == types.f4 else ir.DoubleType(), self.length)
+        """In pieces, since LLVM takes a vector apart into numbers unless its length is a power of two."""
+        length = self.length if self.length.bit_count() == 1 else SHORT
+        return ir.ArrayType(self.piece(length), self.length // length)
 
 
 register_model(RunType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.llvm))
@@ -82,10 +87,14 @@ def plus_multiple(_: Any, total: Any, factor: Any, run: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         number = context.cast(builder, arguments[1], factor, run.dtype)
-        single = builder.insert_element(ir.Constant(run.llvm, None), number, I32(0))
-        factors = builder.shuffle_vector(single, single, ir.Constant(ir.VectorType(I32, run.length), None))
-        name = f"llvm.fmuladd.v{run.length}f{run.dtype.bitwidth}"
-        return call_llvm(builder, name, run.llvm, factors, arguments[2], arguments[0])
+        piece = run.llvm.element
+        single = builder.insert_element(ir.Constant(piece, None), number, I32(0))
+        factors = builder.shuffle_vector(single, single, ir.Constant(ir.VectorType(I32, piece.count), None))
+        name, sums = f"llvm.fmuladd.v{piece.count}f{run.dtype.bitwidth}", []
+        for index in range(run.llvm.count):
+            old, added = (builder.extract_value(arguments[at], index) for at in (0, 2))
+            sums.append(call_llvm(builder, name, piece, factors, added, old))
+        return as_tuple(builder, sums)
 
     return run(total, factor, run), generate
 
@@ -97,7 +106,7 @@ def widened(_: Any, array: Any, index: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         values = builder.load(_pointer(context, builder, array, arguments, run), align=4, typ=run.llvm)
-        return builder.fpext(values, DOUBLES)
+        return builder.fpext(builder.extract_value(values, 0), DOUBLES)
 
     return VECTOR(array, types.i8), generate
 
@@ -108,7 +117,7 @@ def store_rounded(_: Any, array: Any, index: Any, vector: Any) -> Any:
     run = RunType(array.dtype, LANES)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        values = builder.fptrunc(arguments[2], run.llvm)
+        values = as_tuple(builder, [builder.fptrunc(arguments[2], run.piece(LANES))])
         builder.store(values, _pointer(context, builder, array, arguments, run), align=4)
 
     return types.void(array, types.i8, VECTOR), generate
@@ -122,3 +131,9 @@ def root(_: Any, vector: Any) -> Any:
         return call_llvm(builder, f"llvm.sqrt.v{LANES}f64", DOUBLES, arguments[0])
 
     return VECTOR(vector), generate
+
+
+@intrinsic
+def lane_at(_: Any, vector: Any, lane: Any) -> Any:
+    """One number of a `Vector`."""
+    return types.f8(vector, types.i8), lambda context, builder, _, given: builder.extract_element(*given)

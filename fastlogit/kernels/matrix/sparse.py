@@ -8,8 +8,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlogit.kernels.matrix.runs import lane_at
 from fastlogit.kernels.runtime.columns import Floats, Indices
 from fastlogit.kernels.runtime.compile import helper, inline, kernel
+from fastlogit.kernels.runtime.simd import LANES, fma, load_first, splat
 
 Unsigned: TypeAlias = NDArray[np.unsignedinteger[Any]]
 Values: TypeAlias = NDArray[np.floating[Any]] | None
@@ -63,17 +65,39 @@ def _times(values: Values, entry: int, factor: float) -> float:
 
 
 @helper
+def _add_many_scores(rows: SparseRows, start: int, count: int, pitch: int, coef: Floats, scores: Floats) -> None:
+    """With the scores in the vector lanes."""
+    outputs = coef.shape[1]
+    for i in range(count):
+        for k in range(0, outputs, 2 * LANES):
+            first, second, left = splat(0.0), splat(0.0), outputs - k
+            apart = LANES if left > LANES else 0
+            for entry in _entries(rows, start + i):
+                at, value = (np.int64(rows.columns[entry]) + 1) * outputs + k, _times(rows.values, entry, 1.0)
+                first = fma(load_first(coef, at, left), value, first)
+                second = fma(load_first(coef, at + apart, left - apart), value, second)
+            for lane in range(min(left, 2 * LANES)):
+                scores[(k + lane) * pitch + i] += lane_at(first if lane < LANES else second, lane % LANES)
+
+
+@helper
 def add_scores(rows: SparseRows, start: int, count: int, pitch: int, coef: Floats, scores: Floats) -> None:
     columns, values = rows.columns, rows.values
-    for k in range(0, coef.shape[1], 2):
-        other = min(k + 1, coef.shape[1] - 1)
-        a, b = coef[1:, k], coef[1:, other]
-        for i in range(count):
-            sum_a, sum_b = scores[k * pitch + i], scores[other * pitch + i]
+    if coef.shape[1] > 2:
+        _add_many_scores(rows, start, count, pitch, coef, scores)
+        return
+    other = coef.shape[1] - 1
+    a, b = coef[1:, 0], coef[1:, other]
+    for i in range(count):
+        sum_a, sum_b = scores[i], scores[other * pitch + i]
+        if other:
             for entry in _entries(rows, start + i):
                 sum_a += _times(values, entry, a[columns[entry]])
                 sum_b += _times(values, entry, b[columns[entry]])
-            scores[k * pitch + i], scores[other * pitch + i] = sum_a, sum_b
+        else:
+            for entry in _entries(rows, start + i):
+                sum_a += _times(values, entry, a[columns[entry]])
+        scores[other * pitch + i], scores[i] = sum_b, sum_a
 
 
 @helper

@@ -19,7 +19,7 @@ from fastlogit.solver.objective import Objective, Point
 from fastlogit.solver.panel_objective import PanelObjective
 from fastlogit.solver.penalty import Penalty
 from fastlogit.solver.problem import Problem
-from fastlogit.solver.steps.conjugate import Approximation, good_enough
+from fastlogit.solver.steps.conjugate import Approximation, ProductSteps, good_enough
 from fastlogit.solver.steps.kronecker import Kronecker
 from fastlogit.solver.steps.structure import find_structure
 from fastlogit.solver.stopping import SMALL_CHANGE
@@ -33,8 +33,10 @@ class _PanelRidge(Penalty):
         return sum(panel_steps.weighted_dot(move, self.ridge, coef) for coef in (start, end)) / 2
 
 
-class ClassSteps:
+class ClassSteps(ProductSteps):
     """Points and steps hold flat panels; `by_score` gives the usual form."""
+
+    objective: PanelObjective
 
     def __init__(self, problem: Problem) -> None:
         self._problem, self.goal = problem, problem.goal
@@ -44,10 +46,8 @@ class ClassSteps:
         self._structure = find_structure(problem.objective, problem.penalty, problem.categories)
         self._kronecker = Kronecker(self.objective, self.penalty, self._structure)
         self._drift = math.inf  # the most that any row has changed since that was taken
-        self.products = 0
 
     def start_at(self, coef: Array, far: bool) -> Point:
-        """`far` says that this is probably not near the optimum."""
         panel = self.objective.panel(self.objective.from_scores(coef))
         panel_steps.combine(panel, np.zeros(len(panel)), panel, self.objective.scores, panel)
         self.objective.rough = far and self.objective.dtype == np.float32
@@ -64,14 +64,18 @@ class ClassSteps:
                 values -= values[held or 0] * (penalty.ridge[: values.shape[1]] == 0)
         gradient = objective.to_scores(point.gradient)
         point = Point(coef.ravel(), point.loss, gradient, point.worst_margin, point.max_change)
-        return iterate._replace(point=point, step=iterate.step._replace(target=target.ravel()), penalty=penalty)
+        return iterate._replace(
+            point=point, step=iterate.step._replace(target=target.ravel()), penalty=penalty
+        )
 
     def mode(self) -> int:
         return GRADIENT
 
     def moved(self, start: Point, end: Point, fraction: float) -> None:
         self._drift += end.max_change * fraction
-        if fraction < 1 and end.max_change < SMALL_CHANGE:  # the quadratic model holds, so it was solved badly
+        if (
+            fraction < 1 and end.max_change < SMALL_CHANGE
+        ):  # the quadratic model holds, so it was solved badly
             self._give_up_float32()
 
     def propose(self, point: Point) -> Step:
@@ -116,7 +120,9 @@ class ClassSteps:
         for _ in range(tuning.MOST_PRODUCTS):
             last_size, (size, most_left) = size, kronecker.start_solving(residual, spare)
             first_size = first_size or size
-            yield Approximation(solution, squared, most_left * math.exp(self._drift), size and size / first_size)
+            yield Approximation(
+                solution, squared, most_left * math.exp(self._drift), size and size / first_size
+            )
             if not size > 0:
                 return
             kronecker.turn(spare, size / last_size, direction)
@@ -131,7 +137,9 @@ class ClassSteps:
 
 def suits_panels(problem: Problem) -> bool:
     penalty = problem.penalty
-    return problem.objective.family.panel_sums is not None and penalty.limits is None and len(penalty.free) > 0
+    return (
+        problem.objective.family.panel_sums is not None and penalty.limits is None and len(penalty.free) > 0
+    )
 
 
 def _suits_float32(objective: Objective, penalty: Penalty) -> bool:

@@ -1,9 +1,10 @@
 """Steps by conjugate gradients, for problems whose Hessian is too large or too dear to hold."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.families.tile_pass import DIAGONAL
 from fastlogit.kernels.matrix.algebra import dot
 from fastlogit.solver import tuning
-from fastlogit.solver.newton import Iterate, Step, as_start
+from fastlogit.solver.newton import Iterate, Step, as_start, iterations
 from fastlogit.solver.objective import Objective, Point
 from fastlogit.solver.penalty import Penalty
 from fastlogit.solver.problem import Problem
@@ -75,12 +76,44 @@ class HessianProducts:
             squared += size * size / curvature
 
 
-class ConjugateSteps:
+class ProductSteps(ABC):
+    """Steps that need only products with the Hessian. Their points may have a layout of their own."""
+
+    objective: Any
+    penalty: Penalty
+    goal: Goal
+    products = 0
+
+    @abstractmethod
+    def start_at(self, coef: Array, far: bool) -> Point:
+        """`far` says that this is probably not near the optimum."""
+
+    @abstractmethod
+    def mode(self) -> int: ...
+
+    @abstractmethod
+    def propose(self, point: Point) -> Step: ...
+
+    @abstractmethod
+    def moved(self, start: Point, end: Point, fraction: float) -> None: ...
+
+    def by_score(self, iterate: Iterate, pinned: bool) -> Iterate:
+        """With one score after another; see `Penalty.for_scores`."""
+        return iterate
+
+    def run_from(self, coef: Array, far: bool, most_products: float = math.inf) -> Iterate:
+        for iterate in iterations(self, self.start_at(coef, far)):
+            if self.products > most_products:
+                return iterate
+        return iterate
+
+
+class ConjugateSteps(ProductSteps):
     """For one score, or under limits."""
 
     def __init__(self, problem: Problem) -> None:
         self.objective, self.penalty, self.goal = problem.objective, problem.full_penalty(False), problem.goal
-        self._categories, self.products = problem.categories, 0
+        self._categories = problem.categories
 
     @cached_property
     def _structure(self) -> Structure:
@@ -88,9 +121,6 @@ class ConjugateSteps:
 
     def start_at(self, coef: Array, far: bool) -> Point:
         return as_start(self.objective.start_at(coef, mode=DIAGONAL))
-
-    def by_score(self, iterate: Iterate, pinned: bool) -> Iterate:
-        return iterate
 
     def mode(self) -> int:
         return DIAGONAL

@@ -34,7 +34,10 @@ class Kronecker:
     def take_at(self, coef: Array) -> None:
         objective, ridge, scores = self._objective, self._penalty.ridge, self._objective.scores
         means, scale = objective.diagonal(coef)
-        totals, self._group_curvatures = means[0].astype(float), np.zeros((self._groups.max() + 1, len(means[0])))
+        totals, self._group_curvatures = (
+            means[0].astype(float),
+            np.zeros((self._groups.max() + 1, len(means[0]))),
+        )
         panel_steps.centre_and_scale(
             self._free, ridge, self._groups, scores, self._group_curvatures, means, scale
         )
@@ -49,7 +52,10 @@ class Kronecker:
         curvature = max(float(np.median(totals[:scores])), 1e-200)
         moved = abs(math.log(curvature) - math.log(self._root_curvature))
         if self._structure.covariance is not None and moved > math.log(tuning.STALE_CURVATURE):
-            self._root, self._root_curvature = self._inverse_root(curvature * self._structure.covariance), curvature
+            self._root, self._root_curvature = (
+                self._inverse_root(curvature * self._structure.covariance),
+                curvature,
+            )
 
     def _inverse_root(self, covariance: Array) -> Array:
         spread = np.sqrt(np.maximum(covariance.diagonal(), 0) + self._penalty.ridge + 1e-200)
@@ -74,7 +80,9 @@ class Kronecker:
     def turn(self, started: Array, keep: float, direction: Array) -> None:
         """Set the direction to the solution that was `started`, plus `keep` times itself."""
         scores = self._objective.scores
-        panel_steps.turn(started, self._means, self._scale, self._groups, self._shifts, scores, keep, direction)
+        panel_steps.turn(
+            started, self._means, self._scale, self._groups, self._shifts, scores, keep, direction
+        )
 
     def _decorrelated(self, panel: Array) -> Array:
         out, root, decorrelate = np.zeros_like(panel), self._root, self._structure.decorrelate
