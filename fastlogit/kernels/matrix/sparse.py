@@ -65,7 +65,9 @@ def _times(values: Values, entry: int, factor: float) -> float:
 
 
 @helper
-def _add_many_scores(rows: SparseRows, start: int, count: int, pitch: int, coef: Floats, scores: Floats) -> None:
+def _add_many_scores(
+    rows: SparseRows, start: int, count: int, pitch: int, coef: Floats, scores: Floats
+) -> None:
     """With the scores in the vector lanes."""
     outputs = coef.shape[1]
     for i in range(count):
