@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from fastlogit.version import __version__ as __version__
 
 # Names load on first use, so that importing the package imports neither Numba nor any extra.
 _HOMES = {

@@ -4,12 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlogit.design.computed import Computed
 from fastlogit.design.design import Design, part_of
 from fastlogit.inputs.arrays import Array
-from fastlogit.inputs.features import Features
+from fastlogit.inputs.features import Features, take
 from fastlogit.inputs.levels import Coded
 from fastlogit.kernels.families.tile_pass import Targets
 from fastlogit.kernels.runtime.columns import describe
+
+_SAMPLE_RUN = 128  # rows
 
 
 class Block(NamedTuple):
@@ -25,6 +28,16 @@ class Block(NamedTuple):
             return self
         weight, offset, group = (part_of(values, span) for values in (self.weight, self.offset, self.group))
         return Block(self.design.cut(span), self.y[span], weight, offset, group, self.columns)
+
+    def computed(self, stride: int = 1) -> "Block":
+        """With a design that the kernels can read. A computed one takes each `stride`-th run of rows."""
+        if not isinstance(self.design, Computed):
+            return self
+        if stride == 1:
+            return self._replace(design=self.design.compute())
+        places = (np.arange(0, len(self.y), stride * _SAMPLE_RUN)[:, None] + np.arange(_SAMPLE_RUN)).ravel()
+        places = places[places < len(self.y)]
+        return Block(self.design.compute(places), *(take(values, places) for values in self[1:5]))
 
     def column(self, name: str) -> Any:
         """These rows of an input column."""

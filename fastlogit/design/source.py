@@ -2,18 +2,21 @@
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 from fastlogit.design.block import Block
+from fastlogit.design.computed import Computed
 from fastlogit.design.cost import BLOCK_MULTIPLE, Shape, block_spans
+from fastlogit.design.design import Design
 from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.runtime import threads
 from fastlogit.rows.parts import InMemory, Parts
 
 Result = TypeVar("Result")
 Stage: TypeAlias = Callable[[Block], Block]
+_LEAST_COMPUTED_BLOCKS, _LEAST_COMPUTED_ROWS = 4, 2048
 
 
 @dataclass(frozen=True)
@@ -23,10 +26,12 @@ class Source:
     parts: Parts
     shape: Shape
     stages: tuple[Stage, ...] = ()
+    is_computed: bool = False  # the parts' designs are `Computed`, and each block's is made before its stages
+    stride: int = 1  # of such parts, only each so many-th run of rows is made
 
     @classmethod
     def of(cls, block: Block) -> "Source":
-        return cls(InMemory(block), block.design.shape)
+        return cls(InMemory(block), block.design.shape, is_computed=isinstance(block.design, Computed))
 
     @property
     def in_memory(self) -> bool:
@@ -34,15 +39,25 @@ class Source:
 
     def then(self, stage: Stage, **shape: Any) -> "Source":
         """With one more stage, which treats each row by itself. `shape` says what it changes."""
-        return Source(self.parts, self.shape._replace(**shape), (*self.stages, stage))
+        return replace(self, shape=self.shape._replace(**shape), stages=(*self.stages, stage))
 
     def by_part(self, change: Stage, **shape: Any) -> "Source":
         """With a change to whole parts, made once if they are in memory. It must commute with the stages."""
-        return Source(self.parts.map(change), self.shape._replace(**shape), self.stages)
+        return replace(self, parts=self.parts.map(change), shape=self.shape._replace(**shape))
+
+    def sampled(self, stride: int) -> "Source":
+        """Each `stride`-th run of computed rows. Other rows are sampled by the kernel, where they lie."""
+        shape = self.shape._replace(rows=self.shape.rows // stride)
+        return replace(self, shape=shape, stride=self.stride * stride)
 
     def only_block(self) -> Block | None:
         """All the rows, if they lie in memory as one block."""
-        return _staged(self.stages, *self.parts.held) if len(self.parts.held) == 1 else None
+        if len(self.parts.held) != 1:
+            return None
+        (whole,) = self.parts.held
+        if isinstance(whole.design, Computed) and whole.design.rows > whole.design.most_rows():
+            return None
+        return _staged(self.stages, whole.computed(self.stride))
 
     def total(
         self,
@@ -56,10 +71,8 @@ class Source:
 
         Blocks start at a `multiple` of rows.
         """
-        spans = partial(
-            block_spans, cost=cost or self.shape.row_cost(), result_size=result_size, multiple=multiple
-        )
-        return self.parts.total(partial(_total_of_part, self.stages, function, add, spans), add)
+        spans = partial(_spans, cost or self.shape.row_cost(), result_size, multiple, self.stride)
+        return self.parts.total(partial(_total_of_part, self.stages, self.stride, function, add, spans), add)
 
     def moments(self) -> Array:
         """Xᵀw and (X²)ᵀw, as two rows."""
@@ -82,14 +95,27 @@ def _staged(stages: tuple[Stage, ...], block: Block) -> Block:
     return block
 
 
+def _spans(cost: float, result_size: int, multiple: int, stride: int, design: Design) -> list[slice]:
+    if not isinstance(design, Computed):
+        return block_spans(design.rows, cost, result_size, multiple)
+    # Computing a block takes many calls, so it is as long as its scratch and sharing among threads allow.
+    share = max(design.rows // (_LEAST_COMPUTED_BLOCKS * stride), _LEAST_COMPUTED_ROWS)
+    rows = min(design.most_rows(result_size), share)
+    return threads.spans(design.rows, (rows + -rows % multiple) * stride)
+
+
 def _total_of_part(
     stages: tuple[Stage, ...],
+    stride: int,
     function: Callable[[Block], Result],
     add: Callable[[Result, Result], Result],
-    spans: Callable[[int], list[slice]],
+    spans: Callable[[Design], list[slice]],
     part: Block,
 ) -> Result:
-    return threads.fold(lambda span: function(_staged(stages, part.cut(span))), spans(len(part.y)), add)
+    def of_span(span: slice) -> Result:
+        return function(_staged(stages, part.cut(span).computed(stride)))
+
+    return threads.fold(of_span, spans(part.design), add)
 
 
 def _moments(block: Block) -> Array:

@@ -43,6 +43,8 @@ def pooling_count(training: Training, columns: list[int], tried: int) -> int | N
     """A min_count above `tried` that pools the separated levels; None if they are not all rare levels."""
     spec, needed, levels_blamed = training.spec, 0.0, 0
     for name, category in spec.schema.categories.items():
+        if name not in spec.coded:
+            continue
         tally = training.survey.levels[name]
         amounts = tally.weights if training.counts else tally.rows
         levels = dict(zip(spec.coded[name], category.levels, strict=True))

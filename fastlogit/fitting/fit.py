@@ -28,7 +28,9 @@ def fit(
     covariance: str | None = "auto",
     cluster: Any = None,
     weight_kind: str = "auto",
+    transform: str | None = None,
     missing: str = "error",
+    special: Mapping[Any, Any] | None = None,
     na: str | Sequence[str] | None = None,
     min_count: int = 1,
     tol: float | None = None,
@@ -43,7 +45,8 @@ def fit(
         X: An array, a sparse matrix, a data frame, a CSV or Parquet path or glob, a Dask collection,
             or a callable that returns an iterator of batches.
         y: Two labels, three or more, or proportions with their trials in `sample_weight`. Like
-            `sample_weight`, `offset` and `cluster`, it may name a column of X.
+            `sample_weight`, `offset` and `cluster`, it may name a column of X. Or a formula, such as
+            "default ~ spline(balance) * student + log(income)".
         features: The columns to use; by default all the others.
         exclude: Columns to leave out.
         categorical: Further columns to take as categories, or a dict of their levels in order.
@@ -64,7 +67,10 @@ def fit(
         cluster: Groups of dependent rows, for clustered standard errors.
         weight_kind: "counts" or "sampling". Whole weights need it for errors and tests; under "auto",
             fractions are sampling weights, and the trials of proportions are counts.
-        missing: "error", or "drop" to leave out rows with a missing value.
+        transform: "spline", "bins" or "woe", to use that term for every column that it suits.
+        missing: "error"; "drop" to leave out rows with a missing value; or "indicator" to give a number its
+            mean and a term that marks the gap, and a category a level "(missing)".
+        special: Codes that are not amounts, by column, such as `{"util": [-999]}`. Each gets a term.
         na: The texts that mean "missing", such as "?". The model keeps them for scoring.
         min_count: Levels with fewer rows are pooled as "(other)".
         tol: How far from the optimum a large fit may stop, in standard errors.
@@ -88,7 +94,9 @@ def fit(
         class_weight=class_weight,
         fit_intercept=fit_intercept,
         weight_kind=weight_kind,
+        transform=transform,
         missing=missing,
+        special=special,
         na=na,
         min_count=min_count,
     )

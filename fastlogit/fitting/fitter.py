@@ -159,9 +159,9 @@ class Fitter:
             baseline,
             max(min(totals) / sum(totals), 1e-30),
             training.spec.centres,
-            training.spec.by_column(survey.precision),
+            training.spec.precision(survey.precision),
             list(training.spec.coded.values()),
-            survey.one_signed,
+            survey.one_signed and not training.spec.scattered,
         )
         self._last_problem = alpha, problem
         return problem

@@ -32,6 +32,7 @@ def data_fields(training: Training, problem: Problem) -> dict[str, Any]:
         "weight_kind": training.weight_kind,
         "class_weighted": training.class_weights is not None,
         "has_offset": survey.has_offset,
+        "target": training.target,
         "offset_column": training.offset_column,
         "n_clusters": None if training.clusters is None else len(training.clusters),
     }

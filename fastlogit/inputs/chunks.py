@@ -34,7 +34,9 @@ class Chunks:
             if stop <= self.edges[chunk + 1]:
                 return self.arrays[chunk][start - self.edges[chunk] : stop - self.edges[chunk] : step]
             if step == 1:
-                return np.asarray(self)[rows]
+                pieces = zip(self.arrays[chunk:], self.edges[chunk:].tolist(), strict=False)
+                own = [array[max(start - at, 0) : stop - at] for array, at in pieces if at < stop]
+                return np.concatenate(own, dtype=self.dtype)
             rows = np.arange(start, stop, step)
         if len(rows) > LEAST_CHUNK_ROWS:
             return np.asarray(self)[rows]

@@ -1,6 +1,6 @@
 """Finding missing and infinite values, once something has shown that there are some."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -25,8 +25,16 @@ def column_place(name: str) -> str:
     return f"column {name!r} of X"
 
 
-def _bad_rows(features: Features, others: Mapping[str, Any]) -> Iterator[tuple[str, str, Array]]:
-    """A place, what is wrong there, and the rows in which it is."""
+def _bad_rows(
+    features: Features, others: Mapping[str, Any], gapped: Container[str]
+) -> Iterator[tuple[str, str, Array]]:
+    """A place, what is wrong there, and the rows in which it is. Columns in `gapped` may have gaps."""
+    names = (features.names or features.by_name()) if gapped else ()
+    excused = {(column_place(name), "missing") for name in names if name in gapped}
+    return (found for found in _all_bad_rows(features, others) if found[:2] not in excused)
+
+
+def _all_bad_rows(features: Features, others: Mapping[str, Any]) -> Iterator[tuple[str, str, Array]]:
     tests = (("missing", np.isnan), ("infinite", np.isinf))
     columns = {column_place(name): values for name, values in (features.columns or {}).items()}
     for place, values in (columns | dict(others)).items():
@@ -56,9 +64,11 @@ def _bad_entries(features: Features, test: Any) -> Iterator[tuple[Array, Array]]
                 yield rows + span.start, numbers
 
 
-def find_faults(features: Features, others: Mapping[str, Any], first_row: int = 0) -> Faults:
+def find_faults(
+    features: Features, others: Mapping[str, Any], first_row: int = 0, gapped: Container[str] = ()
+) -> Faults:
     faults: Faults = {}
-    for place, what, rows in _bad_rows(features, others):
+    for place, what, rows in _bad_rows(features, others, gapped):
         if len(rows):
             merge_faults(faults, {(place, what): Fault(len(rows), first_row + int(rows[0]))})
     return faults
@@ -72,10 +82,10 @@ def merge_faults(faults: Faults, later: Faults) -> Faults:
     return faults
 
 
-def drop_mask(features: Features, others: Mapping[str, Any]) -> Array:
+def drop_mask(features: Features, others: Mapping[str, Any], gapped: Container[str] = ()) -> Array:
     """The rows with a missing value."""
     mask = np.zeros(features.rows, bool)
-    for _, what, rows in _bad_rows(features, others):
+    for _, what, rows in _bad_rows(features, others, gapped):
         mask[rows] |= what == "missing"
     return mask
 
@@ -110,6 +120,6 @@ def has_missing_level(features: Features) -> bool:
     )
 
 
-def check_complete(features: Features, **others: Any) -> None:
-    if faults := find_faults(features, others):
+def check_complete(features: Features, gapped: Container[str] = (), **others: Any) -> None:
+    if faults := find_faults(features, others, gapped=gapped):
         raise fault_error(faults, can_drop=False)

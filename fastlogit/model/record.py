@@ -57,6 +57,7 @@ class Record:
     standardize: bool = False  # the penalty was on coefficients per standard deviation
     supported_df: Array | None = None  # by term, for sandwich errors that may rest on few clusters or rows
     unmeasured_terms: tuple[str, ...] = ()  # their sandwich is zero, or nearly, by construction
+    target: str | None = None  # the name of y's column, if it had one
 
     def __post_init__(self) -> None:
         for array in (self.centred_coef, self.spread, self.history, self.supported_df):

@@ -14,6 +14,7 @@ from fastlogit.kernels.matrix.passes import IDENTITY, SOFTMAX
 from fastlogit.kernels.runtime import threads
 from fastlogit.kernels.runtime.threads import SPAN_ROWS
 from fastlogit.model.record import Record
+from fastlogit.terms.domains import Domains
 from fastlogit.terms.unseen import replace_unseen
 
 UNSEEN = ("error", "baseline", "other")
@@ -27,7 +28,7 @@ def read_rows(model: Record, X: Any, offset: Any) -> tuple[Features, Array | Non
         features = model.spec.schema.read(X)
         offset = _read_offset(model, X, offset, features.rows)
     if model.spec.schema.categories and has_missing_level(features):
-        check_complete(features)
+        check_complete(features, model.spec.schema.gapped)
     return features, offset
 
 
@@ -64,7 +65,9 @@ def _score(model: Record, coef: Array, link: int, unseen: str, X: Any, offset: A
         features = replace_unseen(model.spec.schema, features, choice(unseen, "unseen", UNSEEN))
     out, finite = model.spec.times(features, coef, offset, link)
     if not finite:
-        check_complete(features, offset=offset)
+        check_complete(features, model.spec.schema.gapped, offset=offset)
+        if model.spec.is_computed:
+            Domains.of(model.spec.terms).check(model.spec.columns_of(features), features.rows)
         raise InputError("X has values so large that the log-odds overflow. Check its units.")
     return out[:, 0] if out.shape[1] == 1 else out
 

@@ -17,8 +17,10 @@ from fastlogit.model.covariance import Covariance, DenseCovariance, FactoredCova
 from fastlogit.model.record import Record
 from fastlogit.output import replacing
 from fastlogit.terms.category import POOLED, Category
+from fastlogit.terms.kinds import term_from_json
 from fastlogit.terms.schema import Schema
-from fastlogit.terms.spec import KINDS, ModelSpec
+from fastlogit.terms.spec import ModelSpec
+from fastlogit.version import __version__
 
 FORMAT = "fastlogit model"
 VERSION = 2
@@ -28,6 +30,9 @@ MAX_FILE_BYTES = 1 << 30
 _SINCE_VERSION_2: dict[str, Any] = {
     "terms": None,
     "na": [],
+    "gapped": [],
+    "target": None,
+    "library_version": "0.1.0",
     "standardize": False,
     "supported_df": None,
     "unmeasured": [],
@@ -57,6 +62,7 @@ _PLAIN: dict[str, tuple[type, ...]] = {
     "covariance_kind": (str, NoneType),
     "covariance_note": (str,),
     "n_clusters": (int, NoneType),
+    "target": (str, NoneType),
 }
 
 
@@ -74,6 +80,8 @@ def write(model: Record, path: str | os.PathLike[str]) -> None:
         if spec.chosen is None and schema.names is None
         else [term.to_json() for term in spec.terms],
         "na": list(schema.na),
+        "gapped": sorted(schema.gapped),
+        "library_version": __version__,
         "centre": spec.centre.tolist(),
         "centred_coef": model.centred_coef.tolist(),
         "spread": model.spread.tolist(),
@@ -168,17 +176,19 @@ def _schema(body: dict[str, Any]) -> Schema:
     _expect(array_width is None or (type(array_width) is int and names is not None), "array_width")
     _expect(type(body["na"]) is list and all(type(mark) is str for mark in body["na"]), "na")
     categories = {name: Category(name, own, pooled.get(name, [])) for name, own in levels.items()}
-    return Schema(width, names, categories, array_width, tuple(body["na"]))
+    gapped = frozenset(_distinct(body["gapped"], (str,), "gapped"))
+    schema = Schema(width, names, categories, array_width, tuple(body["na"]), gapped)
+    _expect(not gapped or gapped <= set(schema.features), "gapped")
+    return schema
 
 
 def _spec(body: dict[str, Any]) -> ModelSpec:
     spec = ModelSpec(_schema(body), np.zeros(0), body["intercept"])
     if body["terms"] is not None:
-        terms = [KINDS[entry["kind"]].from_json(entry, spec.schema) for entry in body["terms"]]
+        terms = [term_from_json(entry, spec.schema) for entry in body["terms"]]
         _distinct([term.name for term in terms], (str,), "terms")
         spec = spec if terms == spec.terms else replace(spec, chosen=terms)
-    sparse = spec.schema.names is None and body["centre"] == []
-    _expect(spec.schema.names is not None or spec.is_matrix, "terms")
+    sparse = spec.schema.names is None and spec.is_matrix and body["centre"] == []
     return spec if sparse else replace(spec, centre=_floats(body["centre"], "centre", spec.n_numeric))
 
 
@@ -186,6 +196,7 @@ def _fields(body: dict[str, Any]) -> dict[str, Any]:
     """Check everything that scoring relies on: the kernels check nothing."""
     for name, kinds in _PLAIN.items():
         _expect(type(body[name]) in kinds, name)
+    _expect(type(body["library_version"]) is str, "library_version")
     labels = _distinct(body["classes"], _LABEL, "classes")
     binary = len(labels) == 2
     _expect(len(labels) >= 2 and body["pos_label"] in (labels if binary else [None]), "classes")

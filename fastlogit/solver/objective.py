@@ -84,6 +84,8 @@ class Objective:
 
     def sampled(self, stride: int) -> "Objective":
         """An estimate of this loss from each `stride`-th run of rows."""
+        if stride > 1 and self.source.is_computed:
+            return Objective(self.source.sampled(stride), self.family, None, self.scale * stride)
         return (
             self
             if stride == 1

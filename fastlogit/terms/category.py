@@ -1,8 +1,8 @@
 """A column of levels: a design column for each, with the rare ones pooled."""
 
 import operator
-from collections.abc import Generator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Generator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,8 @@ import numpy as np
 from fastlogit.design.block import Block
 from fastlogit.errors import InputError, listing
 from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.features import Features
+from fastlogit.inputs.levels import Coded
 from fastlogit.inputs.matching import Spellings
 from fastlogit.inputs.tally import Tally
 from fastlogit.terms.term import CodedTerm, Columns, Learning, Question
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
 MAX_LEVELS = 100_000
 POOLED = "(other)"
+MISSING = "(missing)"
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,11 @@ class Category(CodedTerm):
     @property
     def known_values(self) -> list[Any]:
         """Those that the fit saw."""
-        return [*self.levels[:-1], *self.pooled] if self.pooled else self.levels
+        return (
+            [*(level for level in self.levels if level != POOLED), *self.pooled]
+            if self.pooled
+            else self.levels
+        )
 
     @cached_property
     def _places(self) -> dict[Any, int]:
@@ -86,17 +93,20 @@ class CategoryRequest:
     order: Sequence[Any] | None
     min_count: int
     weight_kind: str | None
+    baseline: Any = None
 
     @property
     def uses_outcome(self) -> bool:
         return self.min_count > 1
 
     def learn(self) -> Learning:
-        levels = self._ordered_levels()
+        levels = self._ordered_levels() + [MISSING] * (self.tally.weights.get(MISSING, 0) > 0)
         rare = (yield from self._levels_to_pool(levels)) if self.min_count > 1 else []
         if rare:
             gone = {*rare, POOLED}
             levels = [level for level in levels if level not in gone] + [POOLED]
+        if self.baseline is not None:
+            levels.sort(key=partial(operator.ne, self._baseline_among(levels, rare)))
         if len(levels) > MAX_LEVELS:
             raise InputError(
                 f"Column {self.name!r} has {len(levels):,} levels, and the limit is {MAX_LEVELS:,}. "
@@ -108,9 +118,19 @@ class CategoryRequest:
             )
         return Category(self.name, levels, rare)
 
+    def _baseline_among(self, levels: list[Any], rare: list[Any]) -> Any:
+        found = self.baseline if self.baseline in levels else Spellings(self.name, levels).find(self.baseline)
+        if found is None:
+            raise InputError(
+                f"The baseline {self.baseline!r} is not a level of column {self.name!r}, which has "
+                f"{listing(levels)}{' after pooling' * bool(rare)}. Choose one of those."
+            )
+        return found
+
     def _ordered_levels(self) -> list[Any]:
-        """Baseline first. Levels without rows are left out."""
-        name, order, levels = self.name, self.order, self.tally.present()
+        """Baseline first. Levels without rows are left out, and so is that of the missing values."""
+        observed = {level: weight for level, weight in self.tally.weights.items() if level != MISSING}
+        name, order, levels = self.name, self.order, replace(self.tally, weights=observed).present()
         if order is None:
             return levels
         places = {level: place for place, level in enumerate(order)}
@@ -149,6 +169,16 @@ class CategoryRequest:
                 common = (level for level in levels[::-1] if amounts[level] >= self.min_count)
                 rare.append(min(common, key=amounts.__getitem__))
         return rare
+
+
+def with_missing_levels(features: Features, gapped: Container[str]) -> Features:
+    """In those categories, the missing values become a level."""
+    renamed = {
+        name: column.renamed([MISSING if level is None else level for level in column.levels], name)
+        for name, column in (features.columns or {}).items()
+        if isinstance(column, Coded) and name in gapped and None in column.levels
+    }
+    return features._replace(columns={**features.by_name(), **renamed}) if renamed else features
 
 
 def _classes_among(name: str, levels: set[Any], block: Block) -> set[float]:

@@ -1,33 +1,31 @@
 """Learning terms side by side, so that their questions share each read of the rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 from fastlogit.design.block import Block
 from fastlogit.design.source import Source
-from fastlogit.terms.term import Question, Request, Term
+from fastlogit.terms.term import Question, Request
 
-_QUESTION_COST = 10  # cycles for each row
+_ROW_COST = 16  # however many questions there are: a summary may be large, so blocks must stay long
 
 
-def learn_terms(requests: Sequence[Request], rows: Source) -> dict[str, Term]:
-    """By name, in the order of the requests. The blocks of `rows` hold their input columns."""
-    learners = {request.name: request.learn() for request in requests}
-    answers: dict[str, Any] = dict.fromkeys(learners)
-    terms: dict[str, Term] = {}
+def learn_terms(requests: Mapping[Any, Request], rows: Source) -> dict[Any, Any]:
+    """What each request learns, under its key. The blocks of `rows` hold their input columns."""
+    learners = {key: request.learn() for key, request in requests.items()}
+    answers: dict[Any, Any] = dict.fromkeys(learners)
+    learned = {}
     while True:
         questions = {}
-        for name, answer in answers.items():
+        for key, answer in answers.items():
             try:
-                questions[name] = learners[name].send(answer)
+                questions[key] = learners[key].send(answer)
             except StopIteration as done:
-                terms[name] = done.value
+                learned[key] = done.value
         if not questions:
-            return {name: terms[name] for name in learners}
-        answers = rows.total(
-            partial(_summarise, questions), partial(_merge, questions), _QUESTION_COST * len(questions)
-        )
+            return {key: learned[key] for key in learners}
+        answers = rows.total(partial(_summarise, questions), partial(_merge, questions), _ROW_COST)
 
 
 def _summarise(questions: dict[str, Question], block: Block) -> dict[str, Any]:

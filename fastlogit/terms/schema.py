@@ -11,7 +11,7 @@ from fastlogit.errors import InputError, listing
 from fastlogit.inputs.arrays import as_numbers, comes_from
 from fastlogit.inputs.features import ColumnRules, Features, as_frame, read_features
 from fastlogit.inputs.marks import without_marks
-from fastlogit.terms.category import Category
+from fastlogit.terms.category import Category, with_missing_levels
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Schema:
     categories: Mapping[str, Category] = field(default_factory=dict)  # the other columns hold numbers
     array_width: int | None = None  # of the array that the named columns were picked from
     na: tuple[str, ...] = ()  # the texts that mean "missing"
+    gapped: frozenset[str] = frozenset()  # the columns whose terms take missing values
 
     @cached_property
     def features(self) -> list[str]:
@@ -41,6 +42,10 @@ class Schema:
 
     def read(self, X: Any) -> Features:
         """New rows: a frame by its column names, an array by position."""
+        features = self._read(X)
+        return with_missing_levels(features, self.gapped) if self.gapped else features
+
+    def _read(self, X: Any) -> Features:
         if type(X) is np.ndarray and self.names is None and X.shape[1:] == (self.width,):
             matrix = as_numbers(X, "X")
             return Features(len(X), without_marks(matrix, self.na) if self.na else matrix)

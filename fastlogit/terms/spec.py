@@ -8,6 +8,8 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from fastlogit.design.block import Block
+from fastlogit.design.computed import Computed, Plan
+from fastlogit.design.cost import Shape
 from fastlogit.design.design import Design, design_of, part_of
 from fastlogit.design.source import Source
 from fastlogit.inputs.arrays import Array
@@ -15,18 +17,18 @@ from fastlogit.inputs.chunks import LEAST_CHUNK_ROWS, common_spans
 from fastlogit.inputs.features import Features
 from fastlogit.kernels.runtime import threads
 from fastlogit.rows.parts import InMemory
-from fastlogit.terms.category import Category
+from fastlogit.terms.encoding import Encoder
 from fastlogit.terms.number import Number
 from fastlogit.terms.schema import Schema
-from fastlogit.terms.term import CodedTerm, NumericTerm, Term
+from fastlogit.terms.term import CodedTerm, Columns, NumericTerm, ScatteredTerm, Term
 
-KINDS: dict[str, type[Term]] = {kind.kind: kind for kind in (Number, Category)}
 INTERCEPT = 0  # its design column
+_COMPUTED_PRECISION = 7e-15
 
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """A design has the intercept's column, then those of the coded terms, then those of the numeric ones.
+    """A design has the intercept's column, then those of the coded, the scattered and the numeric terms.
 
     The intercept and the baselines have columns even if they are not fitted, and their coefficients then stay
     zero. Users see the fitted ones, in the order of the terms.
@@ -57,13 +59,22 @@ class ModelSpec:
         return [term for term in self.terms if isinstance(term, NumericTerm)]
 
     @cached_property
+    def _scattered_terms(self) -> list[ScatteredTerm]:
+        return [term for term in self.chosen or () if isinstance(term, ScatteredTerm)]
+
+    @cached_property
+    def is_computed(self) -> bool:
+        """Whether some numbers of the design are not input columns."""
+        return any(type(term) is not Number and not isinstance(term, CodedTerm) for term in self.chosen or ())
+
+    @cached_property
     def n_numeric(self) -> int:
         return self.schema.width if self.is_matrix else sum(term.width for term in self._numeric_terms)
 
     @cached_property
     def size(self) -> int:
         """The number of design columns."""
-        return 1 + sum(term.width for term in self._coded_terms) + self.n_numeric
+        return 1 + sum(term.width for term in [*self._coded_terms, *self._scattered_terms]) + self.n_numeric
 
     @cached_property
     def coded(self) -> dict[str, range]:
@@ -71,13 +82,17 @@ class ModelSpec:
         return _ranges(self._coded_terms, 1)
 
     @cached_property
+    def scattered(self) -> dict[str, range]:
+        """The design columns of each scattered term."""
+        return _ranges(self._scattered_terms, 1 + sum(term.width for term in self._coded_terms))
+
+    @cached_property
     def fitted_of(self) -> dict[str, range]:
         """The fitted design columns of each term."""
         # As in R, the first coded term takes a missing intercept's place, and so has no baseline.
-        fitted = {
-            name: columns[self.intercept or columns.start > 1 :] for name, columns in self.coded.items()
-        }
-        fitted |= _ranges(self._numeric_terms, self.size - self.n_numeric)
+        whole = not self.intercept and any(term.may_replace_intercept for term in self._coded_terms[:1])
+        fitted = {name: columns[not whole or columns.start > 1 :] for name, columns in self.coded.items()}
+        fitted |= self.scattered | _ranges(self._numeric_terms, self.size - self.n_numeric)
         return {term.name: fitted[term.name] for term in self.terms}
 
     @cached_property
@@ -109,14 +124,30 @@ class ModelSpec:
         """The name of each design column."""
         if self.is_matrix:
             return ["intercept", *self.schema.features]
-        return [
-            "intercept",
-            *(label for term in [*self._coded_terms, *self._numeric_terms] for label in term.labels),
-        ]
+        terms = [*self._coded_terms, *self._scattered_terms, *self._numeric_terms]
+        return ["intercept", *(label for term in terms for label in term.labels)]
 
     @property
     def fitted_labels(self) -> list[str]:
         return [self.labels[column] for column in self.fitted.tolist()]
+
+    def shape(self, rows: int) -> Shape:
+        entries = len(self.coded) + sum(term.entries_in_row for term in self._scattered_terms)
+        return Shape(rows, self.size, self.n_numeric, float(entries))
+
+    def precision(self, of_inputs: Array | float) -> Array:
+        """Each design column's relative rounding error, from those of the input columns that hold numbers."""
+        if self.chosen is None:
+            return self.by_column(of_inputs)
+        names = [name for name in self.schema.features if name in self.schema.numbers]
+        known, errors = (
+            dict(zip(names, np.broadcast_to(of_inputs, len(names)), strict=True)),
+            np.zeros(self.size),
+        )
+        for term in [*self._scattered_terms, *self._numeric_terms]:
+            own = [known.get(name, 0.0) for name in term.inputs]
+            errors[self.fitted_of[term.name]] = max(_COMPUTED_PRECISION * (type(term) is not Number), *own)
+        return errors
 
     def by_column(self, numeric: Array | float) -> Array:
         """A value for each design column, from those of the numeric ones; zero for the others."""
@@ -137,9 +168,11 @@ class ModelSpec:
 
     def design(self, features: Features, refuse_unseen: bool = False) -> Design:
         """Of all the rows, for which chunked columns are joined."""
-        if features.sparse is not None and not self.centre.any():
+        if self.is_computed:
+            return self._computed(features, refuse_unseen)
+        if self.chosen is None and features.sparse is not None and not self.centre.any():
             return design_of(features.rows, np.zeros(0), sparse=features.sparse)
-        if features.columns is not None:
+        if features.columns is not None or self.chosen is not None:
             return self._designs(features, [slice(0, features.rows)], refuse_unseen)[0]
         # Only dense columns can be centred.
         matrix = features.matrix if features.sparse is None else features.sparse.to_scipy().toarray()
@@ -147,7 +180,7 @@ class ModelSpec:
 
     def designs(self, features: Features, refuse_unseen: bool = False) -> list[tuple[slice, Design]]:
         """Runs of rows that can be read in place, with the design of each."""
-        if features.columns is not None:
+        if features.columns is not None and not self.is_computed:
             # Each run has a Hessian or a table of levels of its own, which its rows must outweigh.
             least_rows = max(LEAST_CHUNK_ROWS, min(self.size, 4096) ** 2 // 64)
             if spans := common_spans(features.columns.values(), least_rows):
@@ -158,17 +191,49 @@ class ModelSpec:
         """A copy: an unpickled centre may be read-only, for which the kernels would compile again."""
         return self.centre.copy() if len(self.centre) else np.zeros(self.n_numeric)
 
-    def _designs(self, features: Features, spans: list[slice], refuse_unseen: bool) -> list[Design]:
-        columns = dict(zip(self.schema.features, features.by_name().values(), strict=True))
-        numbers = [values for term in self._numeric_terms for values in term.values(columns)]
+    def columns_of(self, features: Features) -> Columns:
+        """The input columns under the schema's names."""
+        if features.sparse is not None:
+            features = Features(features.rows, features.sparse.to_scipy().toarray())
+        return dict(zip(self.schema.features, features.by_name().values(), strict=True))
+
+    def _categories(self, columns: Columns, refuse_unseen: bool) -> list[tuple[Array, Array]]:
+        """Each coded term's codes, and the table from them to design columns."""
         coded = [term.codes(columns, refuse_unseen) for term in self._coded_terms]
-        tables = [table + own.start for (_, table), own in zip(coded, self.coded.values(), strict=True)]
+        return [
+            (codes, table + own.start) for (codes, table), own in zip(coded, self.coded.values(), strict=True)
+        ]
+
+    def _computed(self, features: Features, refuse_unseen: bool) -> Computed:
+        columns = self.columns_of(features)
+        inputs = {
+            name: columns[name]
+            for term in [*self._scattered_terms, *self._numeric_terms]
+            for name in term.inputs
+        }
+        for name, category in self.schema.categories.items():
+            if refuse_unseen and name in inputs:
+                category.codes(columns, refuse_unseen)
+        encoder = Encoder(
+            inputs,
+            self._categories(columns, refuse_unseen),
+            [(term, self.scattered[term.name].start) for term in self._scattered_terms],
+            self._numeric_terms,
+            self.size - self.n_numeric - 1,
+            self._own_centre(),
+        )
+        return Computed.of(Plan(encoder.design, self.shape(features.rows)))
+
+    def _designs(self, features: Features, spans: list[slice], refuse_unseen: bool) -> list[Design]:
+        columns = self.columns_of(features)
+        numbers = [columns[term.name] for term in self._numeric_terms]
+        categories = self._categories(columns, refuse_unseen)
         return [
             design_of(
                 span.stop - span.start,
                 self._own_centre(),
                 numbers=[values[span] for values in numbers],
-                categories=[(codes[span], table) for (codes, _), table in zip(coded, tables, strict=True)],
+                categories=[(codes[span], table) for codes, table in categories],
                 levels=self.size - self.n_numeric - 1,
             )
             for span in spans
@@ -176,15 +241,14 @@ class ModelSpec:
 
     def encoded(self, rows: Source, sparse_entries: int | None) -> Source:
         """The rows, whose blocks hold input columns, with their designs."""
-        numeric, scattered = self.n_numeric, float(len(self.coded))
+        shape, computed = self.shape(rows.shape.rows), self.is_computed
         if sparse_entries is not None:
-            numeric, scattered = 0, sparse_entries / rows.shape.rows
-        shape = rows.shape._replace(size=self.size, numeric=numeric, scattered=scattered)
+            shape = shape._replace(numeric=0, scattered=sparse_entries / shape.rows)
         if len(rows.parts.held) != 1:
-            return Source(rows.parts.map(self._encoded), shape, rows.stages)
+            return Source(rows.parts.map(self._encoded), shape, rows.stages, computed)
         (whole,) = rows.parts.held
         blocks = [whole.cut(span).with_design(design) for span, design in self.designs(whole.columns)]
-        return Source(InMemory(*blocks), shape, rows.stages)
+        return Source(InMemory(*blocks), shape, rows.stages, computed)
 
     def _encoded(self, block: Block) -> Block:
         if block.columns is None or not len(block.y):  # an empty part's columns may be of any type
@@ -193,12 +257,12 @@ class ModelSpec:
 
     def times(self, features: Features, coef: Array, offset: Array | None, link: int) -> tuple[Array, bool]:
         """`Design.times` of new rows, and whether all their scores are finite."""
-        if features.sparse is not None and self.centre.any():
+        if features.sparse is not None and self.chosen is None and self.centre.any():
             coef = coef.copy()
             coef[:, INTERCEPT] -= np.einsum("kj,j->k", coef, self.centres)
             return replace(self, centre=self.centre[:0]).times(features, coef, offset, link)
         out = np.empty((features.rows, len(coef)))
-        if features.columns is None:
+        if features.columns is None and self.chosen is None:
             return out, self.design(features).times_on_pool(out, coef, offset, link)
 
         def fill(run: tuple[slice, Design]) -> bool:

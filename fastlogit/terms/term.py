@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeAlias
 
+import numpy as np
+
 from fastlogit.design.block import Block
 from fastlogit.inputs.arrays import Array
 
@@ -43,16 +45,38 @@ class Term(ABC):
 
 class NumericTerm(Term):
     @abstractmethod
-    def values(self, columns: Columns) -> list[Array]:
-        """Its columns."""
+    def fill(self, columns: Columns, out: Array) -> None:
+        """Write its columns for a block of rows, each as a row of `out`, which is contiguous."""
+
+    def computed(self, columns: Columns, rows: int) -> Array:
+        self.fill(columns, out := np.empty((self.width, rows)))
+        return out
+
+
+class ScatteredTerm(Term):
+    """Each row has values in a few of its many columns."""
+
+    @property
+    @abstractmethod
+    def entries_in_row(self) -> int: ...
+
+    @abstractmethod
+    def entries(self, columns: Columns, rows: int) -> tuple[Array, Array]:
+        """For a block, the columns and the values: (entries, rows), with the columns rising."""
 
 
 class CodedTerm(Term):
     """Each row has a 1 in just one of its columns. The first is the baseline."""
 
+    may_replace_intercept: ClassVar[bool] = True
+
     @abstractmethod
     def codes(self, columns: Columns, refuse_unseen: bool) -> tuple[Array, Array]:
         """A code for each row, and the table from codes to its columns."""
+
+
+class NotLearnable(Exception):
+    """A column has missing or infinite values. Whoever holds the rows says where."""
 
 
 class Question(NamedTuple):
@@ -75,5 +99,5 @@ class Request(Protocol):
     def uses_outcome(self) -> bool:
         """If so, it is learned again in each fold."""
 
-    def learn(self) -> Learning:
+    def learn(self) -> Generator[Question, Any, Any]:
         """Yields each question, is sent its answer, and returns the term."""

@@ -1,7 +1,7 @@
 """One part of the training data, read and checked, before the parts have agreed on levels and classes."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Container
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -34,6 +34,8 @@ from fastlogit.inputs.missing import Faults, drop_mask, find_faults, has_missing
 from fastlogit.inputs.notes import Notes
 from fastlogit.inputs.row_numbers import may_number_rows, numbering_of
 from fastlogit.rows.parts import Part
+from fastlogit.terms.category import with_missing_levels
+from fastlogit.terms.domains import Domains
 
 
 class Batch(NamedTuple):
@@ -46,12 +48,13 @@ class Batch(NamedTuple):
     notes: Notes
     first_row: int = 0
     dropped: int = 0
+    gapped: Container[str] = ()  # the columns that may have missing values
 
     def named_columns(self) -> dict[str, Any]:
         return {"y": self.y, "sample_weight": self.weight, "offset": self.offset, "cluster": self.cluster}
 
     def faults(self) -> Faults:
-        return find_faults(self.features, self.named_columns(), self.first_row)
+        return find_faults(self.features, self.named_columns(), self.first_row, self.gapped)
 
 
 class Reading(NamedTuple):
@@ -62,6 +65,9 @@ class Reading(NamedTuple):
     rules: ColumnRules
     drop_missing: bool
     labels_only: bool  # y is not to be taken for proportions
+    gapped: Container[str] = ()
+    wanted: Collection[str] = ()  # features whatever else they are, since a formula names them
+    domains: Domains | None = None  # given if there may be terms to compute
 
 
 def read_batch(reading: Reading, raw: Part) -> Batch:
@@ -75,16 +81,17 @@ def read_batch(reading: Reading, raw: Part) -> Batch:
             f"{role}={name!r} names a column, but X has no column names. Pass the values instead."
         )
     if frame is not None:
+        frame.may_be_sparse &= reading.domains is None
         given |= {role: frame[name] for role, name in named.items()}
         if names is None:
             taken = {
                 name for role, name in named.items() if role != "cluster" or name not in rules.categorical
-            }
+            }.difference(reading.wanted)
             names = [name for name in frame.names if name not in taken and name not in reading.exclude]
             notes.numberings = {
                 name: numbering_of(frame[name], name)
                 for name in filter(may_number_rows, names)
-                if frame.rows and name not in rules.categorical
+                if frame.rows and name not in rules.categorical and name not in reading.wanted
             }
         if reading.features is None and _is_own_column(raw.y, frame, names):
             raise InputError(
@@ -94,6 +101,8 @@ def read_batch(reading: Reading, raw: Part) -> Batch:
         if named.get("y") in names:
             raise InputError(f"The target {named['y']!r} is also in features={listing(names)}. Take it out.")
     features = read_features(frame or raw.X, names, rules, notes, reading.exclude)
+    if reading.gapped:
+        features = with_missing_levels(features, reading.gapped)
     y, y_summary = _read_marked_target(given["y"], reading, notes)
     weight, offset = (
         without_marks(as_row_values(given[role], role, features.rows), rules.na)
@@ -101,16 +110,30 @@ def read_batch(reading: Reading, raw: Part) -> Batch:
     )
     cluster = None if given["cluster"] is None else factorize(given["cluster"], "cluster", allow_missing=True)
     batch = Batch(
-        features, y, weight, offset, without_marks(cluster, rules.na), y_summary, notes, raw.first_row
+        features,
+        y,
+        weight,
+        offset,
+        without_marks(cluster, rules.na),
+        y_summary,
+        notes,
+        raw.first_row,
+        0,
+        reading.gapped,
     )
     lengths = {role: v.codes if isinstance(v, Coded) else v for role, v in batch.named_columns().items()}
     check_lengths(X=range(features.rows), **lengths)
-    if reading.drop_missing and (dropped := drop_mask(features, batch.named_columns())).any():
+    dropped = drop_mask(features, batch.named_columns(), reading.gapped) if reading.drop_missing else None
+    if reading.domains and reading.domains.expressions:
+        reading.domains.check(features.by_name(), features.rows, raw.first_row, dropped)
+    if dropped is not None and dropped.any():
         kept = np.flatnonzero(~dropped)
         y, weight, offset, cluster = (take(values, kept) for values in batch.named_columns().values())
         y, y_summary = read_target(y, reading.labels_only)
         features, count = features.take(kept), len(dropped) - len(kept)
-        batch = Batch(features, y, weight, offset, cluster, y_summary, notes, raw.first_row, count)
+        batch = Batch(
+            features, y, weight, offset, cluster, y_summary, notes, raw.first_row, count, reading.gapped
+        )
     return batch
 
 

@@ -12,6 +12,7 @@ from fastlogit.inputs.marks import is_mark, number_in
 from fastlogit.inputs.missing import column_place, describe_faults, fault_error, merge_faults
 from fastlogit.inputs.tally import Tally, tally_of
 from fastlogit.rows.parts import Parts
+from fastlogit.terms.category import MISSING
 from fastlogit.training.batch import Batch
 from fastlogit.training.survey import Survey
 
@@ -40,7 +41,9 @@ def check_columns(
     if survey.faulty:
         tallies = batches.total(_tallies, _merge_tallies)
     for name, tally in tallies.items():
-        levels = [level for level, weight in tally.weights.items() if weight > 0 and level is not None]
+        levels = [
+            level for level, weight in tally.weights.items() if weight > 0 and level not in (None, MISSING)
+        ]
         if name is not None and name not in orders and not tally.typed:
             rows = sum((tally.weights if counts else tally.rows).values())
             if _note_numbers(found, name, levels) or _note_identifier(found, name, levels, rows):

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any, TypedDict
 
 import numpy as np
@@ -15,15 +16,20 @@ from fastlogit.inputs.levels import sort_levels
 from fastlogit.inputs.marks import as_marks
 from fastlogit.inputs.options import as_count, as_flag, choice
 from fastlogit.rows.parts import Part
-from fastlogit.terms.category import MAX_LEVELS
+from fastlogit.terms.category import MAX_LEVELS, CategoryRequest
+from fastlogit.terms.domains import Domains
+from fastlogit.terms.formula import Formula
+from fastlogit.terms.schema import Schema
 from fastlogit.terms.spec import ModelSpec
+from fastlogit.terms.term import NotLearnable
 from fastlogit.training.batch import Reading
 from fastlogit.training.blocks import numbered_rows
-from fastlogit.training.findings import check_columns
+from fastlogit.training.findings import Findings, check_columns, columns_error
 from fastlogit.training.odd_classes import check_classes
 from fastlogit.training.outcome import choose_class_weights, choose_classes
 from fastlogit.training.reading import read_parts
-from fastlogit.training.specs import learn_spec, requests_for
+from fastlogit.training.recipe import Recipe, as_special, formula_in
+from fastlogit.training.specs import Learner
 from fastlogit.training.survey import Survey
 from fastlogit.training.training import Training
 
@@ -44,7 +50,9 @@ class DataOptions(TypedDict, total=False):
     class_weight: str | Mapping[Any, float] | None
     fit_intercept: bool
     weight_kind: str
+    transform: str | None
     missing: str
+    special: Mapping[Any, Any] | None
     na: str | Sequence[str] | None
     min_count: int
 
@@ -61,13 +69,21 @@ def prepare(
     """Read and check the data. `like` and `class_order` are a model's, to use instead of finding them."""
     if unknown := sorted(options.keys() - DataOptions.__optional_keys__):
         raise TypeError(f"unexpected keyword argument {listing(unknown)}")
-    orders = _category_orders(options.get("categorical"), X)
+    formula = formula_in(y, X)
+    y = formula.target if formula else y
+    recipe = None if like else _recipe(X, formula, options)
+    baselines = recipe.categorical if recipe else {}
+    declared = like.schema.categories if like and like.chosen is not None else baselines
+    orders = dict.fromkeys(declared) | _category_orders(options.get("categorical"), X)
     min_count = as_count(options.get("min_count", 1), "min_count")
-    intercept = as_flag(options.get("fit_intercept", True), "fit_intercept")
+    intercept = as_flag(options.get("fit_intercept", True), "fit_intercept") and (
+        not formula or formula.intercept
+    )
     asked = choice(options.get("weight_kind", "auto"), "weight_kind", ("auto", "counts", "sampling"))
     cluster = _column_label(options.get("cluster"))
     raw = Part(X, _column_label(y), options.get("sample_weight"), options.get("offset"), cluster)
     reading = _reading(X, options, list(orders), min_count, like)
+    reading = recipe.applied_to(reading) if recipe else reading
 
     batches, survey = read_parts(raw, reading, cleanup, progress)
     kind, na = _weight_kind(survey, asked), reading.rules.na
@@ -93,8 +109,17 @@ def prepare(
     totals = np.array([survey.classes.weights[label] for label in numbered])
     clusters = None if survey.clusters is None else survey.clusters.present()
     rows, family = numbered_rows(batches, survey.rows, numbered, clusters), family_for(len(classes))
-    requests = [] if like else requests_for(survey, orders, min_count, kind)
-    spec = like or learn_spec(requests, rows, survey, intercept, tuple(na or ()))
+    spec, learner = like, None
+    if spec is None:
+        categories = [
+            CategoryRequest(name, tally, orders.get(name), min_count, kind, baselines.get(name))
+            for name, tally in survey.levels.items()
+        ]
+        learner = Learner(_schema(survey, reading), categories, recipe, survey, intercept, len(classes))
+        try:
+            spec = learner.spec(rows)
+        except NotLearnable:
+            raise columns_error(batches, Findings()) from None
     if spec.size * family.n_scores > MAX_COEFFICIENTS:
         raise InputError(
             f"The model would have {spec.size * family.n_scores:,} coefficients, and the limit is "
@@ -104,7 +129,7 @@ def prepare(
         batches,
         survey,
         rows,
-        requests,
+        learner,
         spec,
         family,
         classes,
@@ -115,7 +140,41 @@ def prepare(
         clusters,
         kind,
         raw.offset if isinstance(raw.offset, str) else None,
+        target or _name_of(raw.y),
     )
+
+
+def _name_of(values: Any) -> str | None:
+    name = (
+        None if comes_from(values, "dask") and not hasattr(values, "index") else getattr(values, "name", None)
+    )
+    return str(name) if isinstance(name, str) and name else None
+
+
+def _recipe(X: Any, formula: Formula | None, options: DataOptions) -> Recipe | None:
+    """None if each column is to be a term as it is."""
+    transform = choice(options.get("transform"), "transform", ("spline", "bins", "woe", None))
+    fills_missing, given = _missing(options) == "indicator", as_special(options.get("special"))
+    if not (formula or transform or fills_missing or given):
+        return None
+    special = dict(zip(_column_names(list(given), X) or (), given.values(), strict=True))
+    return Recipe(formula, transform, fills_missing, special)
+
+
+def _missing(options: DataOptions) -> Any:
+    return choice(options.get("missing", "error"), "missing", ("error", "drop", "indicator"))
+
+
+def _schema(survey: Survey, reading: Reading) -> Schema:
+    """Without its categories."""
+    schema = Schema(survey.width, survey.names, {}, survey.array_width, tuple(reading.rules.na or ()))
+    if reading.domains is None:
+        return schema
+    if survey.sparse_entries is not None:
+        raise InputError(
+            'A sparse X takes none of transform=, special= and missing="indicator". Make it dense.'
+        )
+    return replace(schema, gapped=frozenset(name for name in schema.features if name in reading.gapped))
 
 
 def _weight_kind(survey: Survey, asked: str) -> str | None:
@@ -151,9 +210,11 @@ def _reading(
         rules = ColumnRules(
             categorical, like.schema.column_rules.numbers, (like.schema.na or None) if na is None else na
         )
-    drop = choice(options.get("missing", "error"), "missing", ("error", "drop")) == "drop"
     labels_only = pos_label is not None and not (np.isscalar(pos_label) and pos_label == 1)
-    return Reading(features, exclude, rules, drop, labels_only)
+    reading = Reading(features, exclude, rules, _missing(options) == "drop", labels_only)
+    if like is None or (like.chosen is None and not like.schema.gapped):
+        return reading
+    return reading._replace(gapped=like.schema.gapped, domains=Domains.of(like.terms))
 
 
 def _column_label(value: Any) -> Any:

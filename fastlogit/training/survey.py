@@ -142,14 +142,22 @@ def share_labels(y: Array) -> list[Any]:
     return np.array([0, 1], y.dtype).tolist()
 
 
+def central_rows(count: int, weight: Array | None) -> Array:
+    """A few evenly spaced ones among the rows with weight."""
+    if weight is None:
+        return np.arange(0, count, max(1, -(-count // _CENTRE_ROWS)))
+    used = np.flatnonzero(weight > 0)
+    return used[central_rows(len(used), None)]
+
+
 def _rough_median(numbers: list[Any], weight: Array | None) -> Array:
     """Any central value will do. A median ignores outliers and leaves a rare column's zeros zero."""
     if not numbers:
         return np.zeros(0)
-    rows: Any = slice(None, None, -(-len(numbers[0]) // _CENTRE_ROWS))
-    if weight is not None:
-        used = np.flatnonzero(weight > 0)
-        rows = used[:: -(-len(used) // _CENTRE_ROWS)]
+    count = len(numbers[0])
+    rows: Any = (
+        slice(None, None, -(-count // _CENTRE_ROWS)) if weight is None else central_rows(count, weight)
+    )
     sample = (
         numbers[0][rows]
         if getattr(numbers[0], "ndim", 1) == 2

@@ -1,6 +1,5 @@
 """The rows of a fit, with all that was settled about them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -11,9 +10,8 @@ from fastlogit.families import Family
 from fastlogit.inputs.arrays import Array
 from fastlogit.rows.parts import Parts
 from fastlogit.terms.spec import ModelSpec
-from fastlogit.terms.term import Request
 from fastlogit.training.findings import Findings, columns_error
-from fastlogit.training.specs import relearned
+from fastlogit.training.specs import Learner
 from fastlogit.training.survey import Survey
 
 
@@ -22,7 +20,7 @@ class Training:
     batches: Parts
     survey: Survey
     rows: Source  # with their input columns, and a design of only the intercept
-    requests: Sequence[Request]
+    learner: Learner | None  # None if the spec is a model's
     spec: ModelSpec
     family: Family
     classes: list[Any]
@@ -33,6 +31,7 @@ class Training:
     clusters: list[Any] | None
     weight_kind: str | None  # "counts", "sampling" or "unknown"; None if no weight is other than 0 or 1
     offset_column: str | None
+    target: str | None
 
     @property
     def counts(self) -> bool:
@@ -68,7 +67,7 @@ class Training:
 
     def with_own_spec(self) -> "Training":
         """With what the terms take from y learned again, from just the rows that have weight here."""
-        return replace(self, spec=relearned(self.spec, self.requests, self.rows))
+        return replace(self, spec=self.learner.relearned(self.spec, self.rows)) if self.learner else self
 
     def not_finite_error(self) -> InputError:
         return columns_error(self.batches, Findings())

@@ -87,6 +87,10 @@ class Reader:
         with closing(self._batches()) as batches:
             return next(batches)
 
+    def column_names(self) -> list[str]:
+        """All those of the first file."""
+        return self._names(self._open(self._paths[0]))
+
     def _names(self, file: CsvFile | ParquetFile) -> list[str]:
         return [*file.names, *(key for key in self._keys if key not in file.names)]
 

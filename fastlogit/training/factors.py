@@ -1,0 +1,129 @@
+"""From a recipe to its learned terms, with R's contrasts."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from fastlogit.errors import InputError, listing
+from fastlogit.inputs.options import as_count, as_number
+from fastlogit.terms.arithmetic import Arithmetic
+from fastlogit.terms.calls import Factor, suggestion
+from fastlogit.terms.formula import Product
+from fastlogit.terms.gaps import Gaps, GapsRequest, without_gaps
+from fastlogit.terms.interaction import interaction
+from fastlogit.terms.kinds import binned_request
+from fastlogit.terms.number import FilledNumber, Number
+from fastlogit.terms.schema import Schema
+from fastlogit.terms.spline import MAX_DF, SplineRequest
+from fastlogit.terms.term import CodedTerm, Term
+from fastlogit.training.recipe import BINNED, Recipe
+
+Learn: TypeAlias = Callable[[dict[Any, Any]], dict[Any, Any]]  # from requests to what they learn, by key
+
+
+@dataclass(frozen=True)
+class Chooser:
+    recipe: Recipe
+    schema: Schema  # with its categories
+    n_classes: int
+
+    def terms(self, learn: Learn, intercept: bool) -> list[Term]:
+        products = self.recipe.terms(self.schema.features)
+        factors = list({factor: None for product in products for factor in product})
+        self._check(factors)
+        gaps = {name: own for (_, name), own in learn(self._gap_requests(factors)).items()}
+        made = {factor: self._term_or_request(factor, gaps) for factor in factors}
+        made |= learn({factor: own for factor, own in made.items() if not isinstance(own, Term)})
+        terms: list[Term] = []
+        for product, contrasts in zip(products, _contrasts(products, made, intercept), strict=True):
+            own = [made[factor] for factor in product]
+            term = own[0] if len(own) == 1 else interaction(":".join(t.name for t in own), own, contrasts)
+            terms.append(term)
+            for name in (name for f in product if f.function not in BINNED for name in f.expression.inputs):
+                terms += gaps.pop(name).indicators if name in gaps else []
+        return terms
+
+    def _check(self, factors: Sequence[Factor]) -> None:
+        known = self.schema.features
+        for name in self.recipe.special:
+            if name not in known:
+                advice = suggestion(name, known) or f" It has {listing(known)}."
+                raise InputError(f"special has {name!r}, which is not a column of the model.{advice}")
+        for factor in factors:
+            if factor.function == "woe" and self.n_classes > 2:
+                raise self._error(factor, "A weight of evidence needs two classes. Use bins instead.")
+            needs_numbers = factor.function == "arithmetic" or (factor.function == "spline" and factor.name)
+            for name in factor.expression.inputs if needs_numbers else ():
+                if name in self.schema.categories:
+                    levels = listing(self.schema.categories[name].levels, 3)
+                    raise self._error(
+                        factor, f"{factor.name} needs numbers, but {name!r} is a category: {levels}."
+                    )
+
+    def _error(self, factor: Factor, problem: str) -> InputError:
+        formula = self.recipe.formula
+        return formula.error(factor.place, problem) if formula and factor.name else InputError(problem)
+
+    def _gap_requests(self, factors: Sequence[Factor]) -> dict[tuple[str, str], GapsRequest]:
+        recipe = self.recipe
+        return {
+            ("gaps", name): GapsRequest(name, recipe.fills_missing, recipe.special_numbers(name))
+            for factor in factors
+            for name in factor.expression.inputs
+            if factor.function not in BINNED and name in self.schema.numbers
+            if recipe.fills_missing or recipe.special.get(name)
+        }
+
+    def _term_or_request(self, factor: Factor, gaps: dict[str, Gaps]) -> Any:
+        name, category = factor.column, self.schema.categories.get(factor.column)
+        if factor.function in BINNED:
+            special = self.recipe.special.get(name, ()) if category else self.recipe.special_numbers(name)
+            return binned_request(name, category, factor.function == "woe", special, dict(factor.options))
+        if category is not None:
+            return category
+        filled = {own: gaps[own].filled for own in factor.expression.inputs if own in gaps}
+        expression = factor.expression.with_columns(filled)
+        if factor.function == "arithmetic":
+            return Arithmetic(factor.name, expression)
+        plain = FilledNumber(name, expression) if filled else Number(name)
+        if factor.function != "spline":
+            return plain
+        codes = {own: self.recipe.special_numbers(own) for own in filled}
+        observed = factor.expression.with_columns({n: without_gaps(n, v) for n, v in codes.items() if v})
+        if not factor.name:
+            return SplineRequest(f"spline({name})", expression, observed, if_straight=plain)
+        try:
+            return SplineRequest(factor.name, expression, observed, *_spline_options(**dict(factor.options)))
+        except InputError as error:
+            raise self._error(factor, str(error)) from None
+
+
+def _spline_options(df: Any = None, knots: Any = None) -> tuple[int, tuple[float, ...] | None]:
+    if knots is not None:
+        knots = tuple(as_number(knot, "A knot") for knot in (knots if isinstance(knots, tuple) else [knots]))
+        if df not in (None, len(knots) + 1):
+            raise InputError(f"These knots make df={len(knots) + 1}. Give either df or knots.")
+        df = len(knots) + 1
+    if (df := as_count(5 if df is None else df, "df")) > MAX_DF:
+        raise InputError(f"df must be at most {MAX_DF}, not {df}.")
+    return df, knots
+
+
+def _contrasts(products: Sequence[Product], terms: dict[Factor, Term], intercept: bool) -> list[list[bool]]:
+    """R's rule: a category leaves out its baseline if an earlier term holds the rest of the product.
+
+    Without an intercept, the first category keeps all its levels.
+    """
+    found: list[list[bool]] = []
+    holders: dict[Factor, list[set[Factor]]] = {}  # the earlier terms with each factor
+    for product in products:
+        found.append([])
+        for factor in product:
+            rest = [other for other in product if other != factor]
+            held = not rest or any(earlier.issuperset(rest) for earlier in holders.get(rest[0], ()))
+            coded = isinstance(terms[factor], CodedTerm)
+            found[-1].append(coded and held and intercept)
+            intercept |= coded
+        for factor in product:
+            holders.setdefault(factor, []).append(set(product))
+    return found
