@@ -15,6 +15,7 @@ from fastlogit.kernels.runtime.compile import helper, inline
 from fastlogit.kernels.runtime.simd import (
     LANES,
     Vector,
+    add_outer,
     fma,
     four_sums,
     load,
@@ -38,6 +39,7 @@ class Numeric(NamedTuple):
     centre: Floats  # subtracted from each column
 
 
+Three: TypeAlias = tuple[Vector, ...]
 Four: TypeAlias = tuple[Vector, ...]
 
 ROW_GROUP = 4 * LANES
@@ -141,14 +143,10 @@ def add_totals(out: Floats, at: int, count: int, sums: Four) -> None:
 
 
 @inline
-def _fma_twelve(
-    x: Four, vectors: Floats, at: int, pitch: int, sums: tuple[Four, Four, Four]
-) -> tuple[Four, Four, Four]:
-    return (
-        fma_four(x, load(vectors, at), sums[0]),
-        fma_four(x, load(vectors, at + pitch), sums[1]),
-        fma_four(x, load(vectors, at + 2 * pitch), sums[2]),
-    )
+def _load_three(vectors: Floats, at: int, left: int, pitch: int) -> Three:
+    """Of which only `left` may exist: the first stands in for the others."""
+    second, third = (pitch if left > 1 else 0), (2 * pitch if left > 2 else 0)
+    return load(vectors, at), load(vectors, at + second), load(vectors, at + third)
 
 
 @helper
@@ -158,29 +156,28 @@ def add_transposed(
     """Xᵀ·r for `count` vectors r: four columns by as many vectors at once as the registers hold."""
     zeros: Four = (splat(0.0), splat(0.0), splat(0.0), splat(0.0))
     for j in range(0, width, 4):
-        used, k = min(4, width - j), 0
-        while k < count:
+        used = min(4, width - j)
+        for k in range(0, count, MOST_VECTORS):
             first = second = (zeros, zeros, zeros)
-            taken = MOST_VECTORS if k + MOST_VECTORS <= count else 3 if k + 3 <= count else 1
-            if MOST_VECTORS == taken == 6:
+            left, at = count - k, k * pitch
+            if MOST_VECTORS == 6 and left > 3:
                 for i in range(0, rows, LANES):
                     x = _load_columns(tile, j * pitch + i, used, pitch)
-                    first = _fma_twelve(x, vectors, k * pitch + i, pitch, first)
-                    second = _fma_twelve(x, vectors, (k + 3) * pitch + i, pitch, second)
-                for part in range(3):
-                    add_totals(out, (k + 3 + part) * out_pitch + j, used, second[part])
-            elif taken == 3:
+                    first = add_outer(first, _load_three(vectors, at + i, left, pitch), x)
+                    second = add_outer(second, _load_three(vectors, at + 3 * pitch + i, left - 3, pitch), x)
+            elif left > 1:
                 for i in range(0, rows, LANES):
-                    x = _load_columns(tile, j * pitch + i, used, pitch)
-                    first = _fma_twelve(x, vectors, k * pitch + i, pitch, first)
+                    three = _load_three(vectors, at + i, left, pitch)
+                    first = add_outer(first, three, _load_columns(tile, j * pitch + i, used, pitch))
             else:
                 for i in range(0, rows, LANES):
                     x = _load_columns(tile, j * pitch + i, used, pitch)
-                    first = (fma_four(x, load(vectors, k * pitch + i), first[0]), zeros, zeros)
+                    first = (fma_four(x, load(vectors, at + i), first[0]), zeros, zeros)
             for part in range(3):
-                if part < taken:
+                if part < left:
                     add_totals(out, (k + part) * out_pitch + j, used, first[part])
-            k += taken
+                if MOST_VECTORS == 6 and part + 3 < left:
+                    add_totals(out, (k + 3 + part) * out_pitch + j, used, second[part])
 
 
 @helper

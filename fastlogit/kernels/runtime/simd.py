@@ -7,6 +7,7 @@ vector or a number. Comparisons give a `Mask`, which has `&`, `|` and `~`.
 
 import operator
 from collections.abc import Callable
+from itertools import product
 from typing import Any, TypeAlias
 
 from llvmlite import ir
@@ -127,6 +128,21 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """`a * b + c`, in one instruction where the CPU has it."""
     name = f"llvm.fmuladd.v{LANES}f64"
     return VECTOR(a, b, c), _lanewise(lambda builder, *operands: call_llvm(builder, name, DOUBLES, *operands))
+
+
+@intrinsic
+def add_outer(_: Any, sums: Any, a: Any, b: Any) -> Any:
+    """`sums[i][j] + a[i] * b[j]`, for tuples. It takes `b` in turn, so only one of those needs a register."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        totals, name = arguments[0], f"llvm.fmuladd.v{LANES}f64"
+        for j, i in product(range(len(b)), range(len(a))):
+            factors = builder.extract_value(arguments[1], i), builder.extract_value(arguments[2], j)
+            total = call_llvm(builder, name, DOUBLES, *factors, builder.extract_value(totals, [i, j]))
+            totals = builder.insert_value(totals, total, [i, j])
+        return totals
+
+    return sums(sums, a, b), generate
 
 
 @intrinsic
