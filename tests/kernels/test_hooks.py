@@ -38,12 +38,20 @@ def without_private_imports(name, scope=None, *rest, real=builtins.__import__, *
 def only_for_ours(method):
     return lambda self: broken() if type(self).__module__.startswith("fastlogit") else method(self)
 """
+BEYOND_THE_BASICS = """
+import gc, numba, numpy as np
+from fastlogit.kernels.runtime import hooks
+from fastlogit.kernels.runtime.compile import kernel
+
+print(kernel(lambda values: np.searchsorted(values, 1.5))(np.arange(4.0)), hooks.FAILURES, gc.isenabled())
+print(numba.njit(lambda values: np.median(values))(np.arange(3.0)))  # the user's own Numba is whole
+"""
 BREAKS = {
     "imports": "builtins.__import__ = without_private_imports",
     "load": "compiler.CompileResult._rebuild = broken",
     "save": "del compiler.CompileResult._reduce",
     "target": "codegen.JITCPUCodegen.magic_tuple = broken",
-    "helpers": "L = codegen.JITCodeLibrary; L._finalize_specific = only_for_ours(L._finalize_specific)",
+    "libraries": "L = codegen.JITCodeLibrary; L.add_ir_module = only_for_ours(L.add_ir_module)",
 }
 
 
@@ -58,7 +66,13 @@ def test_a_broken_hook_still_gives_right_answers(tmp_path, name):
     output = run(PRELUDE + BREAKS[name] + PROBE, FASTLOGIT_CACHE_DIR=tmp_path)
     assert "fell back" in output
     # Code that Numba made for this very CPU must not be stored under the name of a whole level.
-    assert any(tmp_path.iterdir()) == (name in ("load", "helpers"))
+    assert any(tmp_path.iterdir()) == (name == "load")
+
+
+def test_a_kernel_may_use_more_of_numba_than_the_basics(tmp_path):
+    (script := tmp_path / "beyond.py").write_text(BEYOND_THE_BASICS)
+    code = f"import runpy; runpy.run_path({str(script)!r}, run_name='__main__')"
+    assert run(code, FASTLOGIT_CACHE_DIR=tmp_path).split() == ["2", "[]", "True", "1.0"]
 
 
 def test_one_module_holds_all_private_use():

@@ -2,7 +2,7 @@
 
 import math
 
-from fastlogit.kernels.runtime.columns import Flag, Floats, Indices
+from fastlogit.kernels.runtime.columns import Flag, Floats, Indices, greater, lesser
 from fastlogit.kernels.runtime.compile import helper, kernel
 from fastlogit.kernels.runtime.simd import LANES, fma, lane_sum, load, load_first, splat, store, store_first
 
@@ -69,7 +69,7 @@ def factorise(
     to it or, with `drop`, its column is left out.
     """
     for first in range(span[0], span[1], 8):
-        last = min(first + 8, span[1])
+        last = lesser(first + 8, span[1])
         # Eight rows advance together, so each finished row is fetched once for all of them.
         for j in range(last):
             done = factor[j]
@@ -81,7 +81,7 @@ def factorise(
                     done[j] = 1 / math.sqrt(rest)
                 else:
                     done[j] = 0.0 if drop else 1 / math.sqrt(max(floor * diagonal, -rest, 1e-200))
-            for i in range(max(first, j + 1), last):
+            for i in range(greater(first, j + 1), last):
                 factor[i, j] = (matrix[order[i], order[j]] - _dot(factor[i], done, j)) * done[j]
 
 
@@ -101,7 +101,7 @@ def invert_factor(factor: Floats, span: tuple[int, int], out: Floats) -> None:
     """Some rows of L⁻ᵀ, into zeros."""
     for first in range(span[0], span[1], 8):
         for j in range(first, len(factor)):
-            for i in range(first, min(first + 8, span[1], j + 1)):
+            for i in range(first, lesser(lesser(first + 8, span[1]), j + 1)):
                 known = _dot(factor[j, i:], out[i, i:], j - i)
                 out[i, j] = ((1.0 if i == j else 0.0) - known) * factor[j, j]
 
@@ -111,5 +111,5 @@ def times_transposed(a: Floats, b: Floats, span: tuple[int, int], out: Floats) -
     """Some rows of a·bᵀ."""
     for first in range(span[0], span[1], 16):
         for j in range(len(b)):
-            for i in range(first, min(first + 16, span[1])):
+            for i in range(first, lesser(first + 16, span[1])):
                 out[i, j] = _dot(a[i], b[j], a.shape[1])

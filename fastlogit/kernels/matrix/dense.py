@@ -10,7 +10,16 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlogit.kernels.runtime.columns import Column, Floats, item_size, prefetch, read_into, square_at
+from fastlogit.kernels.runtime.columns import (
+    Column,
+    Floats,
+    greater,
+    item_size,
+    lesser,
+    prefetch,
+    read_into,
+    square_at,
+)
 from fastlogit.kernels.runtime.compile import helper, inline
 from fastlogit.kernels.runtime.simd import (
     LANES,
@@ -61,7 +70,7 @@ def _pack_adjacent(numeric: Numeric, start: int, count: int, ahead: int, tile: F
     for i in range(0, count, LANES):
         row = address + (start + i) * stride
         for next_column in range(0, width, LANES):
-            j = max(0, min(next_column, width - LANES))
+            j = greater(0, lesser(next_column, width - LANES))
             square = transposed(square_at(row + j * size, stride, kind))
             for lane in range(LANES):
                 prefetch(row + (ahead + lane) * stride + j * size)
@@ -79,7 +88,7 @@ def pack(numeric: Numeric, start: int, count: int, end: int, ahead: int, tile: F
     done = 0
     if width > 1 and column_stride == item_size(kind) and stride >= column_stride:
         # A square is wider than a narrow row, and must not reach past the last one.
-        done = max(0, min(count, end - start - (LANES if width < LANES else 0))) // LANES * LANES
+        done = greater(0, lesser(count, end - start - (LANES if width < LANES else 0))) // LANES * LANES
         _pack_adjacent(numeric, start, done, ahead, tile, pitch)
     for j in range(0 if done < count or count % ROW_GROUP else width, len(centre)):
         address, stride, kind = column_of(numeric, j)
@@ -124,7 +133,7 @@ def add_scores(tile: Floats, width: int, rows: int, pitch: int, coef: Floats, sc
     """X·b for each column b of `coef`, whose last `width` entries belong to the tile."""
     first = len(coef) - width
     for k in range(0, coef.shape[1], 2):
-        other = min(k + 1, coef.shape[1] - 1)
+        other = lesser(k + 1, coef.shape[1] - 1)
         a, b = coef[first:, k], coef[first:, other]
         for i in range(0, rows, ROW_GROUP):
             sums_a, sums_b = _load_four(scores, k * pitch + i), _load_four(scores, other * pitch + i)
@@ -156,7 +165,7 @@ def add_transposed(
     """Xᵀ·r for `count` vectors r: four columns by as many vectors at once as the registers hold."""
     zeros: Four = (splat(0.0), splat(0.0), splat(0.0), splat(0.0))
     for j in range(0, width, 4):
-        used = min(4, width - j)
+        used = lesser(4, width - j)
         for k in range(0, count, MOST_VECTORS):
             first = second = (zeros, zeros, zeros)
             left, at = count - k, k * pitch
@@ -186,7 +195,7 @@ def add_moments(
 ) -> None:
     """Xᵀ·w and (X²)ᵀ·w."""
     for j in range(0, width, 4):
-        used = min(4, width - j)
+        used = lesser(4, width - j)
         sums = squares = (splat(0.0), splat(0.0), splat(0.0), splat(0.0))
         for i in range(0, rows, LANES):
             x, weight = _load_columns(tile, j * pitch + i, used, pitch), load(weights, i)

@@ -8,7 +8,16 @@ tile, so that memory is busy throughout; scores that are wanted `alone` prefetch
 import numpy as np
 
 from fastlogit.kernels.matrix.dense import Numeric, add_totals, column_of, fma_four
-from fastlogit.kernels.runtime.columns import Column, Flag, Floats, item_size, prefetch, square_at, vector_at
+from fastlogit.kernels.runtime.columns import (
+    Column,
+    Flag,
+    Floats,
+    item_size,
+    lesser,
+    prefetch,
+    square_at,
+    vector_at,
+)
 from fastlogit.kernels.runtime.compile import helper, inline
 from fastlogit.kernels.runtime.simd import (
     LANES,
@@ -63,7 +72,7 @@ def _add_scores_by_row(
     for i in range(0, count, LANES):
         sum_a, sum_b = load(scores, i), load(scores, other + i)
         for next_column in range(0, len(centre), LANES):
-            first = min(next_column, len(centre) - LANES)  # the last square overlaps the one before
+            first = lesser(next_column, len(centre) - LANES)  # the last square overlaps the one before
             columns = transposed(
                 _square(numeric, start + i, first, upcoming + (i if alone else i // 2), alone)
             )
@@ -84,7 +93,7 @@ def _add_transposed_by_row(
     for i in range(0, count, LANES):
         factors = vector[i:]
         for next_column in range(0, len(centre), LANES):
-            first = min(next_column, len(centre) - LANES)
+            first = lesser(next_column, len(centre) - LANES)
             rows, total = (
                 _square(numeric, start + i, first, upcoming + (count + i) // 2, np.bool_(False)),
                 splat(0.0),
@@ -108,9 +117,9 @@ def _four_columns(numeric: Numeric, j: int) -> tuple[Column, ...]:
     last = len(numeric.centre) - 1
     return (
         column_of(numeric, j),
-        column_of(numeric, min(j + 1, last)),
-        column_of(numeric, min(j + 2, last)),
-        column_of(numeric, min(j + 3, last)),
+        column_of(numeric, lesser(j + 1, last)),
+        column_of(numeric, lesser(j + 2, last)),
+        column_of(numeric, lesser(j + 3, last)),
     )
 
 
@@ -173,7 +182,7 @@ def _add_transposed_by_column(
         for i in range(0, count, LANES):
             x = _vectors(columns, centre, start + i, upcoming + (count + i) // 2, np.bool_(False))
             sums = fma_four(x, load(vector, i), sums)
-        add_totals(out, j, min(4, width - j), sums)
+        add_totals(out, j, lesser(4, width - j), sums)
 
 
 @inline

@@ -133,6 +133,16 @@ def word_at(_: Any, address: Any, size: Any) -> Any:
 
 
 @intrinsic
+def bytes_at(_: Any, address: Any) -> Any:
+    """A pointer to index. Unlike `word_at`, it lets LLVM vectorise the loop."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], ir.IntType(8).as_pointer())
+
+    return types.CPointer(types.u1)(types.i8), generate
+
+
+@intrinsic
 def prefetch(_: Any, address: Any) -> Any:
     """Start fetching an address into the second-level cache. Any address is safe."""
 
@@ -141,6 +151,28 @@ def prefetch(_: Any, address: Any) -> Any:
         simd.call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(2), I32(1))
 
     return types.void(types.i8), generate
+
+
+@intrinsic
+def for_reading(_: Any, array: Any) -> Any:
+    """The array as a read-only one, so that a helper which is given both kinds is compiled once."""
+    return array.copy(readonly=True)(array), lambda context, builder, signature, arguments: arguments[0]
+
+
+def _whole_number_choice(comparison: str) -> Any:
+    @intrinsic
+    def choose(_: Any, a: Any, b: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.select(builder.icmp_signed(comparison, *arguments), *arguments)
+
+        return (types.i8(types.i8, types.i8), generate) if {type(a), type(b)} <= _WHOLE else None
+
+    return choose
+
+
+# `min` and `max` of two whole numbers. Numba compiles its own anew for each constant that they are given.
+_WHOLE = {types.Integer, types.IntegerLiteral}
+lesser, greater = _whole_number_choice("<"), _whole_number_choice(">")
 
 
 @intrinsic

@@ -4,17 +4,25 @@ Each hook only saves time. If one fails in any way, as it may under a new Numba,
 plainly and the error is kept in `FAILURES`, which the tests require to be empty.
 """
 
+import gc
 import pickle
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
+from types import CodeType
 from typing import Any
+
+from llvmlite import binding
+from numba import config
 
 from fastlogit.kernels.runtime.cache import Entries
 from fastlogit.kernels.runtime.target import TARGET
 
 # Kept whole: a traceback keeps alive the half-made library that LLVM may still refer to.
 FAILURES: list[Exception] = []
+
+# Numba's passes for what kernels do not have: array expressions, `with` blocks, references to release.
+_NEEDLESS_PASSES = {"nopython_rewrites", "with_lifting", "inline_overloads", "ir_legalization"}
 
 
 @contextmanager
@@ -38,31 +46,92 @@ def options(linked_only: bool) -> dict[str, Any]:
             getattr(CPUTargetOptions, name)  # Numba would refuse an unknown flag only at the first call
             chosen[name] = value
     with optional():
-        chosen["pipeline_class"] = _compiler(_helper_library if linked_only else _kernel_library)
+        chosen["pipeline_class"] = _compiler(linked_only)
     return chosen
 
 
-def _compiler(new_library: Callable[[str], Any]) -> type:
-    """Numba's compiler, writing its code into a library of ours."""
+def _compiler(linked_only: bool) -> type:
+    """Numba's compiler, with fewer passes, writing its code into a library of ours."""
     from numba.core.compiler import Compiler
     from numba.core.errors import ForceLiteralArg, TypingError
 
     class WithLibrary(Compiler):
         def __init__(self, *arguments: Any, **named: Any) -> None:
-            super().__init__(*arguments, **named)
-            self._plain = lambda: Compiler(*arguments, **named)
+            with _with_basics_only():
+                super().__init__(*arguments, **named)
+            self._afresh = lambda compiler: compiler(*arguments, **named)
+
+        def define_pipelines(self) -> list[Any]:
+            (pipeline,) = super().define_pipelines()
+            if not self.state.flags.nrt:
+                has_closures = any(isinstance(value, CodeType) for value in self.state.func_id.code.co_consts)
+                needless = _NEEDLESS_PASSES | (set() if has_closures else {"inline_closure_likes"})
+                pipeline.passes = [step for step in pipeline.passes if step[0].name() not in needless]
+                pipeline.finalize()
+            return [pipeline]
+
+        def _compile_into_library(self, function: Any) -> Any:
+            self.state.library = _library_class(linked_only)(_generator(), function.__qualname__)
+            return super().compile_extra(function)
 
         def compile_extra(self, function: Any) -> Any:
-            try:
-                self.state.library = new_library(function.__qualname__)
-                return super().compile_extra(function)
+            with suppress(Exception), _without_collections(), _with_basics_only():
+                return self._compile_into_library(function)
+            try:  # it may use more of Numba than the basics
+                _full_loader()(self.state.targetctx)
+                return self._afresh(WithLibrary)._compile_into_library(function)
             except (TypingError, ForceLiteralArg):  # how Numba searches for a signature
                 raise
             except Exception as error:
                 FAILURES.append(error)
-            return self._plain().compile_extra(function)
+            return self._afresh(Compiler).compile_extra(function)
 
     return WithLibrary
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """The compiler makes millions of objects, which the garbage collector would walk again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@cache
+def _full_loader() -> Callable[[Any], None]:
+    from numba.core.cpu import CPUContext
+
+    return CPUContext.load_additional_registries
+
+
+def _load_basics(context: Any) -> None:
+    from numba.core import optional  # noqa: F401
+    from numba.core.runtime import rtsys
+    from numba.cpython import builtins, iterators, mathimpl, numbers, rangeobj, slicing, tupleobj  # noqa: F401
+    from numba.np import arrayobj, npyimpl  # noqa: F401
+
+    rtsys.initialize(context)
+    context.install_registry(mathimpl.registry)
+    context.install_registry(npyimpl.registry)
+
+
+@contextmanager
+def _with_basics_only() -> Iterator[None]:
+    """Numba would import all that it can compile, and SciPy's BLAS. Its lock keeps other compilers out."""
+    with ExitStack() as stack:
+        with optional():
+            from numba.core.cpu import CPUContext
+
+            _full_loader()
+            stack.callback(
+                setattr, CPUContext, "load_additional_registries", CPUContext.load_additional_registries
+            )
+            CPUContext.load_additional_registries = _load_basics
+        yield
 
 
 @cache
@@ -77,36 +146,77 @@ def _generator() -> Any:
         def _get_host_cpu_features(self) -> str:
             return TARGET.features
 
+        def set_env(self, name: str, environment: Any) -> None:
+            if self._engine.is_symbol_defined(name):  # a helper has no symbols
+                super().set_env(name, environment)
+
     generator = ForTarget("fastlogit")
     if generator.magic_tuple()[1:] != TARGET:
         raise RuntimeError(f"Numba would compile for {generator.magic_tuple()}, not {TARGET}.")
     return generator
 
 
-def _kernel_library(name: str) -> Any:
-    library = _generator().create_library(name)
-    library.enable_object_caching()
-    return library
+def _pass_builder(level: int, unroll: bool) -> Any:
+    tuning = binding.create_pipeline_tuning_options(speed_level=min(level, int(config.OPT)))
+    tuning.loop_unrolling, tuning.loop_vectorization, tuning.slp_vectorization = unroll, True, False
+    return binding.create_pass_builder(_generator()._tm, tuning)
 
 
-def _helper_library(name: str) -> Any:
+def _defined_in(module: Any) -> list[Any]:
+    return [function for function in module.functions if not function.is_declaration]
+
+
+def _is_wrapper(function: Any) -> bool:
+    """Whether it only unpacks Python's arguments."""
+    return function.name.startswith("_ZN7cpython")
+
+
+@cache
+def _library_class(linked_only: bool) -> type:
+    """Each function is simplified once, by itself, and a kernel with its helpers is optimised once more.
+
+    Only the first stage unrolls, and so only loops whose length is a constant in their own function.
+    """
     from numba.core.codegen import JITCodeLibrary
 
-    class LinkedOnly(JITCodeLibrary):
+    class Library(JITCodeLibrary):
+        def _optimize_functions(self, module: Any) -> None:
+            module.data_layout = self._codegen._data_layout
+            for function in _defined_in(module):
+                if not _is_wrapper(function):
+                    builder = _pass_builder(3, unroll=True)
+                    builder.getFunctionPassManager().run(function, builder)
+
+    class ForHelper(Library):
         """Numba would optimise a helper and make machine code of it, and then again inside each caller."""
 
         def _optimize_final_module(self) -> None:
             pass
 
-        def _finalize_specific(self) -> None:
+        def _finalize_final_module(self) -> None:
             self._finalized = True
-            self._get_module_for_linking()  # keeps a copy for the callers
-            for function in self._final_module.functions:
-                if not function.is_declaration:
-                    function.linkage = "available_externally"
-            super()._finalize_specific()
 
-    return LinkedOnly(_generator(), name)
+        def get_pointer_to_function(self, name: str) -> int:
+            return 0
+
+    class ForKernel(Library):
+        def finalize(self) -> None:
+            self.enable_object_caching()
+            self._entry_points = {function.name for function in _defined_in(self._final_module)}
+            super().finalize()
+
+        def _optimize_final_module(self) -> None:
+            for function in _defined_in(self._final_module):
+                if function.name not in self._entry_points:
+                    function.linkage = "internal"
+                    continue
+                function.add_function_attribute("noinline")  # or the wrapper would get a copy of the kernel
+                if _is_wrapper(function):
+                    function.add_function_attribute("optnone")
+            builder = _pass_builder(2, unroll=False)
+            builder.getModulePassManager().run(self._final_module, builder)
+
+    return ForHelper if linked_only else ForKernel
 
 
 def attach_cache(dispatcher: Any, entries: Entries) -> None:
