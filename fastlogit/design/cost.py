@@ -8,6 +8,8 @@ from fastlogit.kernels.runtime import threads
 _LEAST_BLOCK_COST, _MOST_BLOCK_COST, _AIMED_BLOCKS = 300_000, 3_000_000, 16
 # A block's cost for each number that it returns, which must be zeroed and added: aimed at, and least.
 _COST_BY_RESULT, _LEAST_COST_BY_RESULT = 60, 20
+# Dear rows get larger blocks, up to this many rows and this cost: tables of categories need many rows.
+_AMPLE_ROWS, _MOST_AMPLE_COST = 32_768, 16_000_000
 BLOCK_MULTIPLE = 256  # rows
 
 
@@ -37,7 +39,8 @@ def block_spans(rows: int, cost: float, result_size: int = 0, multiple: int = BL
     total = rows * cost
     if total < 2 * _LEAST_BLOCK_COST:
         return [slice(0, rows)]
-    block_cost = min(max(total / _AIMED_BLOCKS, _LEAST_BLOCK_COST), _MOST_BLOCK_COST)
+    most = max(_MOST_BLOCK_COST, min(_AMPLE_ROWS * cost, _MOST_AMPLE_COST))
+    block_cost = min(max(total / _AIMED_BLOCKS, _LEAST_BLOCK_COST), most)
     block_cost = max(block_cost, _COST_BY_RESULT * result_size)
     blocks = max(int(total / block_cost), total > _LEAST_COST_BY_RESULT * result_size)
     # An even count keeps two threads equally busy to the end.

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlogit.design import pairs
 from fastlogit.design.cost import Shape, block_spans
 from fastlogit.inputs.arrays import Array, read_only
 from fastlogit.kernels.matrix import algebra, passes
@@ -164,18 +165,20 @@ class Design(NamedTuple):
         """Complete a kernel's pairs of sums and squares, which lack those of columns of zeros and ones."""
         has_values = self.sparse is not None and self.sparse.values is not None
         ones = 1 if has_values else self.size - len(self.numeric.centre)
-        pairs = moments.reshape(-1, 2, self.size)
-        pairs[:, 1, :ones] = pairs[:, 0, :ones]
-        return pairs
+        both = moments.reshape(-1, 2, self.size)
+        both[:, 1, :ones] = both[:, 0, :ones]
+        return both
 
     def _products(self, product: int, vectors: Array, height: int, groups: Array = _NO_GROUPS) -> Array:
         count = vectors.shape[1]
         out, tile_rows = np.zeros((count, height, self.size)), self.tile_rows(count, product == passes.GRAM)
         work = workspace(tile_rows, MOST_VECTORS + count + len(self.numeric.centre))
         step = vectors.strides[1]
-        passes.add_products(
-            *self.kernel_arguments(tile_rows), describe(vectors), step, product, groups, work, out
-        )
+        _, categories, _, span = arguments = self.kernel_arguments(tile_rows)
+        if product == passes.GRAM and pairs.pays_apart(categories, span, count):
+            pairs.add_pairs(categories, span, np.array(vectors.T, float, order="C"), out)
+            product = passes.GRAM_BUT_PAIRS
+        passes.add_products(*arguments, describe(vectors), step, product, groups, work, out)
         return out
 
 

@@ -7,10 +7,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from fastlogit.design import pairs
 from fastlogit.design.block import Block
 from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.families import tile_pass
-from fastlogit.kernels.families.tile_pass import DIAGONAL, HESSIAN, Totals
+from fastlogit.kernels.families.tile_pass import DIAGONAL, HESSIAN, HESSIAN_BUT_PAIRS, Totals
 
 SAMPLE_RUN = 128  # a sample takes runs of rows, which memory delivers as fast as a whole pass
 _RESIDUAL_TILE = 128  # rows
@@ -121,15 +122,24 @@ class Family(ABC):
         """One pass over each `stride`-th run of rows. `stacked` is as the kernel takes it."""
         design, size = block.design, block.design.size
         tile_rows = SAMPLE_RUN if stride > 1 else design.tile_rows(self.n_scores, for_gram=mode == HESSIAN)
+        _, categories, _, span = arguments = design.kernel_arguments(tile_rows, stride)
+        apart = mode == HESSIAN and pairs.pays_apart(categories, span, self.n_grams)
+        length = self.curvature_length(mode, size)
         totals = Totals(
             np.zeros(self.n_scores * size),
-            np.zeros(self.curvature_length(mode, size)),
+            np.zeros(length + self.n_grams * pairs.rows_visited(span) if apart else length),
             np.zeros(2 * size * with_moments),
         )
         work = tile_pass.workspace(tile_rows, len(design.numeric.centre), self.n_scores)
         loss, worst_margin, max_change = self.kernels.accumulate(
-            *design.kernel_arguments(tile_rows, stride), block.targets(), stacked, mode, work, totals
+            *arguments, block.targets(), stacked, HESSIAN_BUT_PAIRS if apart else mode, work, totals
         )
+        if apart:
+            grams, weights = np.split(totals.curvature, [length])
+            pairs.add_pairs(
+                categories, span, weights.reshape(self.n_grams, -1), grams.reshape(-1, size, size)
+            )
+            totals = totals._replace(curvature=grams)
         if with_moments:
             design.with_squares_of_ones(totals.moments)
         if mode == DIAGONAL:

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogit.kernels.matrix import in_place, products
+from fastlogit.kernels.matrix import categorical, in_place, products
 from fastlogit.kernels.matrix.categorical import Categories
 from fastlogit.kernels.matrix.dense import MOST_VECTORS, Numeric
 from fastlogit.kernels.matrix.in_place import PACKED
 from fastlogit.kernels.matrix.passes import unpack
 from fastlogit.kernels.matrix.products import PADDING, Span, first_aligned, padded
 from fastlogit.kernels.matrix.sparse import SparseRows
-from fastlogit.kernels.runtime.columns import Column, Floats, read_into
+from fastlogit.kernels.runtime.columns import Column, Floats, for_reading, greater, lesser, read_into
 from fastlogit.kernels.runtime.compile import helper, inline
 from fastlogit.kernels.runtime.simd import LANES, first_lanes, load, splat, store, where
 
@@ -22,6 +22,7 @@ GRADIENT = 0
 HESSIAN = 1  # the gradient, and for each pair of classes a Gram matrix: its first row and lower triangle
 DIAGONAL = 2  # the gradient, and for each score Xᵀh and (X²)ᵀh
 PRODUCT = 3  # the Hessian times the direction, in the gradient's place
+HESSIAN_BUT_PAIRS = 4  # leaves out the part among the categories; each matrix's weights follow the last one
 
 
 class Targets(NamedTuple):
@@ -108,6 +109,18 @@ def _read_targets(targets: Targets, start: int, count: int, spare: Floats, vecto
     return weighted != 0
 
 
+@helper
+def _keep_weights(
+    vectors: Vectors, count: int, gram: int, visited: int, size: int, curvature: Floats
+) -> None:
+    """After the Gram matrices comes a row for each, with the weights of all the rows that a pass visits."""
+    grams = greater(1, vectors.n_scores * (vectors.n_scores - 1) // 2)
+    rows = len(curvature) // grams - size * size
+    out = curvature[grams * size * size + gram * rows + visited :]
+    for i in range(count):
+        out[i] = vectors.curvature[i]
+
+
 def _named_after(family: RowFunctions, function: Any) -> Any:
     """Machine code is cached and linked by module and name, which must differ between families."""
     function.__module__ = family.evaluate.__module__
@@ -133,25 +146,25 @@ def accumulate_for(family: RowFunctions, reads_in_place: bool = False) -> Callab
 
         `coef` has a column for each score, then, if there is a direction, as many again.
         """
-        gradient, curvature, moments = totals
+        (gradient, curvature, moments), fixed = totals, for_reading(coef)
         size, width, pitch = len(coef), len(numeric.centre), span.tile_rows + PADDING
         n_scores = len(gradient) // size
         layout: Any = np.int64(PACKED)
         if reads_in_place:  # noqa: SIM102  (alone, so that Numba can leave the code out)
-            if (mode == GRADIENT or mode == PRODUCT) and not len(moments):  # noqa: SIM109
+            if (mode == GRADIENT or mode == PRODUCT) and not len(moments) and rows is None:  # noqa: SIM109
                 layout = in_place.layout(numeric)
         spare = work[first_aligned(work) :]
         vectors = _vectors_in(spare[MOST_VECTORS * pitch :], n_scores, pitch)
         packed = vectors.probabilities[n_scores * pitch :]
-        loss, worst_margin, change = 0.0, -math.inf, 0.0
+        loss, worst_margin, change, visited = 0.0, -math.inf, 0.0, np.int64(0)
         for start in range(span.first, span.end, span.ahead):
             tile = products.tile_at(numeric, categories, layout, span, start, packed)
             count, whole, upcoming = tile.rows, padded(tile.rows), start + span.ahead
-            products.times(tile, categories, rows, coef, vectors.scores)
-            if reads_in_place and tile.width < width:
+            products.times(tile, categories, rows, fixed, vectors.scores)
+            if reads_in_place and rows is None and tile.width < width:
                 alone = np.bool_(False)
                 in_place.add_scores(
-                    numeric, layout, start, count, upcoming, alone, pitch, coef, vectors.scores
+                    numeric, layout, start, count, upcoming, alone, pitch, fixed, vectors.scores
                 )
             weighted = _read_targets(targets, start - span.first, count, spare, vectors)
             tile_loss, margin = evaluate(vectors, whole, weighted)
@@ -161,18 +174,25 @@ def accumulate_for(family: RowFunctions, reads_in_place: bool = False) -> Callab
             elif coef.shape[1] > n_scores:
                 change = max(change, max_change(vectors, whole))
             products.add_transposed(tile, categories, rows, vectors.residuals, n_scores, gradient, size)
-            if reads_in_place and tile.width < width:
+            if reads_in_place and rows is None and tile.width < width:
                 slopes = gradient[size - width :]
                 in_place.add_transposed(numeric, layout, start, count, upcoming, vectors.residuals, slopes)
             if len(moments):
                 products.add_moments(tile, categories, rows, vectors.weights, moments, size)
-            if mode == HESSIAN:
-                out = curvature
-                for a in range(max(1, n_scores - 1)):
-                    for b in range(a + 1, max(2, n_scores)):
+            if mode == HESSIAN or mode == HESSIAN_BUT_PAIRS:  # noqa: SIM109
+                gram = np.int64(0)
+                for a in range(greater(1, n_scores - 1)):
+                    for b in range(a + 1, greater(2, n_scores)):
                         pair_curvature(vectors, whole, a, b)
-                        products.add_gram(tile, categories, rows, vectors.curvature, spare, out, size)
-                        out = out[size * size :]
+                        weights, out = vectors.curvature, curvature[gram * size * size :]
+                        products.add_gram_but_pairs(tile, categories, rows, weights, spare, out, size)
+                        if categories is not None:
+                            if mode == HESSIAN:
+                                categorical.add_gram(categories.places, count, weights, out, size)
+                            else:
+                                _keep_weights(vectors, count, gram, visited, size, curvature)
+                        gram += 1
+                visited += count
             elif mode == DIAGONAL:
                 for a in range(n_scores):
                     pair_curvature(vectors, whole, a, a)
@@ -193,7 +213,7 @@ def residuals_for(family: RowFunctions) -> Callable[..., Any]:
         pitch, spare = tile_rows + PADDING, work[first_aligned(work) :]
         vectors, loss = _vectors_in(spare[pitch:], out.shape[1], pitch), 0.0
         for start in range(0, len(out), tile_rows):
-            count = min(tile_rows, len(out) - start)
+            count = lesser(tile_rows, len(out) - start)
             for k in range(vectors.n_scores):
                 products.fill(0.0, count, vectors.scores[k * pitch :])
             weighted = _read_targets(targets, start, count, spare, vectors)

@@ -5,11 +5,12 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlogit.kernels.runtime.columns import Floats, Indices, word_at
-from fastlogit.kernels.runtime.compile import helper
+from fastlogit.kernels.runtime.columns import Floats, Indices, bytes_at, prefetch, word_at
+from fastlogit.kernels.runtime.compile import helper, inline
 
 Places: TypeAlias = NDArray[np.uint32]
 ADDRESS, STRIDE, CODE_BYTES, LOOKUP_START = range(4)
+_CACHE_LINE = 64  # bytes
 
 
 class Categories(NamedTuple):
@@ -19,46 +20,105 @@ class Categories(NamedTuple):
 
 
 @helper
+def _add_first(address: int, count: int, table: Places, out: Places) -> bool:
+    """Look up adjacent bytes by vector additions, which holds if the table counts up as far as they go."""
+    codes, first, highest, differences = bytes_at(address), table[0], np.uint8(0), np.uint32(0)
+    for i in range(count):
+        code = codes[i]
+        out[i], highest = first + code, code if code > highest else highest
+    for place in range(np.int64(highest) + 1):
+        differences = np.uint32(differences | (table[place] ^ np.uint32(first + place)))
+    return bool(differences == 0)
+
+
+@helper
 def pack(categories: Categories, start: int, count: int) -> None:
     columns, lookup, places = categories
     for c in range(len(columns)):
         stride, table, out = columns[c, STRIDE], lookup[columns[c, LOOKUP_START] :], places[c]
         address = columns[c, ADDRESS] + start * stride
-        if columns[c, CODE_BYTES] == 1:
-            for i in range(count):
-                out[i] = table[word_at(address + i * stride, 1)]
-        else:
+        if columns[c, CODE_BYTES] != 1:
             for i in range(count):
                 out[i] = table[word_at(address + i * stride, 4)]
+        elif not (stride == 1 and count >= _CACHE_LINE and _add_first(address, count, table, out)):
+            for i in range(count):
+                out[i] = table[word_at(address + i * stride, 1)]
+
+
+@helper
+def fetch(categories: Categories, start: int, count: int) -> None:
+    """Prefetch some rows' codes: the processor follows only a few columns by itself."""
+    columns = categories.columns
+    for c in range(len(columns)):
+        address, stride = columns[c, ADDRESS], columns[c, STRIDE]
+        if 0 < stride <= columns[c, CODE_BYTES]:
+            for offset in range(start * stride, (start + count) * stride + _CACHE_LINE, _CACHE_LINE):
+                prefetch(address + offset)
+
+
+@inline
+def _four(places: Places, c: int) -> tuple[Places, ...]:
+    return places[c], places[c + 1], places[c + 2], places[c + 3]
 
 
 @helper
 def add_scores(places: Places, count: int, pitch: int, coef: Floats, scores: Floats) -> None:
-    for k in range(coef.shape[1]):
-        values, out = coef[:, k], scores[k * pitch :]
-        for c in range(len(places)):
-            column = places[c]
+    """Four categories by two columns of `coef` at a time, which share their loads and stores."""
+    grouped = len(places) - len(places) % 4
+    for k in range(0, coef.shape[1], 2):
+        paired, u, out = k + 1 < coef.shape[1], coef[:, k], scores[k * pitch :]
+        v, other = coef[:, k + paired], scores[(k + paired) * pitch :]
+        for first in range(0, grouped, 4):
+            a, b, c, d = _four(places, first)
+            for i in range(count if paired else 0):
+                p, q, r, s = a[i], b[i], c[i], d[i]
+                out[i] = out[i] + u[p] + u[q] + u[r] + u[s]
+                other[i] = other[i] + v[p] + v[q] + v[r] + v[s]
+            for i in range(0 if paired else count):
+                out[i] = out[i] + u[a[i]] + u[b[i]] + u[c[i]] + u[d[i]]
+        for last in range(grouped, len(places)):
+            column = places[last]
             for i in range(count):
-                out[i] += values[column[i]]
+                out[i] += u[column[i]]
+                if paired:
+                    other[i] += v[column[i]]
 
 
 @helper
 def add_transposed(places: Places, count: int, vector: Floats, out: Floats) -> None:
-    for i in range(count):
+    """Four categories at a time, so that a sum need not wait for the previous row's of the same level."""
+    grouped = len(places) - len(places) % 4
+    for first in range(0, grouped, 4):
+        a, b, c, d = _four(places, first)
+        for i in range(count):
+            value = vector[i]
+            out[a[i]] += value
+            out[b[i]] += value
+            out[c[i]] += value
+            out[d[i]] += value
+    for i in range(count if grouped < len(places) else 0):
         value = vector[i]
-        for c in range(len(places)):
-            out[places[c, i]] += value
+        for last in range(grouped, len(places)):
+            out[places[last, i]] += value
 
 
 @helper
 def add_gram(places: Places, count: int, weights: Floats, out: Floats, size: int) -> None:
     """The lower triangle: later categories have higher coefficient numbers."""
-    for i in range(count):
-        weight = weights[i]
-        for c in range(len(places)):
-            row = out[places[c, i] * size :]
-            for other in range(c + 1):
-                row[places[other, i]] += weight
+    for later in range(len(places)):
+        column, grouped = places[later], (later + 1) & ~3
+        for first in range(0, grouped, 4):
+            a, b, c, d = _four(places, first)
+            for i in range(count):
+                row, weight = np.uint64(column[i]) * np.uint64(size), weights[i]
+                out[row + a[i]] += weight
+                out[row + b[i]] += weight
+                out[row + c[i]] += weight
+                out[row + d[i]] += weight
+        for i in range(count if grouped <= later else 0):
+            row, weight = np.uint64(column[i]) * np.uint64(size), weights[i]
+            for other in range(grouped, later + 1):
+                out[row + places[other, i]] += weight
 
 
 @helper

@@ -5,19 +5,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlogit.kernels.matrix import dense, in_place, products
+from fastlogit.kernels.matrix import categorical, dense, in_place, products
 from fastlogit.kernels.matrix.categorical import Categories
 from fastlogit.kernels.matrix.dense import MOST_VECTORS, Numeric
 from fastlogit.kernels.matrix.in_place import PACKED
 from fastlogit.kernels.matrix.products import PADDING, Span, first_aligned
 from fastlogit.kernels.matrix.sparse import SparseRows
-from fastlogit.kernels.runtime.columns import Column, Floats, Indices
+from fastlogit.kernels.runtime.columns import Column, Floats, Indices, lesser
 from fastlogit.kernels.runtime.compile import helper, kernel
 from fastlogit.kernels.runtime.simd import LANES, count_true, load, splat, store, store_first
 from fastlogit.kernels.runtime.vector_math import sigmoid_pair, softmax_at
 
 IDENTITY, SIGMOID, SOFTMAX = range(3)  # what `times` applies to a row's scores
-TRANSPOSED, GRAM, MOMENTS, BY_GROUP = range(4)  # what `add_products` adds up for each vector
+# What `add_products` adds up for each vector. The last leaves out the part among the categories.
+TRANSPOSED, GRAM, MOMENTS, BY_GROUP, GRAM_BUT_PAIRS = range(5)
 
 
 @helper
@@ -53,13 +54,13 @@ def times(
     outputs, pitch = coef.shape[1], span.tile_rows + PADDING
     spare = work[first_aligned(work) :]
     scores, packed = spare[pitch:], spare[(1 + outputs) * pitch :]
-    layout = in_place.layout(numeric) if outputs <= 2 else PACKED
+    layout = in_place.layout(numeric) if outputs <= 2 and rows is None else PACKED
     zero_if_finite = splat(0.0)
     for start in range(span.first, span.end, span.ahead):
         tile = products.tile_at(numeric, categories, layout, span, start, packed)
         count = tile.rows
         products.times(tile, categories, rows, coef, scores)
-        if tile.width < len(numeric.centre):
+        if rows is None and tile.width < len(numeric.centre):
             upcoming = start + span.ahead
             in_place.add_scores(numeric, layout, start, count, upcoming, np.bool_(True), pitch, coef, scores)
         products.add_columns(offset, np.int64(0), outputs, start - span.first, count, pitch, spare, scores)
@@ -105,8 +106,11 @@ def add_products(
             continue
         for k in range(count):
             vector, sums = vectors[k * pitch :], flat[k * height * size :]
-            if product == GRAM:
-                products.add_gram(tile, categories, rows, vector, spare, sums, size)
+            if product == GRAM or product == GRAM_BUT_PAIRS:  # noqa: SIM109
+                products.add_gram_but_pairs(tile, categories, rows, vector, spare, sums, size)
+                if categories is not None:  # noqa: SIM102  (alone, so that Numba can leave the code out)
+                    if product == GRAM:
+                        categorical.add_gram(categories.places, tile.rows, vector, sums, size)
             elif product == MOMENTS:
                 products.add_moments(tile, categories, rows, vector, sums, size)
             else:
@@ -117,7 +121,7 @@ def add_products(
 def softmax(numeric: Numeric, span: Span, work: Floats, out: NDArray[Any]) -> None:
     packed, pitch = work[first_aligned(work) :], span.tile_rows + PADDING
     for start in range(span.first, span.end, span.ahead):
-        count = min(span.tile_rows, span.end - start)
+        count = lesser(span.tile_rows, span.end - start)
         dense.pack(numeric, start, count, span.end, span.ahead, packed, pitch)
         for i in range(0, count, LANES):
             softmax_at(packed, out.shape[1], i, pitch, packed)

@@ -15,7 +15,7 @@ from fastlogit.kernels.matrix.categorical import Categories
 from fastlogit.kernels.matrix.dense import ROW_GROUP, Numeric
 from fastlogit.kernels.matrix.in_place import PACKED
 from fastlogit.kernels.matrix.sparse import SparseRows
-from fastlogit.kernels.runtime.columns import Column, Floats, Indices, read_into
+from fastlogit.kernels.runtime.columns import Column, Floats, Indices, lesser, read_into
 from fastlogit.kernels.runtime.compile import helper, inline
 from fastlogit.kernels.runtime.simd import LANES, lane_sum, load, splat, store
 
@@ -60,8 +60,9 @@ def tile_at(
     numeric: Numeric, categories: Categories | None, layout: Any, span: Span, start: int, packed: Floats
 ) -> Tile:
     """Packs the categories, and the numeric columns unless they can be read in place."""
-    count, pitch = min(span.tile_rows, span.end - start), span.tile_rows + PADDING
+    count, pitch = lesser(span.tile_rows, span.end - start), span.tile_rows + PADDING
     if categories is not None:
+        categorical.fetch(categories, start + span.ahead, count)
         categorical.pack(categories, start, count)
     if layout != PACKED and count % LANES == 0:
         return Tile(packed, 0, start, count, pitch)
@@ -134,7 +135,7 @@ def add_transposed(
     dense.add_transposed(packed, width, padded(length), pitch, vectors, count, out[size - width :], size)
 
 
-@helper
+@inline
 def add_gram(
     tile: Tile,
     categories: Categories | None,
@@ -145,18 +146,32 @@ def add_gram(
     size: int,
 ) -> None:
     """The first row and the lower triangle. `spare` holds `dense.MOST_VECTORS`."""
+    add_gram_but_pairs(tile, categories, rows, weights, spare, out, size)
+    if categories is not None:
+        categorical.add_gram(categories.places, tile.rows, weights, out, size)
+
+
+@helper
+def add_gram_but_pairs(
+    tile: Tile,
+    categories: Categories | None,
+    rows: SparseRows | None,
+    weights: Floats,
+    spare: Floats,
+    out: Floats,
+    size: int,
+) -> None:
+    """`add_gram` without the part among the categories."""
     packed, width, start, count, pitch = tile
     add_transposed(tile, categories, rows, weights, np.int64(1), out, size)
-    if categories is not None:
-        categorical.add_gram(categories.places, count, weights, out, size)
     if rows is not None:
         sparse.add_gram(rows, start, count, weights, out, size)
     whole, first = padded(count), size - width
     for panel in range(0, width, _PANEL):
         for j in range(panel, width, dense.MOST_VECTORS):
-            group, row = min(dense.MOST_VECTORS, width - j), out[(first + j) * size :]
+            group, row = lesser(dense.MOST_VECTORS, width - j), out[(first + j) * size :]
             dense.multiply(packed[j * pitch :], group, whole, pitch, weights, spare)
-            columns, sums = min(_PANEL, j + group - panel), row[first + panel :]
+            columns, sums = lesser(_PANEL, j + group - panel), row[first + panel :]
             dense.add_transposed(packed[panel * pitch :], columns, whole, pitch, spare, group, sums, size)
             for k in range(group if panel == 0 and first > 1 else 0):
                 _add_scattered(tile, categories, rows, spare[k * pitch :], row[k * size :])

@@ -19,10 +19,12 @@ class Target(NamedTuple):
 _SSE4 = {"cx16", "popcnt", "sahf", "sse3", "ssse3", "sse4.1", "sse4.2"}
 _AVX2 = _SSE4 | {"avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "xsave"}
 _AVX512 = _AVX2 | {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}
+# On AMD, and on Intel with current microcode, gathers are slower than plain loads.
+_NO_GATHER = "+prefer-no-gather,+prefer-no-scatter"
 _LEVELS = [
     # Left alone, LLVM tunes this level to use half of each register in the loops that it vectorises.
-    (_AVX512, Target("x86-64-v4", "+avx512f,-prefer-256-bit")),
-    (_AVX2, Target("x86-64-v3", "")),
+    (_AVX512, Target("x86-64-v4", "+avx512f,-prefer-256-bit," + _NO_GATHER)),
+    (_AVX2, Target("x86-64-v3", _NO_GATHER)),
     (_SSE4, Target("x86-64-v2", "")),
 ]
 

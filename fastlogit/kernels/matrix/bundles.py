@@ -1,0 +1,150 @@
+"""The Gram matrix among many categories, which costs an update for each pair of them in each row.
+
+Small categories are bundled: a bundle's code numbers the combinations of its members' levels, so that one
+update of a table of two bundles stands for all the pairs between them. A table is filled from many rows
+while it sits in the first-level cache, and then folded into the matrix.
+"""
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlogit.kernels.matrix import categorical
+from fastlogit.kernels.matrix.categorical import Categories
+from fastlogit.kernels.matrix.products import Span
+from fastlogit.kernels.runtime.columns import Floats, Indices, lesser
+from fastlogit.kernels.runtime.compile import helper, inline, kernel
+from fastlogit.kernels.runtime.simd import LANES, load, splat, store
+
+Codes: TypeAlias = NDArray[np.uint16]
+CATEGORY, FIRST, LEVELS, RADIX = range(4)
+
+
+class Bundles(NamedTuple):
+    """A code is the sum of each member's level times its radix. The last member has the highest radix."""
+
+    members: Indices  # a row for each category, of the four fields above; FIRST is a coefficient number
+    starts: Indices  # of each bundle's members, and the end of the last one's
+    widths: Indices  # each bundle's number of codes
+
+
+@inline
+def _members(bundles: Bundles, bundle: int) -> range:
+    return range(bundles.starts[bundle], bundles.starts[bundle + 1])
+
+
+@helper
+def _encode(categories: Categories, bundles: Bundles, span: Span, codes: Codes) -> int:
+    """Add up the codes of the rows visited, and return their number."""
+    done, members = 0, bundles.members
+    for start in range(span.first, span.end, span.ahead):
+        count = lesser(span.tile_rows, span.end - start)
+        categorical.fetch(categories, start + span.ahead, count)
+        categorical.pack(categories, start, count)
+        for bundle in range(len(codes)):
+            out = codes[bundle, done:]
+            for m in _members(bundles, bundle):
+                places = categories.places[members[m, CATEGORY]]
+                first, radix = np.uint16(members[m, FIRST]), np.uint16(members[m, RADIX])
+                for i in range(count):
+                    out[i] += (places[i] - first) * radix
+        done += count
+    return done
+
+
+@helper
+def _list_places(bundles: Bundles, bundle: int, out: Indices) -> None:
+    """For each member in turn, its coefficient number under each code."""
+    members, at = bundles.members, 0
+    for m in _members(bundles, bundle):
+        first, levels, radix = members[m, FIRST], members[m, LEVELS], members[m, RADIX]
+        for code in range(bundles.widths[bundle]):
+            out[at] = first + code // radix % levels
+            at += 1
+
+
+@inline
+def _add_pair(a: int, b: int, weight: float, out: Floats) -> None:
+    out[np.uint64(a if a > b else b), np.uint64(b if a > b else a)] += weight
+
+
+@helper
+def _add_within(
+    codes: Codes, weights: Floats, places: Indices, members: int, width: int, table: Floats, out: Floats
+) -> None:
+    """The pairs among one bundle's members, and each with itself."""
+    for code in range(width):
+        table[code] = 0.0
+    for i in range(len(weights)):
+        table[codes[i]] += weights[i]
+    for m in range(members):
+        for other in range(m + 1):
+            for code in range(width):
+                _add_pair(places[m * width + code], places[other * width + code], table[code], out)
+
+
+@helper
+def _count(a: Codes, b: Codes, weights: Floats, height: int, pitch: int, table: Floats) -> None:
+    for at in range(0, height * pitch, LANES):
+        store(table, at, splat(0.0))
+    for i in range(len(weights)):
+        table[np.uint64(np.int64(a[i]) * pitch + b[i])] += weights[i]
+
+
+@helper
+def _sum_rows(table: Floats, height: int, pitch: int, member: Indices, level: int, out: Floats) -> None:
+    """Of the table's rows in which a member has this level."""
+    levels, radix = member[LEVELS], member[RADIX]
+    for at in range(0, pitch, LANES):
+        total = splat(0.0)
+        for first in range(level * radix, height, levels * radix):
+            for row in range(first, first + radix):
+                total += load(table, row * pitch + at)
+        store(out, at, total)
+
+
+@kernel
+def add_gram(
+    categories: Categories,
+    bundles: Bundles,
+    span: Span,
+    weights: Floats,
+    codes: Codes,
+    places: Indices,
+    table: Floats,
+    grams: Floats,
+) -> None:
+    """Add the lower triangle among the categories, for each row of `weights`, which are the visited rows'.
+
+    `codes` comes as zeros, with a row for each bundle. `places` has one too, for `_list_places`.
+    Two bundles whose table would not fit in `table` go straight into the matrix.
+    """
+    rows, widths, starts = _encode(categories, bundles, span, codes), bundles.widths, bundles.starts
+    for a in range(len(codes)):
+        _list_places(bundles, a, places[a])
+    for k in range(len(grams)):
+        weight, out = weights[k, :rows], grams[k]
+        for a in range(len(codes)):
+            height, codes_a, places_a = widths[a], codes[a], places[a]
+            _add_within(codes_a, weight, places_a, starts[a + 1] - starts[a], height, table, out)
+            for b in range(a):
+                width, codes_b = widths[b], codes[b]
+                pitch = width + -width % LANES
+                if (height + 1) * pitch > len(table):
+                    for m in range(starts[a + 1] - starts[a]):
+                        for other in range(starts[b + 1] - starts[b]):
+                            of_a, of_b = places_a[m * height :], places[b, other * width :]
+                            for i in range(rows):
+                                _add_pair(of_a[codes_a[i]], of_b[codes_b[i]], weight[i], out)
+                    continue
+                _count(codes_a, codes_b, weight, height, pitch, table)
+                sums = table[height * pitch :]
+                for m in _members(bundles, a):
+                    member = bundles.members[m]
+                    for level in range(member[LEVELS]):
+                        _sum_rows(table, height, pitch, member, level, sums)
+                        for other in range(starts[b + 1] - starts[b]):
+                            place, of_b = member[FIRST] + level, places[b, other * width :]
+                            for code in range(width):
+                                _add_pair(place, of_b[code], sums[code], out)
