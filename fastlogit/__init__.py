@@ -13,6 +13,7 @@ _HOMES = {
     "errors": "ConvergenceError FastlogitError FastlogitWarning InputError SeparationError",
     "fitting": "fit",
     "functions": "gradient log_odds log_sigmoid logit odds sigmoid softmax",
+    "inference.anova": "anova",
     "kernels.runtime.threads": "get_threads set_threads",
     "metrics": (
         "auroc auroc_by_group auroc_interval average_precision best_threshold brier calibration "
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     )
     from fastlogit.fitting import fit
     from fastlogit.functions import gradient, log_odds, log_sigmoid, logit, odds, sigmoid, softmax
+    from fastlogit.inference.anova import anova
     from fastlogit.kernels.runtime.threads import get_threads, set_threads
     from fastlogit.metrics import (
         auroc,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit.errors import listing, warn
+from fastlogit.fitting.descriptions import curve_spread, input_fields
 from fastlogit.fitting.failures import solved
 from fastlogit.inputs.arrays import Array
 from fastlogit.solver.objective import Objective
@@ -22,6 +23,7 @@ def data_fields(training: Training, problem: Problem) -> dict[str, Any]:
         warn(f"Dropped {survey.dropped:,} of {survey.dropped + survey.rows:,} rows for missing values.")
     return {
         "spec": training.spec,
+        **input_fields(training),
         "labels": tuple(training.classes),
         "pos_label": None if training.positive is None else training.classes[training.positive],
         "spread": _standard_deviations(training, problem.objective),
@@ -43,13 +45,14 @@ def solution_fields(training: Training, problem: Problem, solution: Solution) ->
     aliased = tuple(training.spec.labels[place] for place in sorted(solution.basis.aliased))
     if aliased:
         warn(f"Left out, because the columns before explain them exactly (collinear): {listing(aliased)}.")
+    if training.family.shift_invariant and baseline is None:
+        coef = _symmetric(coef, problem)
     return {
-        "centred_coef": _symmetric(coef, problem)
-        if training.family.shift_invariant and baseline is None
-        else coef,
+        "centred_coef": coef,
         "baseline": None if baseline is None else training.classes[baseline],
         "log_likelihood": -solution.loss,
         "aliased_terms": aliased,
+        "curve_spread": curve_spread(training, coef),
     }
 
 

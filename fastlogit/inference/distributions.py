@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from fastlogit.inputs.arrays import Array
 from fastlogit.model.record import Record
+from fastlogit.terms.term import CodedTerm, Term
 
 LEAST_DF = 2.0
+CHOSEN_WITH_OUTCOME = "no test: its bins were learned from y, which makes even noise look significant"
 _TOLERATED_SIZE = 0.065  # of a test at the 5% level, before its degrees of freedom are lowered
 
 
@@ -39,8 +42,28 @@ def reference_df(model: Record, supported: Array, width: int = 1) -> Array:
     return np.where(df - width + 1 >= LEAST_DF, df, np.nan)
 
 
+def terms_chosen_with_outcome(model: Record) -> list[Term]:
+    """With every term that shares an input with them, which the choice biases too."""
+    inputs = set(model.learned_from_y)
+    return [term for term in model.spec.chosen or () if not inputs.isdisjoint(term.inputs)]
+
+
+def follows_outcome(model: Record) -> Array:
+    """The mask of those terms' coefficients, and of the intercept where it is a first bin's."""
+    spec, mask = model.spec, np.zeros(model.by_term.shape[1], bool)
+    for term in terms_chosen_with_outcome(model):
+        mask[spec.places_of[term.name]] = True
+        mask[: int(spec.intercept)] |= isinstance(term, CodedTerm) and term.width > 1
+    return mask
+
+
 def term_df(model: Record) -> Array:
     """For each term's own test: infinite for the normal distribution, and NaN for no test."""
+    return np.where(follows_outcome(model), np.nan, sampling_df(model))
+
+
+def sampling_df(model: Record) -> Array:
+    """`term_df` as if the terms had been fixed beforehand."""
     if model.supported_df is not None:
         return reference_df(model, model.supported_df)
     usual = usual_df(model)
@@ -63,9 +86,9 @@ def joint_df(model: Record, terms: Array, width: int) -> float:
 def errors(model: Record) -> Array:
     """A row for each estimated score, and a column for each term; NaN where there is none."""
     shape = len(model.estimated_scores), model.by_term.shape[1]
-    if model.covariance is None:
+    if model.errors is None:
         return np.full(shape, np.nan)
-    se = np.sqrt(model.covariance.diagonal()).reshape(shape)
+    se = np.sqrt(model.errors.diagonal()).reshape(shape)
     return (
         np.where(np.isin(model.terms, model.unmeasured_terms), np.nan, se) if model.unmeasured_terms else se
     )
@@ -85,10 +108,37 @@ def notes(model: Record) -> Array:
     """Why a coefficient has no error or no test, shaped like `errors`. Aliased terms have their own list."""
     why, terms, se = reasons(model), model.terms, errors(model)
     text = np.full(se.shape, "", object)
-    if model.covariance is not None:
+    if model.errors is not None:
         text[:, np.isnan(term_df(model))] = why["few"]
+        text[:, follows_outcome(model)] = CHOSEN_WITH_OUTCOME
         text[np.isnan(se)] = why["bound"]
         for names, note in ((model.unmeasured_terms, why["unmeasured"]), (model.aliased_terms, "")):
             if names:
                 text[:, np.isin(terms, names)] = note
     return text
+
+
+class Joint(NamedTuple):
+    """How to read a quantity that rests on several coefficients."""
+
+    error_factor: float  # 1, or NaN if it has no error
+    df: float
+    note: str
+
+
+class References:
+    """For each row of one class's `coefficients()`: whether it has an error, its df, and why not."""
+
+    def __init__(self, model: Record) -> None:
+        self.unknown: Array = np.asarray(np.isnan(errors(model)).all(axis=0))
+        self.df = term_df(model)
+        self.notes, self._unmeasured = notes(model)[0], reasons(model)["unmeasured"]
+
+    def of(self, places: Array) -> Joint:
+        """The weakest coefficient decides. Those that are aliased or at a bound count as known."""
+        known, texts = places[~self.unknown[places]], self.notes[places].tolist()
+        if self._unmeasured in texts:
+            return Joint(math.nan, math.nan, self._unmeasured)
+        if not len(known):
+            return Joint(math.nan, math.inf, next(filter(None, texts), ""))
+        return Joint(1.0, float(self.df[known].min()), next(filter(None, self.notes[known]), ""))

@@ -1,162 +1,203 @@
-"""Average marginal effects, with errors by the delta method.
+"""Average marginal effects, with errors by the delta method."""
 
-A Jacobian here holds, for each class's effect, its derivative by every coefficient of every score.
-"""
-
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastlogit.design.block import Block
-from fastlogit.design.design import intercept_design
-from fastlogit.design.source import Source
-from fastlogit.errors import InputError
-from fastlogit.families import family_for
-from fastlogit.inference import distributions
+from fastlogit.design.design import Design, design_of
+from fastlogit.inference import delta, distributions, responses
+from fastlogit.inference.contrasts import compare
+from fastlogit.inference.level_effects import level_effects
+from fastlogit.inference.scenarios import Rows, in_memory, read_rows
 from fastlogit.inference.tables import remarks, row_names, wald_columns
-from fastlogit.inputs.arrays import Array, as_vector
-from fastlogit.inputs.checks import check_aligned, check_lengths, check_weights
-from fastlogit.inputs.features import as_frame
-from fastlogit.inputs.missing import check_complete
-from fastlogit.kernels.matrix.passes import SIGMOID
+from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.sparse_rows import sparse_rows
 from fastlogit.model.record import Record
-from fastlogit.model.scoring import read_rows
 from fastlogit.solver.cholesky import times_transposed
 from fastlogit.table import Table
+from fastlogit.terms.category import Category
+from fastlogit.terms.number import Number
+from fastlogit.terms.term import CodedTerm, Term
 
-_JACOBIAN_ROWS = 256  # multiplied by the covariance together
+_NO_SLOPE = "no slope: some rows lie at the edge of a function's domain. Use contrast()"
+
+
+class _Effects(NamedTuple):
+    """Some rows of the table. `effect` and `se` have a column for each class."""
+
+    names: list[str]
+    effect: Array
+    se: Array
+    df: Array
+    notes: Array
 
 
 def marginal_effects(model: Record, X: Any, sample_weight: Any, offset: Any, level: float) -> Table:
-    rows = _rows(model, X, sample_weight, offset)
-    spec, coef, shown = model.spec, model.centred_coef, model.spec.slopes
-    slopes = rows.total(partial(_slopes, coef))
-    effects = np.einsum("kl,lj->kj", slopes, coef)
-    for levels in spec.coded.values():
-        means = rows.total(partial(_level_means, coef, levels))
-        effects[:, levels] = (means - means[0]).T
-    effect = effects[:, spec.fitted[shown]]
-    se = np.full(effect.shape, np.nan)
-    if model.covariance is not None and effect.size:
-        se = _delta_errors(model, model.covariance, _jacobians(model, rows, slopes))
-    unknown = np.isnan(distributions.errors(model)[:, shown]).all(axis=0)
-    se[:, unknown] = np.nan
-    df = np.tile(distributions.term_df(model)[shown], len(coef))
-    notes = np.where(unknown | np.isnan(df[: effect.shape[1]]), distributions.notes(model)[0, shown], "")
-    names = row_names(model, model.terms[shown], list(range(len(coef))))
-    wald = wald_columns(effect.ravel(), se.ravel(), level, df)
-    return Table(names | {"effect": effect.ravel()} | wald | remarks(df, np.tile(notes, len(coef))))
+    X, sample_weight, offset = in_memory(X, sample_weight, offset)
+    rows, spec = read_rows(model, X, sample_weight, offset).as_shares(), model.spec
+    classes, references = len(model.centred_coef), distributions.References(model)
+    if spec.is_matrix:
+        places = np.arange(len(spec.fitted))[spec.slopes]
+        found = _of_columns(model, references, places, *_linear(model, rows, spec.fitted[places]))
+    else:
+        found = _by_input(model, rows, references)
+    df = np.tile(found.df, classes)
+    effect, se = found.effect.T.ravel(), found.se.T.ravel()
+    columns = row_names(model, found.names, list(range(classes))) | {"effect": effect}
+    return Table(columns | wald_columns(effect, se, level, df) | remarks(df, np.tile(found.notes, classes)))
 
 
-def _rows(model: Record, X: Any, sample_weight: Any, offset: Any) -> Source:
-    """With weights that sum to 1."""
-    features, offset = read_rows(model, X, offset)
-    check_complete(features, offset=offset)
-    if isinstance(sample_weight, str) and (frame := as_frame(X)) is not None:
-        sample_weight = frame[sample_weight]
-    check_aligned(X=X, sample_weight=sample_weight)
-    weight = None if sample_weight is None else as_vector(sample_weight, "sample_weight")
-    rows = check_lengths(X=range(features.rows), sample_weight=weight)
-    if not (total := rows if weight is None else check_weights(weight).total):
-        raise InputError("Marginal effects are a mean over rows, and X has none with weight.")
-    shares = np.full(rows, 1 / rows) if weight is None else np.divide(weight, total, dtype=float)
-    block = Block(model.spec.design(features, refuse_unseen=True), np.zeros(rows, np.uint8), shares, offset)
-    return Source.of(block)
+def _by_input(model: Record, rows: Rows, references: distributions.References) -> _Effects:
+    spec, inputs = model.spec, responses.terms_by_input(model.spec)
+    plain = [name for name, terms in inputs.items() if len(terms) == 1 and type(terms[0]) is Number]
+    places = responses.places_of(spec, [inputs[name][0] for name in plain])
+    linear = _of_columns(model, references, places, *_linear(model, rows, spec.fitted[places]))
+    found = {name: _Effects(*(part[j : j + 1] for part in linear)) for j, name in enumerate(plain)}  # type: ignore[arg-type]
+    curved = {}
+    for name, terms in inputs.items():
+        if name in found:
+            continue
+        if len(terms) == 1 and isinstance(terms[0], Category):
+            own = responses.places_of(spec, terms)
+            effect, se = (part[len(part) - len(own) :] for part in level_effects(model, rows, terms[0].name))
+            found[name] = _of_columns(model, references, own, effect, se)
+        elif settings := responses.settings_of(model, name, terms):
+            found[name] = _of_settings(model, rows, references, name, settings, terms)
+        else:
+            curved[name] = terms
+    found |= _of_curves(model, rows, references, curved)
+    if not found:
+        return linear
+    names, *arrays = zip(*(found[name] for name in inputs), strict=True)
+    return _Effects([name for some in names for name in some], *map(np.concatenate, arrays))
 
 
-def _probabilities(coef: Array, block: Block) -> Array:
-    """A row for each score."""
-    return np.ascontiguousarray(family_for(len(coef)).probabilities(coef, block).T)
+def _of_columns(
+    model: Record, references: distributions.References, places: Array, effect: Array, se: Array
+) -> _Effects:
+    """Effects that each belong to one row of `coefficients()`."""
+    unknown, df, labels = references.unknown[places], references.df[places], model.terms
+    notes = np.where(unknown | np.isnan(df), references.notes[places], "")
+    return _Effects(
+        [labels[j] for j in places.tolist()], effect, np.where(unknown[:, None], np.nan, se), df, notes
+    )
 
 
-def _slopes(coef: Array, block: Block) -> Array:
-    """Of each class's mean probability, by each score."""
-    p = _probabilities(coef, block)
+def _linear(model: Record, rows: Rows, columns: Array) -> tuple[Array, Array]:
+    """The effects of numbers that are these design columns and no other, and their errors."""
+    coef, classes = model.centred_coef, len(model.centred_coef)
+    if not len(columns):
+        return np.zeros((0, classes)), np.zeros((0, classes))
+    slopes = rows.total(partial(_slopes_by_score, coef), classes)
+    effect = np.einsum("kl,lj->jk", slopes, coef[:, columns])
+    if model.errors is None:
+        return effect, np.full(effect.shape, np.nan)
+
+    def along(direction: Array) -> Array:
+        return rows.total(partial(_slope_jacobian, coef, direction[:, None]), classes, classes * coef.size)
+
+    # The Jacobian is linear in the direction, so many columns can share one for each score.
+    shared = np.array([along(unit) for unit in np.eye(classes)]) if len(columns) > classes else None
+
+    def jacobians() -> Iterator[Array]:
+        for column in columns.tolist():
+            direction = coef[:, column]
+            jacobian = along(direction) if shared is None else np.einsum("l,lkmj->kmj", direction, shared)
+            jacobian[:, :, column] += slopes
+            yield jacobian
+
+    return effect, delta.errors(model, jacobians())
+
+
+def _slopes_by_score(coef: Array, block: Block) -> Array:
+    """Of each class's mean probability."""
+    p = delta.probabilities(coef, block)
     weighted = p * block.weight
     return np.diag(weighted.sum(axis=1)) - times_transposed(weighted, p)
 
 
-def _level_means(coef: Array, levels: range, block: Block) -> Array:
-    """The mean probabilities if every row had one level, whose coefficient then acts as an intercept."""
-    others = coef.copy()
-    others[:, levels] = 0
-    scores, constant = block.design.times(others, block.offset), intercept_design(len(block.y))
-    means, by_class = np.empty((len(levels), len(coef))), np.ascontiguousarray(scores.T)
-    for row, number in enumerate(levels):
-        if len(coef) == 1:
-            p = constant.times(coef[:, number, None], by_class[0], SIGMOID).T
-        else:  # the kernel takes only one offset for all classes
-            moved = by_class + coef[:, number, None]
-            p = np.exp(moved - moved.max(axis=0))
-            p /= p.sum(axis=0)
-        means[row] = np.einsum("ki,i->k", p, np.asarray(block.weight))
-    return means
-
-
-def _pair_sums(block: Block, left: Array, p: Array) -> tuple[Array, Array]:
-    """Σ w · left_k · p_m · x, by k and m; and Σ w · left_k · x, placed where k = m."""
-    right = np.vstack([p, np.ones(p.shape[1])])
-    sums = np.array([block.design.transposed_times((row * right).T) for row in left * block.weight])
-    return sums[:, :-1], np.eye(len(p))[:, :, None] * sums[:, -1:]
-
-
-def _probability_jacobian(coef: Array, block: Block) -> Array:
-    p = _probabilities(coef, block)
-    pairs, own = _pair_sums(block, p, p)
-    return own - pairs
-
-
 def _slope_jacobian(coef: Array, direction: Array, block: Block) -> Array:
-    """Of the mean probability's slope when the scores move in a fixed direction."""
-    p = _probabilities(coef, block)
-    pairs, own = _pair_sums(block, p * (direction[:, None] - np.einsum("k,ki->i", direction, p)), p)
-    return own - pairs - pairs.transpose(1, 0, 2)
+    return delta.slope_jacobian(block.design, delta.probabilities(coef, block), block.weight, direction)
 
 
-def _jacobians(model: Record, rows: Source, slopes: Array) -> Iterator[Array]:
-    """One term's at a time."""
-    spec, coef = model.spec, model.centred_coef
-
-    def total(function: Callable[..., Array], *arguments: Array) -> Array:
-        return rows.total(partial(function, *arguments), result_size=len(coef) * coef.size)
-
-    def at_level(levels: range, number: int) -> Array:
-        moved = coef.copy()
-        moved[:, levels] = 0
-        moved[:, 0] += coef[:, number]
-        jacobian = total(_probability_jacobian, moved)
-        jacobian[:, :, levels] = 0
-        jacobian[:, :, number] = jacobian[:, :, 0]
-        return jacobian
-
-    # The Jacobian is linear in the direction, so many columns can share one for each score.
-    shared = None
-    if spec.n_numeric > len(coef):
-        shared = np.array([total(_slope_jacobian, coef, unit) for unit in np.eye(len(coef))])
-    for name, place in spec.fitted_of.items():
-        if levels := spec.coded.get(name):
-            baseline = at_level(levels, levels[0])
-            yield from (at_level(levels, number) - baseline for number in place)
-        else:
-            direction = coef[:, place[0]]
-            if shared is None:
-                jacobian = total(_slope_jacobian, coef, direction)
-            else:
-                jacobian = np.einsum("l,lkmj->kmj", direction, shared)
-            jacobian[:, :, place[0]] += slopes
-            yield jacobian
+def _of_settings(
+    model: Record,
+    rows: Rows,
+    references: distributions.References,
+    name: str,
+    settings: Sequence[responses.Setting],
+    terms: Sequence[Term],
+) -> _Effects:
+    """The change from the first level or step to each of the others."""
+    effect, se = compare(model, rows, name, [setting.value for setting in settings], "difference", 1)
+    joint, count = references.of(responses.places_of(model.spec, terms)), len(settings) - 1
+    return _Effects(
+        [f"{name}[{setting.label}]" for setting in settings[1:]],
+        effect[:, 0],
+        se[:, 0] * joint.error_factor,
+        np.full(count, joint.df),
+        np.full(count, joint.note, object),
+    )
 
 
-def _delta_errors(model: Record, covariance: Array, jacobians: Iterator[Array]) -> Array:
-    """By class, then term."""
-    spec, classes, variances = model.spec, len(model.centred_coef), []
-    covariance = np.nan_to_num(covariance)
-    while some := list(islice(jacobians, max(1, _JACOBIAN_ROWS // classes))):
-        jacobian = np.concatenate(some)[:, model.estimated_scores]
-        jacobian = (jacobian + jacobian[..., :1] * spec.centres)[..., spec.fitted]
-        jacobian = jacobian.reshape(-1, len(covariance))
-        variances.append(np.einsum("ij,ij->i", times_transposed(jacobian, covariance), jacobian))
-    return np.sqrt(np.abs(np.concatenate(variances))).reshape(-1, classes).T
+class _Curve(NamedTuple):
+    name: str
+    terms: list[tuple[Term, range]]  # those that can have a slope, with their design columns
+    nudge: responses.Nudge
+
+
+def _of_curves(
+    model: Record, rows: Rows, references: distributions.References, inputs: dict[str, list[Term]]
+) -> dict[str, _Effects]:
+    """The mean slopes of numbers that go through any terms, in one pass."""
+    if not inputs:
+        return {}
+    spec, coef, curves = model.spec, model.centred_coef, []
+    for name, terms in inputs.items():
+        sloped = [(t, spec.fitted_of[t.name]) for t in terms if t.width and not isinstance(t, CodedTerm)]
+        span = 0.0 if model.extents is None else np.ptp(model.extents[spec.schema.features.index(name)])
+        curves.append(_Curve(name, sloped, responses.Nudge.of(rows.column(name), span)))
+    shape = len(curves), len(coef), 1 + coef.size
+    with np.errstate(invalid="ignore"):
+        sums = rows.total(partial(_curve_sums, coef, curves, shape), len(coef), int(np.prod(shape)))
+    effects, jacobians = sums[..., 0], sums[..., 1:]
+    se = delta.errors(model, jacobians)
+    found = {}
+    for (name, terms), effect, error in zip(inputs.items(), effects[:, None], se[:, None], strict=True):
+        joint = references.of(responses.places_of(spec, terms))
+        note = np.array([_NO_SLOPE if np.isnan(effect).any() else joint.note], object)
+        found[name] = _Effects([name], effect, error * joint.error_factor, np.array([joint.df]), note)
+    return found
+
+
+def _curve_sums(coef: Array, curves: list[_Curve], shape: tuple[int, int, int], block: Block) -> Array:
+    """For each curve and class: the effect, then its flattened Jacobian."""
+    assert block.columns is not None
+    p, out = delta.probabilities(coef, block), np.zeros(shape)
+    for curve, result in zip(curves, out, strict=True):
+        direction, jacobian = np.zeros(p.shape), np.zeros((len(p), *coef.shape))
+        for term, columns in curve.terms:
+            slopes = responses.slopes(term, block.columns.by_name(), curve.name, curve.nudge)
+            moving, own = _design_of_slopes(*slopes, len(columns)), coef[:, columns.start : columns.stop]
+            direction += moving.times(np.pad(own, [(0, 0), (1, 0)])).T  # the intercept has no slope
+            direct = delta.probability_jacobian(moving, p, block.weight)[:, :, 1:]
+            jacobian[:, :, columns.start : columns.stop] = direct
+            result[:, 0] += np.einsum("kmj,mj->k", direct, own)
+        result[:, 1:] = (jacobian + delta.slope_jacobian(block.design, p, block.weight, direction)).reshape(
+            len(p), -1
+        )
+    return out
+
+
+def _design_of_slopes(places: Array | None, values: Array, width: int) -> Design:
+    count, rows = values.shape
+    if places is None:
+        return design_of(rows, np.zeros(count), values.T)
+    from scipy.sparse import csr_array
+
+    columns = np.broadcast_to(places, values.shape).T.ravel()
+    matrix = csr_array((values.T.ravel(), columns, count * np.arange(rows + 1)), (rows, width))
+    return design_of(rows, np.zeros(0), sparse=sparse_rows(matrix))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit.errors import ConvergenceError, InputError
+from fastlogit.inference import distributions
 from fastlogit.inference.tables import check_weight_kind, has_likelihood, row_names
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.options import normal_quantile
@@ -35,10 +36,12 @@ def profile_intervals(model: Record, X: Any, y: Any, level: float, data: dict[st
             f"Profile intervals need an unpenalised fit of at most {MAX_HESSIAN_SIZE:,} coefficients, "
             "without bounds, clusters, sampling weights or class weights."
             + " Use the intervals of coefficients()."
-            * (model.covariance is not None)
+            * (model.errors is not None)
         )
     entries = np.arange(model.centred_coef.size).reshape(-1, spec.size)[scores][:, spec.fitted].ravel()
     fitted = np.tile(~np.isin(model.terms, model.aliased), len(scores))
+    learned = np.tile(distributions.follows_outcome(model), len(scores))
+    wanted = fitted & ~learned
     options: Any = {
         "features": spec.schema.names,
         "categorical": list(spec.schema.categories),
@@ -72,10 +75,12 @@ def profile_intervals(model: Record, X: Any, y: Any, level: float, data: dict[st
             objective = FirthObjective(objective, entries[fitted]) if model.method == "Firth" else objective
             profile = _Profile(objective, entries[fitted], coef.ravel(), many_peaks)
             for row in np.flatnonzero(
-                fitted & ((np.tile(spec.fitted, len(scores)) == INTERCEPT) == uncentred)
+                wanted & ((np.tile(spec.fitted, len(scores)) == INTERCEPT) == uncentred)
             ):
                 ends[row] = [profile.end(entries[row], side * quantile) for side in (-1, 1)]
     columns = {"coef": model.by_term[scores].ravel(), "ci_low": ends[:, 0], "ci_high": ends[:, 1]}
+    if learned.any():
+        columns["note"] = np.where(learned, distributions.CHOSEN_WITH_OUTCOME, "").astype(object)
     return Table(row_names(model, model.terms, scores) | columns)
 
 

@@ -9,6 +9,8 @@ from fastlogit.errors import listing
 from fastlogit.inference import distributions, tables
 from fastlogit.model.record import ASK_WEIGHT_KIND, Record
 from fastlogit.table import Table, printable
+from fastlogit.terms.category import Category
+from fastlogit.terms.term import CodedTerm
 
 _SHOWN_TERMS = 200
 # The heading and the format of each column.
@@ -42,16 +44,18 @@ class Summary(str):
 def summarise(model: Record) -> Summary:
     title = f"{'Multinomial logistic' if len(model.labels) > 2 else 'Logistic'} regression, {_method(model)}"
     facts = {name: text for name, text in (_data_facts(model) | _fit_facts(model)).items() if text}
-    table = _table(model)
+    shown = [_table(model), *_whole_terms(model)]
     width = max(map(len, facts))
     lines = [title, "", *(f"{name:<{width}}  {text}" for name, text in facts.items())]
-    summary = Summary("\n".join([*map(printable, lines), "", table.to_text(_SHOWN_TERMS)]))
+    summary = Summary(
+        "\n\n".join(["\n".join(map(printable, lines)), *(t.to_text(_SHOWN_TERMS) for t in shown)])
+    )
     cell = 'style="text-align:left"'
     rows = "".join(
         f"<tr><th {cell}>{name}</th><td {cell}>{escape(text)}</td></tr>" for name, text in facts.items()
     )
-    summary.html = (
-        f"<p><strong>{escape(title)}</strong></p><table>{rows}</table>{table.to_html(_SHOWN_TERMS)}"
+    summary.html = f"<p><strong>{escape(title)}</strong></p><table>{rows}</table>" + "".join(
+        table.to_html(_SHOWN_TERMS) for table in shown
     )
     return summary
 
@@ -85,12 +89,21 @@ def _data_facts(model: Record) -> dict[str, str]:
         "Rows used": f"{model.n_rows:,}{dropped}",
         "Weights": "; ".join(weights + ["class weights"] * model.class_weighted),
         "Offset": "yes" * model.has_offset if model.offset_column is None else repr(model.offset_column),
-        "Baselines": ", ".join(f"{name} = {categories[name].levels[0]!r}" for name in model.spec.baselines),
+        "Baselines": ", ".join(_baselines(model)),
         "Pooled levels": ", ".join(
             f"{len(c.pooled):,} of {name}" for name, c in categories.items() if c.pooled
         ),
         "Aliased": f"{listing(model.aliased)} (collinear, left out)" if model.aliased else "",
     }
+
+
+def _baselines(model: Record) -> list[str]:
+    spec, categories = model.spec, model.spec.schema.categories
+    return [
+        f"{term.name} = {term.levels[0]!r}" if isinstance(term, Category) else term.labels[0]
+        for term in (spec.terms if spec.chosen is not None else categories.values())
+        if term.name in spec.baselines and len(term.inputs) == 1
+    ]
 
 
 def _asks_kind(model: Record) -> bool:
@@ -123,11 +136,28 @@ def _fit_facts(model: Record) -> dict[str, str]:
     }
     if tables.has_likelihood(model):
         facts["AIC, BIC"] = f"{model.aic:,.2f}, {model.bic:,.2f}"
-    if tables.has_likelihood(model) and model.method != "Firth":
+    if (
+        tables.has_likelihood(model)
+        and model.method != "Firth"
+        and not distributions.terms_chosen_with_outcome(model)
+    ):
         statistic, df, p_value = tables.likelihood_ratio_test(model)
         p_text = "< 1e-300" if p_value < 1e-300 else f"= {p_value:.2g}"
         facts["Likelihood ratio"] = f"chi-square {statistic:,.2f} on {df:,} df, p {p_text}" if df else ""
     return facts
+
+
+def _whole_terms(model: Record) -> list[Table]:
+    """The tests of the splines and the interactions that have several coefficients."""
+    wide = [t.name for t in model.spec.chosen or () if not isinstance(t, CodedTerm) or len(t.inputs) > 1]
+    wide = [name for name in wide if len(model.spec.fitted_of[name]) > 1]
+    if not wide or model.errors is None:
+        return []
+    tests = tables.term_tests(model, wide)
+    headings = {"term": "whole term", "statistic": "Wald", "df": "df", "p_value": "p"}
+    return [
+        Table({heading: tests[name] for name, heading in headings.items()}, {"Wald": ",.2f", "p": "#.2g"})
+    ]
 
 
 def _readable_units(model: Record) -> dict[str, Any]:
@@ -147,7 +177,7 @@ def _table(model: Record) -> Table:
     full = {name: table[name] for name in table.columns}
     if per:
         full["per"] = np.array([per.get(term, 1.0) for term in full["term"]])
-    wanted = ("class", "term", "coef", "per", "odds_ratio") if model.covariance is None else _SHOWN_COLUMNS
+    wanted = ("class", "term", "coef", "per", "odds_ratio") if model.errors is None else _SHOWN_COLUMNS
     shown = {name: _SHOWN_COLUMNS[name] for name in wanted if name in full}
     if "df" in shown:
         shown |= {"z": ("t", ".2f"), "df": ("df", ",.0f" if (full["df"] >= 1000).any() else ".3g")}

@@ -1,7 +1,7 @@
 """Tables and tests that need only the estimates and their covariance."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,13 +10,12 @@ from fastlogit.errors import InputError, listing
 from fastlogit.inference import distributions
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.options import as_number, normal_quantile
-from fastlogit.kernels.matrix.algebra import dot
+from fastlogit.model.covariance import Covariance
 from fastlogit.model.record import ASK_WEIGHT_KIND, Record
-from fastlogit.solver.cholesky import Cholesky
 from fastlogit.table import Table
 from fastlogit.terms.number import Number
+from fastlogit.terms.traits import curves
 
-_LEAST_PIVOT = 1e-10
 _FAINT = 1e-3  # a log odds ratio below this hardly shows in five digits
 
 
@@ -34,18 +33,32 @@ class _TermTest(NamedTuple):
     note: str
 
 
+def covariance_for(model: Record, what: str) -> Covariance:
+    if model.errors is None:
+        raise InputError(f"{what} need a covariance, and this model has none: {model.covariance_note}.")
+    return model.errors
+
+
+def quantiles(level: float, df: Array) -> Array:
+    """The half-widths of intervals, in standard errors."""
+    quantile = np.full(len(df), normal_quantile(level))
+    if (few := ~np.isinf(df)).any():
+        from scipy.special import stdtrit
+
+        quantile[few] = -stdtrit(df[few], (1 - level) / 2)
+    return quantile
+
+
 def wald_columns(estimate: Array, se: Array, level: float, df: Array) -> dict[str, Array]:
     """Against t distributions. An infinite `df` gives the normal one, and NaN no test or interval."""
     with np.errstate(divide="ignore", invalid="ignore"):
         z = np.where(np.isnan(df), np.nan, estimate / se)
     p_value = np.array([math.erfc(abs(value) / math.sqrt(2)) for value in z.tolist()])
-    quantile = np.full(len(z), normal_quantile(level))
     if (few := ~np.isinf(df)).any():
-        from scipy.special import stdtr, stdtrit
+        from scipy.special import stdtr
 
         p_value[few] = 2 * stdtr(df[few], -np.abs(z[few]))
-        quantile[few] = -stdtrit(df[few], (1 - level) / 2)
-    half = quantile * se
+    half = quantiles(level, df) * se
     return {"se": se, "z": z, "p_value": p_value, "ci_low": estimate - half, "ci_high": estimate + half}
 
 
@@ -81,6 +94,9 @@ def coefficients(model: Record, level: float, per: Mapping[str, float]) -> Table
     units, coef = np.tile(units, len(scores)), model.by_term[scores].ravel()
     df = np.tile(distributions.term_df(model), len(scores))
     wald = wald_columns(coef, distributions.errors(model).ravel(), level, df)
+    units[np.tile(in_curve(model), len(scores))] = (
+        np.nan
+    )  # no row can differ from another in just one of those
     with np.errstate(over="ignore"):
         low, high = np.sort(np.exp([wald["ci_low"] * units, wald["ci_high"] * units]), axis=0)
         odds = {"odds_ratio": np.exp(coef * units), "odds_ratio_low": low, "odds_ratio_high": high}
@@ -91,30 +107,43 @@ def coefficients(model: Record, level: float, per: Mapping[str, float]) -> Table
     return Table(row_names(model, terms, scores) | columns, dict.fromkeys(odds, f".{digits}g"))
 
 
+def in_curve(model: Record) -> Array:
+    """The mask of the coefficients of splines, which mean nothing one by one."""
+    mask = np.zeros(model.by_term.shape[1], bool)
+    for term in curves(model.spec):
+        mask[model.spec.places_of[term.name]] = True
+    return mask
+
+
 def importance(model: Record) -> Table:
-    slopes, scores = model.spec.slopes, model.estimated_scores
-    coef, sd = model.by_term[scores, slopes].ravel(), np.tile(model.spread[slopes], len(scores))
+    scores, terms, shown = model.estimated_scores, model.terms, ~in_curve(model)
+    shown[: int(model.spec.intercept)] = False
+    coef, sd = model.by_term[scores][:, shown], np.tile(model.spread[shown], (len(scores), 1))
+    per_sd, names = coef * sd, [terms[j] for j in np.flatnonzero(shown).tolist()]
+    if model.curve_spread is not None:
+        whole = model.curve_spread.T[scores]
+        per_sd, names = np.hstack([per_sd, whole]), names + [term.name for term in curves(model.spec)]
+        coef, sd = (np.hstack([values, np.full(whole.shape, np.nan)]) for values in (coef, sd))
     with np.errstate(over="ignore"):
-        per_sd = {"coef_per_sd": coef * sd, "odds_ratio_per_sd": np.exp(coef * sd), "coef": coef, "sd": sd}
-    order = np.argsort(-np.abs(coef * sd), kind="stable")
-    columns = row_names(model, model.terms[slopes], scores) | per_sd
-    return Table({name: values[order] for name, values in columns.items()})
+        found = {"coef_per_sd": per_sd, "odds_ratio_per_sd": np.exp(per_sd), "coef": coef, "sd": sd}
+    order = np.argsort(-np.abs(per_sd).ravel(), kind="stable")
+    columns = row_names(model, names, scores) | found
+    return Table({name: values.ravel()[order] for name, values in columns.items()})
 
 
-def _chi_square(statistic: float, df: int) -> ChiSquareTest:
+def chi_square(statistic: float, df: int) -> ChiSquareTest:
     from scipy.special import chdtrc
 
     return ChiSquareTest(statistic, df, float(chdtrc(df, statistic)) if df else math.nan)
 
 
-def term_tests(model: Record) -> Table:
-    covariance = model.covariance
-    if covariance is None:
-        raise InputError(f"Wald tests need a covariance, and this model has none: {model.covariance_note}.")
+def term_tests(model: Record, names: Sequence[str] | None = None) -> Table:
+    names = list(model.spec.places_of) if names is None else names
+    covariance = covariance_for(model, "Wald tests")
     coef, why = model.by_term[model.estimated_scores], distributions.reasons(model)
     se, notes, tests = distributions.errors(model), distributions.notes(model), []
     numbers = np.arange(coef.size).reshape(coef.shape)
-    for terms in model.spec.places_of.values():
+    for terms in map(model.spec.places_of.__getitem__, names):
         entries = numbers[:, terms][~np.isnan(se[:, terms])]
         # In a symmetric fit, one class's coefficients follow from the others'.
         width = len(entries) - len(entries) // len(coef) * (len(coef) > 1 and model.baseline is None)
@@ -122,19 +151,17 @@ def term_tests(model: Record) -> Table:
         if not width or note:
             tests.append(_TermTest(math.nan, width, math.nan, math.nan, note))
             continue
-        factor = Cholesky(covariance, entries, floor=_LEAST_PIVOT, drop=True)
-        rank = int(np.count_nonzero(factor.pivots > _LEAST_PIVOT))
+        statistic, rank = covariance.wald(entries, coef.ravel())
         estimated = ~np.isnan(se[:, terms]).all(axis=0)
         df = distributions.joint_df(model, terms.start + np.flatnonzero(estimated), max(rank, width))
         if math.isnan(df) or not rank:
             tests.append(_TermTest(math.nan, width, math.nan, math.nan, why["wide"]))
             continue
-        statistic = dot(factor.solve(coef.ravel()), coef.ravel())
         p_value = float(distributions.hotelling_p(statistic, rank, df))
         tests.append(_TermTest(statistic, rank, p_value, df - rank + 1, ""))
     columns = {name: np.array([getattr(test, name) for test in tests]) for name in _TermTest._fields}
     extra = remarks(columns.pop("df_denominator"), columns.pop("note").astype(object), "df_denominator")
-    return Table({"term": np.array(list(model.spec.places_of), dtype=object)} | columns | extra)
+    return Table({"term": np.array(names, dtype=object)} | columns | extra)
 
 
 def has_likelihood(model: Record) -> bool:
@@ -152,14 +179,21 @@ def check_weight_kind(model: Record, what: str) -> None:
         raise InputError(f"{what} must know the kind of weight, so fit again. {ASK_WEIGHT_KIND}.")
 
 
-def likelihood_ratio_test(model: Record) -> ChiSquareTest:
-    check_weight_kind(model, "The likelihood-ratio test")
+def check_maximum_likelihood(model: Record, what: str) -> None:
+    check_weight_kind(model, what)
     if not has_likelihood(model) or model.method == "Firth":
         raise InputError(
-            "The likelihood-ratio test needs a plain maximum-likelihood fit: no penalty, bounds, clusters, "
-            "sampling weights or class weights."
-            + " Use term_tests() instead."
-            * (model.covariance is not None)
+            f"{what} needs a plain maximum-likelihood fit: no penalty, bounds, clusters, sampling weights "
+            "or class weights, and not Firth's." + " Use term_tests() instead." * (model.errors is not None)
+        )
+
+
+def likelihood_ratio_test(model: Record) -> ChiSquareTest:
+    check_maximum_likelihood(model, "The likelihood-ratio test")
+    if chosen := distributions.terms_chosen_with_outcome(model):
+        raise InputError(
+            f"The likelihood-ratio test does not hold for {listing([term.name for term in chosen])}, learned "
+            "from y. Use bins with cuts= that were chosen on other rows, or judge the model on held-out rows."
         )
     df = model.n_parameters - model.spec.intercept * model.family.rank
-    return _chi_square(max(0.0, 2 * (model.log_likelihood - model.null_log_likelihood)), df)
+    return chi_square(max(0.0, 2 * (model.log_likelihood - model.null_log_likelihood)), df)

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastlogit.errors import InputError
 from fastlogit.inference import tables
-from fastlogit.inputs.arrays import Array, comes_from, computed_together
+from fastlogit.inputs.arrays import Array, comes_from
 from fastlogit.model import scoring
 from fastlogit.model.record import Record
 from fastlogit.table import Table
@@ -79,7 +79,7 @@ class Model(Record):
         return tables.importance(self)
 
     def term_tests(self) -> Table:
-        """One Wald test for each input column, over all its levels and all classes."""
+        """One Wald test for each whole term, over all its coefficients and all classes."""
         return tables.term_tests(self)
 
     def likelihood_ratio_test(self) -> tables.ChiSquareTest:
@@ -92,8 +92,51 @@ class Model(Record):
         """The mean change in probability over X's rows: per unit of a number, or from a baseline level."""
         from fastlogit.inference.effects import marginal_effects
 
-        X, sample_weight, offset = computed_together(X, sample_weight, offset)
         return marginal_effects(self, X, sample_weight, offset, level)
+
+    def contrast(
+        self,
+        X: Any,
+        column: str | int,
+        values: Any = None,
+        scale: str = "difference",
+        by: Any = None,
+        *,
+        sample_weight: Any = None,
+        offset: Any = None,
+        level: float = 0.95,
+    ) -> Table:
+        """The mean probability over X's rows with `column` at each of `values`, against that at the first.
+
+        `scale` may also be "ratio" or "odds_ratio", and `by` gives a result for each group of rows.
+        """
+        from fastlogit.inference.contrasts import contrast
+
+        return contrast(self, X, column, values, scale, by, sample_weight, offset, level)
+
+    def probability_interval(self, X: Any, *, offset: Any = None, level: float = 0.95) -> Table:
+        """Each row's probability, with its confidence interval."""
+        from fastlogit.inference.intervals import probability_interval
+
+        return probability_interval(self, X, offset, level)
+
+    def effect_curve(self, column: str | int, *, X: Any = None, level: float = 0.95) -> Table:
+        """What `plot.effect` draws: the probability along one input, with the others at typical values."""
+        from fastlogit.inference.curves import effect_curve
+
+        return effect_curve(self, column, X, level)
+
+    def diagnostics(self, X: Any, y: Any, *, sample_weight: Any = None, offset: Any = None) -> Table:
+        """Each training row's Pearson and deviance residuals, leverage and Cook's distance."""
+        from fastlogit.inference.diagnostics import diagnostics
+
+        return diagnostics(self, X, y, sample_weight, offset)
+
+    def vif(self) -> Table:
+        """Each whole term's generalised variance inflation factor."""
+        from fastlogit.inference.vif import vif
+
+        return vif(self)
 
     def profile_intervals(self, X: Any, y: Any, *, level: float = 0.95, **data: Any) -> Table:
         """Profile-likelihood intervals. Pass the training data again, with `sample_weight` and `offset`."""

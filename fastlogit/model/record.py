@@ -58,9 +58,12 @@ class Record:
     supported_df: Array | None = None  # by term, for sandwich errors that may rest on few clusters or rows
     unmeasured_terms: tuple[str, ...] = ()  # their sandwich is zero, or nearly, by construction
     target: str | None = None  # the name of y's column, if it had one
+    extents: Array | None = None  # each input's least, typical and greatest value
+    learned_from_y: tuple[str, ...] = ()  # the inputs whose cuts or weights of evidence were
+    curve_spread: Array | None = None  # by spline and score: the standard deviation of its part of the score
 
     def __post_init__(self) -> None:
-        for array in (self.centred_coef, self.spread, self.history, self.supported_df):
+        for array in (self.centred_coef, self.spread, self.history, self.supported_df, self.extents):
             if array is not None:
                 frozen(array)
 

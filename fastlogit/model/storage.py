@@ -20,6 +20,7 @@ from fastlogit.terms.category import POOLED, Category
 from fastlogit.terms.kinds import term_from_json
 from fastlogit.terms.schema import Schema
 from fastlogit.terms.spec import ModelSpec
+from fastlogit.terms.traits import curves
 from fastlogit.version import __version__
 
 FORMAT = "fastlogit model"
@@ -36,6 +37,9 @@ _SINCE_VERSION_2: dict[str, Any] = {
     "standardize": False,
     "supported_df": None,
     "unmeasured": [],
+    "extents": None,
+    "learned_from_y": [],
+    "curve_spread": None,
 }
 
 _LABEL = (str, int, float, bool)
@@ -89,6 +93,9 @@ def write(model: Record, path: str | os.PathLike[str]) -> None:
         "covariance": None if model.errors is None else _stored_covariance(model.errors),
         "supported_df": None if model.supported_df is None else model.supported_df.tolist(),
         "unmeasured": list(model.unmeasured_terms),
+        "extents": None if model.extents is None else model.extents.tolist(),
+        "learned_from_y": list(model.learned_from_y),
+        "curve_spread": None if model.curve_spread is None else model.curve_spread.tolist(),
         "history": None if model.history is None else model.history.tolist(),
     } | {name: getattr(model, name) for name in _PLAIN}
     try:
@@ -229,8 +236,22 @@ def _fields(body: dict[str, Any]) -> dict[str, Any]:
         "errors": None if body["covariance"] is None else _covariance(body["covariance"], scores * terms),
         "supported_df": None if supported is None else _floats(supported, "supported_df", terms),
         "unmeasured_terms": tuple(unmeasured),
+        **_descriptions(body, spec),
         "history": None if history is None else _floats(history, "history", len(history)),
     }
+
+
+def _descriptions(body: dict[str, Any], spec: ModelSpec) -> dict[str, Any]:
+    extents, spread, schema = body["extents"], body["curve_spread"], spec.schema
+    if extents is not None:
+        extents = _floats(extents, "extents", schema.width, 3) if extents else np.zeros((0, 3))
+        _expect(len(extents) == schema.width and (np.diff(extents) >= 0).all(), "extents")
+        for name, category in schema.categories.items():
+            _expect(0 <= extents[schema.features.index(name), 1] < category.width, "extents")
+    if spread is not None or curves(spec):
+        spread = _floats(spread, "curve_spread", len(curves(spec)), len(body["centred_coef"]))
+    learned = tuple(_distinct(body["learned_from_y"], (str,), "learned_from_y"))
+    return {"extents": extents, "learned_from_y": learned, "curve_spread": spread}
 
 
 def _stored_covariance(errors: Covariance) -> Any:

@@ -21,6 +21,10 @@ def literal(label: Any) -> str:
     return text.replace("$", r"\$")
 
 
+def probability_label(model: Any) -> str:
+    return "Probability" + (f" of {literal(model.pos_label)}" if model.pos_label not in (None, 1) else "")
+
+
 def prepare(
     ax: "Axes | None", title: str, x_label: str, y_label: str, size: tuple[float, float] = (5.8, 4.4)
 ) -> "Axes":

@@ -1,26 +1,26 @@
 """Plots of a fitted model."""
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fastlogit import functions
 from fastlogit.errors import InputError, listing, require
-from fastlogit.inputs.arrays import Array, as_array, as_vector, comes_from, computed_together
+from fastlogit.inference.curves import mean_log_odds
+from fastlogit.inputs.arrays import Array, computed_together
 from fastlogit.inputs.checks import check_aligned, check_lengths
 from fastlogit.inputs.labels import class_codes
 from fastlogit.inputs.levels import factorize
 from fastlogit.inputs.options import as_count
 from fastlogit.metrics.classes import mark_positives
 from fastlogit.metrics.inputs import are_probabilities, as_labels
-from fastlogit.plot.axes import GUIDE, add_legend, add_line, literal, prepare
+from fastlogit.plot.axes import GUIDE, add_legend, add_line, literal, prepare, probability_label
 from fastlogit.report.charts import COLOURS, GREY
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_BINS = 20
+_BINS, _GRID = 20, 300
 _MOST_DOTS = 1500
 
 
@@ -33,10 +33,16 @@ def odds_ratios(
     names = [f"{term} per {per[term]:,g}" if per and term in per else term for term in terms]
     if "class" in table.columns:
         names = [f"{label}: {name}" for label, name in zip(table["class"], names, strict=True)]
-    rows = np.flatnonzero([term != "intercept" and term not in model.aliased for term in terms])
+    slopes = np.array([term != "intercept" and term not in model.aliased for term in terms], bool)
+    rows = np.flatnonzero(slopes & ~np.isnan(table["odds_ratio"]))
+    if slopes.any() and not len(rows):
+        raise InputError("A spline has no odds ratio of its own. Draw it with plot.effect(model, column).")
     if not len(rows):
         raise InputError("The model has only an intercept, so it has no odds ratios to plot.")
-    strength = np.nan_to_num(abs(table["coef" if np.isnan(table["z"]).all() else "z"][rows]))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        strength = np.nan_to_num(
+            abs(table["coef"] / (1 if np.isnan(table["se"]).all() else table["se"]))[rows]
+        )
     shown = np.sort(rows[np.argsort(-strength, kind="stable")[: as_count(top, "top")]])
     title = "Odds ratios" + (f", strongest {len(shown)} of {len(rows):,}" if len(shown) < len(rows) else "")
     ratio, low, high = (table[f"odds_ratio{end}"][shown].clip(1e-100, 1e100) for end in ("", "_low", "_high"))
@@ -80,18 +86,17 @@ def probability_curve(
     log_odds = np.asarray(model.log_odds(X, offset=offset), np.float64)
     if not len(log_odds):
         raise InputError("X has no rows to plot.")
-    name, x, slope = _axis(model, X, feature, log_odds)
-    grid = np.linspace(x.min(), x.max(), 300)
-    along = log_odds.mean(axis=0) + np.multiply.outer(grid - x.mean(), slope)
+    name, x, grid, along = _along(model, X, offset, feature, log_odds)
+    if y is not None:
+        y = _outcomes(model, X[y] if isinstance(y, str) else y, x)
     binary = log_odds.ndim == 1
-    event = f" of {literal(model.pos_label)}" if binary and model.pos_label not in (None, 1) else ""
-    ax = prepare(ax, "Fitted probability", literal(name), f"Probability{event}")
+    ax = prepare(ax, "Fitted probability", literal(name), probability_label(model))
     curves = [functions.sigmoid(along)] if binary else functions.softmax(along).T
     for curve, label in zip(curves, ["Fitted"] if binary else model.classes, strict=True):
         add_line(ax, grid, curve, literal(label))
     if y is not None:
         colours = [COLOURS[1]] if binary else [line.get_color() for line in ax.lines[-len(curves) :]]
-        _draw_outcomes(ax, x, _outcomes(model, X[y] if isinstance(y, str) else y, x), colours)
+        _draw_outcomes(ax, x[placed := ~np.isnan(x)], [outcome[placed] for outcome in y], colours)
     if binary and 0 <= model.threshold <= 1:
         ax.axhline(model.threshold, label=f"Threshold {model.threshold:.4g}", **GUIDE)
     ax.set_ylim(-0.04, 1.04)
@@ -100,27 +105,22 @@ def probability_curve(
     return ax
 
 
-def _axis(model: Any, X: Any, feature: str | int | None, log_odds: Array) -> tuple[str, Array, Any]:
-    """The name and the values of what runs along the plot, and its coefficient."""
-    features, terms = list(model.features), list(model.terms)[-model.coef.shape[-1] :]
-    numeric = [name for name in features if name in terms]
-    if feature is None and len(terms) == len(numeric) == 1:
+def _along(
+    model: Any, X: Any, offset: Any, feature: str | int | None, log_odds: Array
+) -> tuple[str, Array, Array, Array]:
+    """The name and the values of what runs along the plot, then a grid over them and its mean log-odds."""
+    features = list(model.features)
+    numeric = [name for name in features if name not in model.levels]
+    if feature is None and len(features) == len(numeric) == 1:
         feature = numeric[0]
     elif isinstance(feature, int | np.integer) and 0 <= feature < len(features):
         feature = features[feature]
     if feature is None and log_odds.ndim == 1:
-        return "Log-odds", log_odds, 1.0
+        grid = np.linspace(log_odds.min(), log_odds.max(), _GRID)
+        return "Log-odds", log_odds, grid, grid
     if feature not in numeric:
         raise InputError(f"feature must name one of the model's numeric columns: {listing(numeric)}.")
-    if isinstance(X, Mapping) or hasattr(X, "columns"):
-        names = list(X if isinstance(X, Mapping) else getattr(X, "column_names", X.columns))
-        matches = [name for name in names if str(name) == feature]
-        column = X[matches[0] if matches else names[features.index(feature)]]
-    elif comes_from(X, "scipy"):
-        column = X.tocsc()[:, [features.index(feature)]].toarray()
-    else:
-        column = as_array(X, "X").reshape(len(log_odds), -1)[:, features.index(feature)]
-    return str(feature), as_vector(column, "X").astype(np.float64), model.coef[..., terms.index(feature)]
+    return str(feature), *mean_log_odds(model, X, offset, str(feature), log_odds, _GRID)
 
 
 def _outcomes(model: Any, y: Any, x: Array) -> list[Array]:

@@ -1,0 +1,96 @@
+"""The covariance of each row's scores."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from fastlogit.design.design import Design
+from fastlogit.inputs.arrays import Array
+from fastlogit.model.covariance import Covariance
+from fastlogit.model.record import Record
+
+_WIDEST_DENSE = 128  # design columns; a wider design is mostly zeros, unless they are all numbers
+_BLOCK_NUMBERS, _SPARSE_BLOCK_NUMBERS = 1 << 17, 1 << 22
+
+
+def _centred(model: Record, coef: Array) -> Array:
+    """From rows of coefficients as users see them, to those of the centred design."""
+    spec, scores = model.spec, model.estimated_scores
+    out = np.zeros((len(coef), *model.centred_coef.shape))
+    out[:, np.array(scores)[:, None], spec.fitted] = coef.reshape(len(coef), len(scores), -1)
+    out[..., 0] += np.einsum("ikj,j->ik", out, spec.centres)
+    return out.reshape(len(coef), -1)
+
+
+class RowVariances:
+    def __init__(self, model: Record, covariance: Covariance | None, is_sparse: bool) -> None:
+        spec, classes = model.spec, len(model.centred_coef)
+        self._model, self._covariance, self._matrix = model, covariance, None
+        if covariance is None:
+            self.block_rows = max(256, _BLOCK_NUMBERS // (4 * classes))
+        elif spec.size <= _WIDEST_DENSE or (spec.size < 2 * spec.n_numeric and not is_sparse):
+            # Of the centred design's coefficients, by score and column.
+            matrix = _centred(model, _centred(model, np.nan_to_num(covariance.dense())).T)
+            self._matrix = matrix.reshape(classes, spec.size, classes * spec.size)
+            self.block_rows = max(64, _BLOCK_NUMBERS // (classes * max(classes, spec.size)))
+        else:
+            self.block_rows = max(1024, _SPARSE_BLOCK_NUMBERS // len(covariance))
+
+    def entries(self, design: Design) -> Any:
+        """The design's values, as an array or a sparse one, and centred."""
+        if self._covariance is None:
+            return np.ones((design.rows, 1))
+        if self._matrix is not None:
+            return design.times(np.eye(design.size))
+        from scipy.sparse import csr_array, hstack
+
+        spec = self._model.spec
+        if design.sparse is not None:
+            own = design.sparse.to_scipy()[design.first : design.end]
+            dense = design.size - 1 - design.sparse.width
+            numbers = (
+                [csr_array(design.times(np.eye(dense, design.size, design.size - dense)))] if dense else []
+            )
+            return csr_array(hstack([csr_array(np.ones((design.rows, 1))), own, *numbers]))
+        # One product reads off each coded term's column, and the value of each of the other columns.
+        numeric, coded = np.r_[0, spec.size - spec.n_numeric : spec.size], len(spec.coded)
+        probes = np.zeros((coded + len(numeric), spec.size))
+        for probe, columns in zip(probes, spec.coded.values(), strict=False):
+            probe[columns.start : columns.stop] = np.arange(columns.start, columns.stop)
+        probes[coded + np.arange(len(numeric)), numeric] = 1
+        values = design.times(probes)
+        places = np.column_stack([values[:, :coded].astype(np.int64), np.tile(numeric, (design.rows, 1))])
+        values[:, :coded] = 1
+        starts = np.arange(0, values.size + 1, len(probes))
+        return csr_array((values.ravel(), places.ravel(), starts), (design.rows, spec.size))
+
+    def of(self, design: Design, entries: Any) -> Array:
+        """By score, score and row; NaN without a covariance."""
+        classes = len(self._model.centred_coef)
+        if self._covariance is None:
+            return np.broadcast_to(np.nan, (classes, classes, design.rows))
+        if self._matrix is None:
+            return self._of_sparse(self._covariance, entries)
+        out = np.empty((classes, classes, design.rows))
+        for k, strip in enumerate(self._matrix):
+            products = design.times(strip.T[k * design.size :]).reshape(design.rows, -1, design.size)
+            out[k, k:] = out[k:, k] = np.einsum("imj,ij->mi", products, entries)
+        return out
+
+    def _of_sparse(self, covariance: Covariance, entries: Any) -> Array:
+        from scipy.sparse import csr_array, hstack
+
+        spec, scores, classes = self._model.spec, self._model.estimated_scores, len(self._model.centred_coef)
+        x = (entries + entries[:, [0]] @ csr_array(spec.centres[None]))[:, spec.fitted]
+
+        def variance_of_sum(*added: int) -> Array:
+            parts = [x if k in added else csr_array(x.shape) for k in scores]
+            return covariance.quadratic(csr_array(hstack(parts, format="csr")))
+
+        out = np.zeros((classes, classes, x.shape[0]))
+        for k in scores:
+            out[k, k] = variance_of_sum(k)
+        for k, m in combinations(scores, 2):
+            out[k, m] = out[m, k] = (variance_of_sum(k, m) - out[k, k] - out[m, m]) / 2
+        return out
