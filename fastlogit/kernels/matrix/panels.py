@@ -31,6 +31,7 @@ from fastlogit.kernels.runtime.simd import LANES, load
 
 TILE_ROWS = 96
 _HEIGHT = 6  # rows of a product whose sums fill the registers
+_AHEAD = 24  # sparse entries
 _DEPTH = 128  # rows of a panel whose runs stay in the first-level cache
 
 
@@ -152,9 +153,19 @@ def _value(values: Values, entry: int, squared: Flag) -> Any:
 
 
 @inline
+def _fetch_ahead(rows: SparseRows, entry: Any, panel: Reals, k: int) -> None:
+    """A large panel is not in the nearest caches, and which of its rows comes next cannot be guessed."""
+    column = rows.columns[np.uint64(min(np.int64(entry) + _AHEAD, len(rows.columns) - 1))]
+    address = np.int64(panel.ctypes.data) + ((np.int64(column) + 1) * panel.shape[1] + k) * panel.itemsize
+    for line in range(0, 24 * panel.itemsize, 64):
+        prefetch(address + line)
+
+
+@inline
 def _gather(rows: SparseRows, row: int, panel: Reals, k: int, zero: Run, out: Reals, at: int) -> None:
     total, pitch = zero, panel.shape[1]
     for entry in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])):
+        _fetch_ahead(rows, entry, panel, k)
         run = run_at(panel, (np.int64(rows.columns[entry]) + 1) * pitch + k, zero)
         total = plus_multiple(total, _value(rows.values, entry, np.bool_(False)), run)
     _add_run(out, at, total)
@@ -163,6 +174,7 @@ def _gather(rows: SparseRows, row: int, panel: Reals, k: int, zero: Run, out: Re
 @inline
 def _scatter(rows: SparseRows, row: int, squared: bool, run: Run, k: int, out: Reals) -> None:
     for entry in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])):
+        _fetch_ahead(rows, entry, out, k)
         at = (np.int64(rows.columns[entry]) + 1) * out.shape[1] + k
         put(out, at, plus_multiple(run_at(out, at, run), _value(rows.values, entry, squared), run))
 
