@@ -1,5 +1,6 @@
 """A model's scores for new rows."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from fastlogit.inputs.options import as_number, choice
 from fastlogit.kernels.matrix.passes import IDENTITY, SOFTMAX
 from fastlogit.kernels.runtime import threads
 from fastlogit.kernels.runtime.threads import SPAN_ROWS
+from fastlogit.model.binned_rows import log_odds_of_row, warn_of_new_gaps
 from fastlogit.model.record import Record
 from fastlogit.terms.domains import Domains
 from fastlogit.terms.unseen import replace_unseen
@@ -48,6 +50,9 @@ def _read_offset(model: Record, X: Any, offset: Any, rows: int) -> Array | None:
 
 
 def scores(model: Record, probability: bool, unseen: str, X: Any, offset: Any = None) -> Array:
+    may_be_row = model.spec.chosen is not None and offset is None and unseen in UNSEEN
+    if may_be_row and math.isfinite(z := log_odds_of_row(model, X)):
+        return np.array([math.exp(min(z, 0)) / (1 + math.exp(-abs(z))) if probability else z])
     return _score(
         model, model.centred_coef, model.family.link if probability else IDENTITY, unseen, X, offset
     )
@@ -69,6 +74,8 @@ def _score(model: Record, coef: Array, link: int, unseen: str, X: Any, offset: A
         if model.spec.is_computed:
             Domains.of(model.spec.terms).check(model.spec.columns_of(features), features.rows)
         raise InputError("X has values so large that the log-odds overflow. Check its units.")
+    if model.spec.chosen is not None:
+        warn_of_new_gaps(model.spec, features)
     return out[:, 0] if out.shape[1] == 1 else out
 
 

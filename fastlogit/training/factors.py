@@ -7,11 +7,11 @@ from typing import Any, TypeAlias
 from fastlogit.errors import InputError, listing
 from fastlogit.inputs.options import as_count, as_number
 from fastlogit.terms.arithmetic import Arithmetic
+from fastlogit.terms.bins_request import BinsRequest
 from fastlogit.terms.calls import Factor, suggestion
 from fastlogit.terms.formula import Product
 from fastlogit.terms.gaps import Gaps, GapsRequest, without_gaps
 from fastlogit.terms.interaction import interaction
-from fastlogit.terms.kinds import binned_request
 from fastlogit.terms.number import FilledNumber, Number
 from fastlogit.terms.schema import Schema
 from fastlogit.terms.spline import MAX_DF, SplineRequest
@@ -26,6 +26,7 @@ class Chooser:
     recipe: Recipe
     schema: Schema  # with its categories
     n_classes: int
+    weight_kind: str | None
 
     def terms(self, learn: Learn, intercept: bool) -> list[Term]:
         products = self.recipe.terms(self.schema.features)
@@ -78,7 +79,12 @@ class Chooser:
         name, category = factor.column, self.schema.categories.get(factor.column)
         if factor.function in BINNED:
             special = self.recipe.special.get(name, ()) if category else self.recipe.special_numbers(name)
-            return binned_request(name, category, factor.function == "woe", special, dict(factor.options))
+            options: dict[str, Any] = dict(factor.options, title=factor.name)
+            options |= {"classes": self.n_classes, "weight_kind": self.weight_kind}
+            try:
+                return BinsRequest(name, category, factor.function == "woe", special, **options)
+            except InputError as error:
+                raise self._error(factor, str(error)) from None
         if category is not None:
             return category
         filled = {own: gaps[own].filled for own in factor.expression.inputs if own in gaps}

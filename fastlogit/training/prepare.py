@@ -115,7 +115,7 @@ def prepare(
             CategoryRequest(name, tally, orders.get(name), min_count, kind, baselines.get(name))
             for name, tally in survey.levels.items()
         ]
-        learner = Learner(_schema(survey, reading), categories, recipe, survey, intercept, len(classes))
+        learner = Learner(_schema(survey, reading), categories, recipe, survey, intercept, len(classes), kind)
         try:
             spec = learner.spec(rows)
         except NotLearnable:

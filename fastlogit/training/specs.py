@@ -33,6 +33,7 @@ class Learner:
     survey: Survey
     intercept: bool
     n_classes: int
+    weight_kind: str | None
     _settled: dict[Any, Any] = field(default_factory=dict)  # what was learned without y
     _used_outcome: set[Any] = field(default_factory=set)
 
@@ -42,7 +43,7 @@ class Learner:
             categories = self._learn(rows, {request.name: request for request in self.categories})
             schema = replace(schema, categories=categories)
         if self.recipe is not None:
-            chosen = Chooser(self.recipe, schema, self.n_classes).terms(
+            chosen = Chooser(self.recipe, schema, self.n_classes, self.weight_kind).terms(
                 partial(self._learn, rows), self.intercept
             )
         spec = ModelSpec(schema, self._input_centre(), self.intercept)
