@@ -30,7 +30,7 @@ TABLES = [
     ("asaur/prostateSurvival", "status", 3, 14_294),
     ("carData/GSSvocab", "educGroup", 5, 27_360, "educ"),
     ("carData/MplsStops", "citationIssued", 2, 19_084),
-    ("DAAG/nassCDS", "dead", 2, 26_063, "injSeverity"),
+    ("DAAG/nassCDS", "dead", 2, 26_216, "injSeverity"),
     ("dplyr/storms", "status", 9, 10025, "category"),
     ("Ecdat/DoctorContacts", "health", 4, 20_186),
     ("Ecdat/HI", "whi", 2, 22_272),
