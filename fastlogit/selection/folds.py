@@ -15,6 +15,7 @@ from fastlogit.families import Family
 from fastlogit.inputs.arrays import Array, as_vector
 from fastlogit.inputs.options import as_count, as_number
 from fastlogit.model.record import ASK_WEIGHT_KIND
+from fastlogit.selection.given_folds import lays_out_folds, row_counts
 from fastlogit.selection.splitting import Split, deal, deal_counts
 from fastlogit.solver.objective import NotFinite, Objective
 from fastlogit.training.prepare import prepare
@@ -26,9 +27,26 @@ Fold = tuple[Training, Training]  # kept, and held out
 
 
 def make_folds(
-    training: Training, cv: int, validation: Any, seed: int, data: Any, cleanup: ExitStack
+    training: Training,
+    cv: Any,
+    validation: Any,
+    seed: int,
+    data: Any,
+    cleanup: ExitStack,
+    X: Any = None,
+    groups: Any = None,
 ) -> list[Fold]:
-    if validation is None:
+    """`X` and `groups` are the caller's, for a splitter to read."""
+    if groups is not None or lays_out_folds(cv):
+        if validation is not None:
+            raise InputError(
+                "validation= holds out one set, and cv= or groups= lay out folds. Give just one."
+            )
+        counts = row_counts(training, cv, groups, X, seed)
+        folds = [(_repeated(training, kept), _repeated(training, held_out)) for kept, held_out in counts]
+        if not folds:
+            raise InputError("cv= gave no folds. A generator can be read only once: make a list of it.")
+    elif validation is None:
         folds = _cross_validation(training, as_count(cv, "cv", 2), seed)
     else:
         folds = [_holdout(training, validation, seed, data, cleanup)]
@@ -161,7 +179,21 @@ def _deal_clusters(folds: Array, block: Block) -> Block:
 
 def _subset(training: Training, dealt: Source, part: int, inside: bool) -> Training:
     """The rows that are inside or outside one part."""
-    source = dealt.then(partial(_keep_part, part, inside))
+    return _with_source(training, dealt.then(partial(_keep_part, part, inside)))
+
+
+def _repeated(training: Training, counts: Array) -> Training:
+    """With each row as often as its count."""
+    counted = training.rows.by_part(partial(Block._replace, group=counts))
+    return _with_source(training, counted.then(_weigh_by_group))
+
+
+def _weigh_by_group(block: Block) -> Block:
+    assert block.group is not None
+    return block.reweighted(block.group)
+
+
+def _with_source(training: Training, source: Source) -> Training:
     *totals, rows = source.total(partial(_class_totals, training.family))
     if not rows:
         raise InputError("A part of the split has no rows. Use more rows or fewer folds.")

@@ -26,6 +26,20 @@ def _losses(family: Family, stacked: Array, block: Block) -> Array:
     return np.array([family.loss_and_residuals(own, block)[0] for own in scores])
 
 
+def accuracies(held_out: Training, coefs: list[Array]) -> Array:
+    source, stacked = held_out.source, np.vstack(coefs)
+    right = source.total(partial(_right, held_out.family, stacked), cost=source.shape.row_cost(len(stacked)))
+    return right / held_out.class_totals.sum()
+
+
+def _right(family: Family, stacked: Array, block: Block) -> Array:
+    """The weight of the rows whose likeliest class is their own; a tie goes to the first."""
+    scores = block.design.times(stacked, block.offset).reshape(len(block.y), -1, family.n_scores)
+    predicted = scores[:, :, 0] > 0 if family.n_scores == 1 else scores.argmax(axis=2)
+    right = [(predicted == part.y[:, None]) * part.weight_column() for part in family.by_outcome(block)]
+    return np.sum(right, axis=(0, 1), dtype=float)
+
+
 def aurocs(held_out: Training, coefs: list[Array]) -> Array:
     if not held_out.class_totals.all():
         raise InputError("Some held-out set lacks a class, so it has no AUROC. Use fewer folds, or log_loss.")

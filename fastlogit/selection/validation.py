@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.errors import ConvergenceError
+from fastlogit.errors import ConvergenceError, InputError
 from fastlogit.fitting.fitter import Fitter, open_fitter, split_options
 from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.features import as_frame
 from fastlogit.inputs.options import choice
 from fastlogit.model.fitted import Model
 from fastlogit.progress import progress_bar
@@ -46,7 +47,8 @@ def select(
     alphas: Any = None,
     l1_ratio: float = 0.0,
     standardize: bool | None = None,
-    cv: int = 5,
+    cv: Any = 5,
+    groups: Any = None,
     validation: Any = None,
     metric: str = "log_loss",
     n_alphas: int = 20,
@@ -61,14 +63,19 @@ def select(
     the model is not fitted on: a share of the rows, their numbers, the result of `split`, or other data as
     `(X, y)` or `(X, y, sample_weight)`.
 
+    `cv` may also be a scikit-learn splitter, or (train, test) pairs of row numbers. `groups` go to the splitter,
+    or stay whole in a number of folds; if it names a column, that is no feature.
+
     Without `alphas`, `standardize` is true by default, and the grid grows while its best value is at an end.
     """
     score = {"log_loss": log_losses, "auroc": aurocs}[choice(metric, "metric", ("log_loss", "auroc"))]
     data, options = split_options(options)
     options |= {"l1_ratio": l1_ratio, "standardize": alphas is None if standardize is None else standardize}
     sign, seed = -1 if metric == "auroc" else 1, as_seed(seed)
+    if isinstance(groups, str):
+        groups, data = _named_groups(X, groups, data)
     with open_fitter(X, y, data, **options) as fitter, ExitStack() as cleanup:
-        folds = make_folds(fitter.training, cv, validation, seed, data, cleanup)
+        folds = make_folds(fitter.training, cv, validation, seed, data, cleanup, X, groups)
         if validation is not None:
             fitter = Fitter(folds[0][0], Passes(), **options)
         score_at = partial(_fold_scores, folds, score, options | {"covariance": None}, progress)
@@ -93,6 +100,16 @@ def select(
         alpha = float(alphas[sign * mean == (sign * mean).min()].max())
         model = fitter.model(alpha, fitter.solve(alpha))
     return Selection(model, alpha, Table({"alpha": alphas, metric: mean, "se": se}))
+
+
+def _named_groups(X: Any, name: str, data: Any) -> tuple[Any, Any]:
+    """The column, and the options that leave it out of the model."""
+    if (frame := as_frame(X)) is None or name not in frame.names:
+        raise InputError(f"groups={name!r} must name a column of a frame in memory. For files, use cluster=.")
+    if data.get("features") is not None:
+        return frame[name], data
+    excluded = [] if data.get("exclude") is None else data["exclude"]
+    return frame[name], data | {"exclude": [name, *([excluded] if isinstance(excluded, str) else excluded)]}
 
 
 def _fold_scores(

@@ -4,8 +4,10 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from fastlogit.errors import InputError, require
+from fastlogit.errors import InputError
 from fastlogit.fitting import fit
 from fastlogit.functions import log_odds, log_sigmoid, sigmoid, softmax
 from fastlogit.inputs.arrays import Array, as_numbers, comes_from, kind_of
@@ -15,11 +17,7 @@ from fastlogit.inputs.levels import Coded, factorize, sort_levels
 from fastlogit.inputs.options import as_number, choice
 from fastlogit.model.fitted import Model
 from fastlogit.model.scoring import probability_by_class
-
-require("sklearn", "sklearn")
-
-from sklearn.base import BaseEstimator, ClassifierMixin  # noqa: E402
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data  # noqa: E402
+from fastlogit.training.prepare import DataOptions
 
 _NEGLIGIBLE = 1e-12  # the weight of a class that has none, relative to the others
 
@@ -28,7 +26,8 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
     """Takes the place of scikit-learn's estimator. The fitted `fastlogit.Model` is `model_`.
 
     `C`, if given, sets `alpha` to its inverse. `penalty` may be "l2", "l1", "elasticnet" or None.
-    `solver`, `max_iter`, `tol`, `random_state`, `n_jobs`, `warm_start`, `verbose`, `dual` and
+    With `warm_start`, a fit begins from the one before.
+    `solver`, `max_iter`, `tol`, `random_state`, `n_jobs`, `verbose`, `dual` and
     `intercept_scaling` are accepted and have no effect: every fit goes to the optimum.
     `weight_kind` is that of `fastlogit.fit`, and matters only to the standard errors in `model_`.
     """
@@ -82,31 +81,39 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LogisticRegression":
         alpha, l1_ratio = self._penalty()
+        start = self._fitted.model if self.warm_start and self._fitted else None
+        self._fit(self._read(X, y, sample_weight), alpha, l1_ratio, start)
+        return self
+
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> "Rows":
         choice(self.multi_class, "multi_class", ("auto", "deprecated"))
         X, labels = self._validated(X, reset=True), _read_labels(y)
         weights = _weigh(labels, sample_weight, self.class_weight)
         frame = as_frame(X)
-        model = fit(
-            X,
-            labels,
+        options = DataOptions(
             features=None if frame is None else frame.names,  # all of them, even one that counts the rows
             sample_weight=weights.by_row,
             pos_label=weights.classes[1] if len(weights.classes) == 2 else None,
-            # One class is fitted by the intercept alone, under any penalty; none could mean separation.
-            alpha=(alpha or 1.0) if weights.one_class and self.fit_intercept else alpha,
-            l1_ratio=l1_ratio,
             class_weight=weights.by_class,
             fit_intercept=self.fit_intercept,
             weight_kind=self.weight_kind,
         )
+        dtype = y.dtype if isinstance(getattr(y, "dtype", None), np.dtype) else None
+        return Rows(X, labels, options, dtype, weights.one_class)
+
+    def _fit(self, rows: "Rows", alpha: float, l1_ratio: float, start: Model | None = None) -> None:
+        # One class is fitted by the intercept alone, under any penalty; none could mean separation.
+        alpha = (alpha or 1.0) if rows.one_class and self.fit_intercept else alpha
+        self._adopt(
+            fit(rows.X, rows.labels, alpha=alpha, l1_ratio=l1_ratio, start=start, **rows.options), rows
+        )
+
+    def _adopt(self, model: Model, rows: "Rows") -> None:
         self._fitted = _as_fitted(model)
         self._coef = None if self._fitted.coef is None else self._fitted.coef.copy()
         self.intercept_ = self._fitted.intercept.copy()
-        self.classes_ = model.classes.astype(
-            y.dtype if isinstance(getattr(y, "dtype", None), np.dtype) else model.classes.dtype
-        )
+        self.classes_ = model.classes.astype(model.classes.dtype if rows.dtype is None else rows.dtype)
         self.n_iter_ = np.array([model.n_passes], np.int32)
-        return self
 
     def _penalty(self) -> tuple[float, float]:
         # scikit-learn's `get_params()` gives "deprecated" for an argument that is not set.
@@ -202,6 +209,16 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
         return log_sigmoid(scores[:, None] * [-1, 1]) if scores.ndim == 1 else log_softmax(scores, axis=1)
 
 
+class Rows(NamedTuple):
+    """An estimator's training data, as `fastlogit.fit` takes it."""
+
+    X: Any
+    labels: Coded
+    options: DataOptions
+    dtype: Any  # of y, if it is one of NumPy's
+    one_class: bool  # has all the weight
+
+
 def _read_labels(y: Any) -> Coded:
     if y is None:
         raise InputError("LogisticRegression requires y to be passed, but the target y is None.")
@@ -262,10 +279,16 @@ class _Fitted(NamedTuple):
     intercept: Array
 
 
-def _as_fitted(model: Model) -> _Fitted:
+def centred_terms(model: Model) -> tuple[Array, Array]:
+    """The slopes and intercepts, a row for each score."""
     slopes, intercepts = np.atleast_2d(model.coef), np.atleast_1d(model.intercept)
     if model.baseline is not None:
         slopes, intercepts = slopes - slopes.mean(axis=0), intercepts - intercepts.mean()
+    return slopes, intercepts
+
+
+def _as_fitted(model: Model) -> _Fitted:
+    slopes, intercepts = centred_terms(model)
     two_levels = all(len(levels) == 2 for levels in model.levels.values())
     paired = two_levels and slopes.shape[1] == len(model.features)
     return _Fitted(model, slopes if paired else None, intercepts)
