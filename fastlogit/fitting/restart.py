@@ -15,6 +15,7 @@ from fastlogit.terms.spec import INTERCEPT
 from fastlogit.training.training import Training
 
 _MOST_STEPS = 50  # a start that needs more was not near
+_FARTHEST = 100  # in log-odds, from the usual start
 
 
 def check_start(start: Any) -> None:
@@ -34,7 +35,7 @@ def restart(model: Model, training: Training, problem: Problem) -> Solution | No
     start[:, free] = problem.penalty.within_bounds(coef)[:, free]
     if problem.baseline is not None:
         start[problem.baseline] = problem.start[problem.baseline]
-    if not _beats_own_start(training, problem, start):
+    if not _is_usable(training, problem, start):
         return None
     resumed = replace(problem, start=start, resumed=True)
     solution = solve(resumed.with_goal(max_steps=min(problem.goal.max_steps, _MOST_STEPS)))
@@ -64,14 +65,20 @@ def _by_score(model: Model, training: Training, problem: Problem) -> Array | Non
     return coef - (np.mean if problem.penalty.limits is None else np.median)(coef, axis=0)
 
 
-def _beats_own_start(training: Training, problem: Problem, start: Array) -> bool:
-    """On a sample. A model for other units or another outcome would be a long way round."""
+def _is_usable(training: Training, problem: Problem, start: Array) -> bool:
+    """A model for other units or another outcome would be a long way round.
+
+    A sample shows that. But without a penalty every row is looked at: one that is far enough out has no
+    slope or curvature left, and would hide a separation.
+    """
     objective, own, given = problem.objective, problem.start.ravel(), start.ravel()
-    stride = max(1, objective.shape.rows // problem.sample_rows())
+    may_separate = problem.penalty.free_unpenalised().any()
+    stride = 1 if may_separate else max(1, objective.shape.rows // problem.sample_rows())
     sample = objective.sampled(stride) if objective.source.in_memory else objective.leading(stride)
-    extra_penalty = problem.full_penalty(pinned=False).change(own, given, given - own)
+    point = sample.at(given, given - own)
     if stride == 1 and not training.survey.has_offset:  # known without a pass
         to_beat = -training.family.null_log_likelihood(training.class_totals, training.spec.intercept)
     else:
         to_beat = sample.at(own).loss
-    return sample.at(given).loss + extra_penalty < to_beat
+    extra_penalty = problem.full_penalty(pinned=False).change(own, given, given - own)
+    return point.loss + extra_penalty < to_beat and (not may_separate or point.max_change < _FARTHEST)

@@ -86,7 +86,7 @@ def test_scikit_learns_own_checks(estimator, check):
     [
         {"scoring": "accuracy", "use_legacy_attributes": True},
         {"scoring": "neg_log_loss", "use_legacy_attributes": False, "class_weight": {0: 2}},
-        {"scoring": "f1_macro", "use_legacy_attributes": False, "fit_intercept": False},
+        {"scoring": "balanced_accuracy", "use_legacy_attributes": False, "fit_intercept": False},
         {"scoring": "neg_log_loss", "use_legacy_attributes": True, "refit": False},
         {"scoring": "neg_log_loss", "use_legacy_attributes": True, "l1_ratios": [0.2, 0.8], "solver": "saga"},
     ],
