@@ -38,6 +38,17 @@ def computed_together(*values: Any) -> tuple[Any, ...]:
     return values
 
 
+def pandas_dtype(values: Any) -> Any:
+    """A pandas series' dtype, else None. Asking narwhals takes as long as reading 50,000 rows."""
+    is_series = comes_from(values, "pandas") and isinstance(values, sys.modules["pandas"].Series)
+    return values.dtype if is_series else None
+
+
+def is_pandas_text(dtype: Any) -> bool:
+    """Whether this is pandas' own type for strings or for categories."""
+    return type(dtype).__name__ in ("StringDtype", "CategoricalDtype")
+
+
 def as_series(values: Any) -> Any:
     """A pandas, polars or Arrow column (or frame of one column) as a narwhals series, else None."""
     if isinstance(values, np.ndarray) or not comes_from(values, "pandas", "polars", "pyarrow", "narwhals"):
@@ -132,6 +143,8 @@ def kind_of(values: Any) -> str:
     dtype = getattr(values, "dtype", None)
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return "time" if dtype.kind in "mM" else "text" if dtype.kind in "UST" else "number"
+    if is_pandas_text(dtype):
+        return "text"
     if not isinstance(dtype, np.dtype) and (series := as_series(values)) is not None:
         if series.dtype.is_temporal():
             return "time"

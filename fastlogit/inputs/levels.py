@@ -15,7 +15,9 @@ from fastlogit.inputs.arrays import (
     comes_from,
     flatten_column,
     is_missing,
+    is_pandas_text,
     missing_error,
+    pandas_dtype,
 )
 from fastlogit.inputs.indices import check_codes
 from fastlogit.kernels.inputs import hashing, scans
@@ -103,8 +105,12 @@ def sort_levels(levels: Any) -> list[Any]:
 
 def factorize(values: Any, name: str, *, allow_missing: bool = False, most: int = sys.maxsize) -> Coded:
     """Code any column of hashable values. Over `most` different ones are refused before they fill memory."""
-    series = as_series(values)
-    if series is None:
+    dtype = pandas_dtype(values)
+    if isinstance(dtype, np.dtype) and dtype.kind in "biufO":
+        coded = _factorize_array(values.to_numpy(), name, most)
+    elif is_pandas_text(dtype):
+        coded = _factorize_native(values, name, most)
+    elif (series := as_series(values)) is None:
         array = as_array(values, name)
         if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
             # NumPy turns a NaN or a number among words into text.
@@ -112,8 +118,10 @@ def factorize(values: Any, name: str, *, allow_missing: bool = False, most: int 
         coded = _factorize_array(flatten_column(array, name), name, most)
     elif str(series.dtype).startswith(_NUMPY_TYPES) and not series.null_count():
         coded = _factorize_array(series.to_numpy(), name, most)
+    elif series.dtype.is_nested():
+        raise _not_labels(name, series.dtype)
     else:
-        coded = _factorize_series(series, name, most)
+        coded = _factorize_native(series.to_native(), name, most)
     if not allow_missing and (missing := coded.missing()) is not None:
         raise missing_error(name, missing)
     return coded
@@ -225,12 +233,9 @@ def _number_by_bytes(array: Array) -> tuple[Array, Array]:
     return codes, array[firsts[:found]]
 
 
-def _factorize_series(series: Any, name: str, most: int) -> Coded:
+def _factorize_native(native: Any, name: str, most: int) -> Coded:
     """Each library codes its own columns fastest. Their code for a null is -1."""
-    native = series.to_native()
     check_codes(native, name)
-    if series.dtype.is_nested():
-        raise _not_labels(name, series.dtype)
     if comes_from(native, "pandas") and hasattr(native.dtype, "pyarrow_dtype"):
         native = native.array.__arrow_array__()
     if comes_from(native, "pyarrow"):
