@@ -32,6 +32,7 @@ class Problem:
     precision: Array  # the relative rounding error of each column's values
     categories: list[range]  # each one's coefficient numbers
     one_signed: bool  # no category or sparse entry is negative
+    resumed: bool = False  # `start` is an earlier model's, so a rough fit would not improve on it
 
     def full_penalty(self, pinned: bool) -> Penalty:
         """On all the scores; see `Penalty.for_scores`."""

@@ -62,7 +62,7 @@ def by_products(problem: Problem, warm: Warm | None = None) -> Iterator[Iterate]
     steps, could_hold = product_steps(problem), can_hold_hessian(problem)
     budget = tuning.PRODUCTS_BY_HESSIAN_COST * _hessian_in_products(problem, steps.objective)
     start = warm.point.coef if warm else problem.start.ravel()
-    iterate = steps.run_from(start, warm is None, budget if could_hold else math.inf)
+    iterate = steps.run_from(start, warm is None and not problem.resumed, budget if could_hold else math.inf)
     hands_over = could_hold and not iterate.converged
     iterate = steps.by_score(iterate, pinned=hands_over)
     del steps  # with its memory

@@ -28,7 +28,7 @@ def head_start(problem: Problem, penalty: Penalty) -> Warm | None:
     cost = Plan.of(objective, problem.sample_rows()).cost
     if suits_panels(problem) and problem.goal.needs_hessian and cost > tuning.DEAREST_HESSIAN:
         return _start_by_products(problem)
-    return _start_from_samples(problem, penalty)
+    return None if problem.resumed else _start_from_samples(problem, penalty)
 
 
 def _start_by_products(problem: Problem) -> Warm | None:
