@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit.errors import InputError
+from fastlogit.fitting.fitter import Fitter
 from fastlogit.inputs.arrays import Array
 from fastlogit.model.fitted import Model
 from fastlogit.solver.problem import Problem, Solution, Status
@@ -26,7 +27,14 @@ def check_start(start: Any) -> None:
         )
 
 
-def restart(model: Model, training: Training, problem: Problem) -> Solution | None:
+def solve_from(fitter: Fitter, alpha: float, start: Model | None) -> Solution:
+    """Firth's objective may have several optima, so it always begins in the same place."""
+    if start is None or fitter.firth:
+        return fitter.solve(alpha)
+    return _restart(start, fitter.training, fitter.problem(alpha)) or fitter.solve(alpha)
+
+
+def _restart(model: Model, training: Training, problem: Problem) -> Solution | None:
     """None if the start is of no use, or if the fit meets collinearity, separation or any other trouble."""
     coef = _by_score(model, training, problem)
     if coef is None:

@@ -63,8 +63,8 @@ def select(
     the model is not fitted on: a share of the rows, their numbers, the result of `split`, or other data as
     `(X, y)` or `(X, y, sample_weight)`.
 
-    `cv` may also be a scikit-learn splitter, or (train, test) pairs of row numbers. `groups` go to the splitter,
-    or stay whole in a number of folds; if it names a column, that is no feature.
+    `cv` may also be a scikit-learn splitter, or (train, test) pairs of row numbers. `groups` go to the
+    splitter, or stay whole in a number of folds; if it names a column, that is no feature.
 
     Without `alphas`, `standardize` is true by default, and the grid grows while its best value is at an end.
     """

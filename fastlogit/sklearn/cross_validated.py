@@ -37,8 +37,8 @@ _IN_PLACE: dict[str, Callable[[Training, list[Array]], Array]] = {
 class LogisticRegressionCV(LogisticRegression):
     """Takes the place of scikit-learn's estimator, with its grid, folds, scoring and fitted attributes.
 
-    `alphas`, if given, are the inverses of `Cs`. `fit` takes `groups` for the splitter; with a number as `cv`,
-    they stay whole. The solver's arguments have no effect, as in `LogisticRegression`.
+    `alphas`, if given, are the inverses of `Cs`. `fit` takes `groups` for the splitter; with a number as
+    `cv`, they stay whole. The solver's arguments have no effect, as in `LogisticRegression`.
     """
 
     def __init__(
@@ -156,7 +156,7 @@ class LogisticRegressionCV(LogisticRegression):
             folds = make_folds(whole.training, pairs, None, 0, rows.options, cleanup)
             for fold, ratio in np.ndindex(shape[:2]):
                 kept, held_out = folds[fold]
-                fitter = Fitter(kept, Passes(), l1_ratio=l1_ratios[ratio], covariance=None)
+                fitter = Fitter(kept, Passes(), l1_ratio=float(l1_ratios[ratio]), covariance=None)
                 path = {index: fitter.model(alphas[index], end) for index, end in follow_path(fitter, alphas)}
                 models = [path[index] for index in range(len(alphas))]
                 if in_place:  # scikit-learn's scores leave out the class weights
@@ -188,7 +188,7 @@ class LogisticRegressionCV(LogisticRegression):
         return score
 
     def _by_class(self) -> None:
-        """scikit-learn's older layout: an entry a class, with l1_ratio after C, and only if there is a list."""
+        """scikit-learn's older layout: an entry a class, with l1_ratio after C if there is a list."""
 
         def arranged(values: Array) -> Array:
             return values.swapaxes(1, 2) if self._has_l1_ratios() else values[:, 0]

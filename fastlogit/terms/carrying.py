@@ -18,6 +18,6 @@ def carried_over(coef: Array, old: ModelSpec, new: ModelSpec) -> Array:
     for name, baseline in new.baselines.items():
         moved[:, INTERCEPT] += moved[:, baseline]
         moved[:, new.coded[name]] -= moved[:, [baseline]]
-    if not new.intercept and new.coded:  # the first coded term stands in for it
-        moved[:, next(iter(new.coded.values()))] += moved[:, [INTERCEPT]]
+    for name in new.coded.keys() - new.baselines.keys():  # a term that stands in for the intercept
+        moved[:, new.coded[name]] += moved[:, [INTERCEPT]]
     return moved
