@@ -23,11 +23,11 @@ _HOMES = {
     "model.fitted": "Model load",
     "report.evaluation": "evaluate",
     "selection": "fit_path select split",
-    "sklearn": "LogisticRegression",
+    "sklearn": "LogisticRegression LogisticRegressionCV",
     "table": "Table",
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
-__all__ = [name for name in _HOME_OF if name != "LogisticRegression"]
+__all__ = [name for name in _HOME_OF if _HOME_OF[name] != "sklearn"]
 
 if TYPE_CHECKING:
     from fastlogit import plot
@@ -66,7 +66,7 @@ if TYPE_CHECKING:
     from fastlogit.report.evaluation import evaluate
     from fastlogit.rows.files.source import Files
     from fastlogit.selection import fit_path, select, split
-    from fastlogit.sklearn import LogisticRegression
+    from fastlogit.sklearn import LogisticRegression, LogisticRegressionCV
     from fastlogit.table import Table
 
 

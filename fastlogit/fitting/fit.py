@@ -2,6 +2,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fastlogit.fitting.fitter import open_fitter
+from fastlogit.fitting.restart import check_start, solve_from
 from fastlogit.model.fitted import Model
 from fastlogit.training.prepare import DataOptions
 
@@ -33,6 +34,7 @@ def fit(
     special: Mapping[Any, Any] | None = None,
     na: str | Sequence[str] | None = None,
     min_count: int = 1,
+    start: Model | None = None,
     tol: float | None = None,
     max_iter: int = 1000,
     progress: bool = False,
@@ -73,6 +75,8 @@ def fit(
         special: Codes that are not amounts, by column, such as `{"util": [-999]}`. Each gets a term.
         na: The texts that mean "missing", such as "?". The model keeps them for scoring.
         min_count: Levels with fewer rows are pooled as "(other)".
+        start: An earlier model to begin from, matched by the names of terms and classes. It saves passes if
+            it is near, and does not change the answer.
         tol: How far from the optimum a large fit may stop, in standard errors.
         max_iter: The most Newton steps.
         progress: Show a progress bar.
@@ -82,6 +86,7 @@ def fit(
         SeparationError: Some coefficients have no finite estimate.
         ConvergenceError: The optimum was not reached.
     """
+    check_start(start)
     data = DataOptions(
         features=features,
         exclude=exclude,
@@ -114,4 +119,4 @@ def fit(
         max_iter=max_iter,
         progress=progress,
     ) as fitter:
-        return fitter.model(alpha, fitter.solve(alpha))
+        return fitter.model(alpha, solve_from(fitter, alpha, start))
