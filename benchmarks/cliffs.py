@@ -42,7 +42,9 @@ def by_rows(name, sizes, columns, classes=2, **options):
 
 
 def by_columns(name, sizes, rows, classes=2, **options):
-    return Sweep(f"columns, {name}", sizes, lambda n: _fit(Dense(rows, columns=n, classes=classes), **options))
+    return Sweep(
+        f"columns, {name}", sizes, lambda n: _fit(Dense(rows, columns=n, classes=classes), **options)
+    )
 
 
 def by_classes(name, sizes, rows, columns, **options):
@@ -71,9 +73,15 @@ def sweeps():
     yield by_rows("ridge, 50 columns", rows, 50, alpha=1)
     yield by_rows("no penalty, 50 columns", rows, 50)
     yield by_rows("lasso, 50 columns", rows, 50, alpha=30, l1_ratio=1)
-    yield by_rows("ridge, 5 columns", (5_000, 10_000, 15_000, 35_000, 37_000, 83_000, 84_000, *rows[7:]), 5, alpha=1)
-    yield by_rows("ridge, 400 columns", (1_200, 1_300, 5_000, 12_000, 24_000, 26_000, 47_000, 50_000), 400, alpha=1)
-    yield by_rows("10 classes", (5_000, 12_000, 13_000, 24_000, 25_000, 45_000, 99_000, 101_000), 40, 10, alpha=1)
+    yield by_rows(
+        "ridge, 5 columns", (5_000, 10_000, 15_000, 35_000, 37_000, 83_000, 84_000, *rows[7:]), 5, alpha=1
+    )
+    yield by_rows(
+        "ridge, 400 columns", (1_200, 1_300, 5_000, 12_000, 24_000, 26_000, 47_000, 50_000), 400, alpha=1
+    )
+    yield by_rows(
+        "10 classes", (5_000, 12_000, 13_000, 24_000, 25_000, 45_000, 99_000, 101_000), 40, 10, alpha=1
+    )
     sparse_rows = (10_000, 17_000, 18_000, 24_000, 26_000, 50_000, 99_000, 101_000, 150_000)
     yield Sweep("rows, sparse ridge", sparse_rows, lambda n: _fit(Sparse(n), alpha=1))
     columns = (50, 100, 190, 210, 300, 450, 600, 800, 1_200, 1_900, 2_100)
@@ -115,7 +123,11 @@ def main(wanted):
         for _ in range(RETRIES):
             for size in {small for small, _ in cliffs(times)}:
                 times[size] = min(times[size], seconds(sweep.call(size)))
-        print(f"{sweep.name} (ms):", "  ".join(f"{size}: {1e3 * t:.1f}" for size, t in times.items()), flush=True)
+        print(
+            f"{sweep.name} (ms):",
+            "  ".join(f"{size}: {1e3 * t:.1f}" for size, t in times.items()),
+            flush=True,
+        )
         for small, large in cliffs(times):
             found += 1
             print(f"  CLIFF: {small:,} takes {times[small] / times[large]:.1f} times as long as {large:,}")

@@ -58,7 +58,9 @@ class Even(Dense):
     def _data(self):
         random = self._random(0)
         y = random.permutation(self.rows) % self.classes
-        return random.normal(size=(self.rows, self.columns)) + random.normal(0, 0.15, (self.classes, self.columns))[y], y
+        return random.normal(size=(self.rows, self.columns)) + random.normal(
+            0, 0.15, (self.classes, self.columns)
+        )[y], y
 
 
 @dataclass(frozen=True)
@@ -101,8 +103,20 @@ DEFAULT_CALL = Peer("scikit-learn", _default_call, "default call", slow=True, ma
 ONLY_FULL_SIZE = {"sizes": ()}
 
 CASES = [
-    fit("fit.probe", Embeddings(50_000, "float32", columns=768, classes=100), (DEFAULT_CALL,), 3, **ONLY_FULL_SIZE),
-    fit("fit.text", Text(100_000, columns=50_000, classes=20), (_sklearn("newton-cg", 1e-7),), 8, **ONLY_FULL_SIZE),
+    fit(
+        "fit.probe",
+        Embeddings(50_000, "float32", columns=768, classes=100),
+        (DEFAULT_CALL,),
+        3,
+        **ONLY_FULL_SIZE,
+    ),
+    fit(
+        "fit.text",
+        Text(100_000, columns=50_000, classes=20),
+        (_sklearn("newton-cg", 1e-7),),
+        8,
+        **ONLY_FULL_SIZE,
+    ),
     fit(
         "fit.diamonds",
         Diamonds(53_940, classes=8),

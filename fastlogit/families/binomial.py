@@ -40,6 +40,13 @@ class Binomial(Family):
     def hessian(self, grams: Array) -> Array:
         return grams[0]
 
+    def curvatures(self, scores: Array) -> Array:
+        odds = np.exp(-np.abs(scores))
+        return odds / (1 + odds) ** 2
+
+    def by_scores(self, grams: Array) -> Array:
+        return grams[None]
+
     def outer_weights(self, residuals: Array) -> Array:
         return residuals**2
 

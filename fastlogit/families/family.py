@@ -88,6 +88,20 @@ class Family(ABC):
     def without_rivals(self, block: Block, beaten: Array) -> Block:
         """The weighted rows at scores of zero, with no curvature along the margins that are `beaten`."""
 
+    def curvatures(self, scores: Array) -> Array:
+        """The weights of the Hessian's Gram matrices, for rows of weight one: one for each two classes."""
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        shares, (a, b) = odds / odds.sum(axis=1, keepdims=True), np.triu_indices(self.n_classes, 1)
+        return shares[:, a] * shares[:, b]
+
+    def by_scores(self, grams: Array) -> Array:
+        """Like `hessian`, for any part of each Gram matrix: that part of the block for each two scores."""
+        blocks, each = np.zeros((self.n_scores, self.n_scores, *grams.shape[1:])), np.arange(self.n_scores)
+        a, b = np.triu_indices(self.n_classes, 1)
+        blocks[a, b] = blocks[b, a] = -grams
+        blocks[each, each] = -blocks.sum(axis=1)
+        return blocks
+
     def start(self, class_totals: Array, baseline: int | None) -> Array:
         """The intercepts of the model with no other term."""
         return np.log(class_totals / class_totals[baseline or 0])[-self.n_scores :]

@@ -48,11 +48,12 @@ def pooling_count(training: Training, columns: list[int], tried: int) -> int | N
         tally = training.survey.levels[name]
         amounts = tally.weights if training.counts else tally.rows
         levels = dict(zip(spec.coded[name], category.levels, strict=True))
+        # A separated pool needs the next rarest level too.
+        next_rarest = min((a for a in amounts.values() if a >= tried), default=0.0)
+        most = _RARE_SHARE * sum(amounts.values())
         for level in (levels[column] for column in columns if column in levels):
-            # A separated pool needs the next rarest level too.
-            amount = min((a for a in amounts.values() if a >= tried), default=0.0)
-            amount = amount if level == POOLED else amounts[level]
-            if amount > _RARE_SHARE * sum(amounts.values()):
+            amount = next_rarest if level == POOLED else amounts[level]
+            if amount > most:
                 return None
             needed, levels_blamed = max(needed, amount), levels_blamed + 1
     return max(int(needed), tried) + 1 if levels_blamed == len(columns) else None

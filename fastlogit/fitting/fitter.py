@@ -16,6 +16,7 @@ from fastlogit.inputs.options import as_count, as_flag, as_number, choice
 from fastlogit.model.fitted import Model
 from fastlogit.progress import progress_bar
 from fastlogit.solver.firth import solve_firth
+from fastlogit.solver.large_category import large_category
 from fastlogit.solver.objective import NotFinite, Objective, Passes
 from fastlogit.solver.penalty import Penalty
 from fastlogit.solver.problem import MAX_HESSIAN_SIZE, Problem, Solution
@@ -26,7 +27,7 @@ from fastlogit.training.prepare import DataOptions, prepare
 from fastlogit.training.training import Training
 
 _POOLING_TRIALS = 6
-_DEAREST_TRIAL = 1e9  # rows times coefficients
+_DEAREST_TRIAL = 1e9  # rows times the coefficients outside a large category
 
 
 @contextmanager
@@ -64,7 +65,9 @@ def _working_min_count(
     X: Any, y: Any, data: DataOptions, options: dict[str, Any], training: Training, columns: list[int]
 ) -> int | None:
     """Found by trial, since a pool of rare levels may be separated in its turn."""
-    if training.survey.rows * training.spec.size > _DEAREST_TRIAL:
+    spec = training.spec
+    levels = large_category(spec.coded.values(), spec.size, training.family)
+    if training.survey.rows * (spec.size - len(levels or ())) > _DEAREST_TRIAL:
         return None
     count = data.get("min_count", 1)
     for _ in range(_POOLING_TRIALS):
@@ -107,8 +110,11 @@ class Fitter:
         max_iter: int = 1000,
     ) -> None:
         self.training, self.counter, self.firth = training, counter, bool(firth)
-        self.objective = Objective(training.source, training.family, counter)
         self.penalties = Penalties(training.spec, l1_ratio, penalty_factor, bounds)
+        levels = None
+        if bounds is None and not self.penalties.l1_ratio:  # steps under limits need the whole matrix
+            levels = large_category(training.spec.coded.values(), training.spec.size, training.family)
+        self.objective = Objective(training.source, training.family, counter, levels=levels)
         self.standardize, self.was_penalised = as_flag(standardize, "standardize"), False
         if self.standardize:
             self.penalties.standardize(*self.objective.moments())
@@ -122,7 +128,7 @@ class Fitter:
             raise InputError(
                 f"An offset needs two classes, but y has {listing(training.classes)}. Leave it out."
             )
-        small = training.spec.size <= MAX_HESSIAN_SIZE
+        small = training.spec.size - len(levels or ()) <= MAX_HESSIAN_SIZE
         self.takes_firth = training.positive is not None and bounds is None and small
         if firth and not self.takes_firth:
             raise InputError(
@@ -133,7 +139,7 @@ class Fitter:
     def errors(self, alpha: float) -> ErrorKind:
         penalised = self.penalties.penalises(alpha)
         has_lasso = penalised and self.penalties.l1_ratio > 0
-        return choose_errors(self.training, self.covariance, penalised, has_lasso)
+        return choose_errors(self.training, self.covariance, penalised, has_lasso, self.objective.levels)
 
     def problem(self, alpha: float) -> Problem:
         alpha = as_number(alpha, "alpha", 0, 1e300)

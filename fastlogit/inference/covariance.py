@@ -4,13 +4,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlogit.design.source import Source
 from fastlogit.errors import ConvergenceError, InputError
+from fastlogit.inference.level_errors import classical_factors, clustered_factors, robust_factors
 from fastlogit.inference.sandwich import clustered_meat, robust_meat
 from fastlogit.inference.support import matching_df, support_of
 from fastlogit.inputs.arrays import Array
-from fastlogit.model.covariance import DenseCovariance
+from fastlogit.model.covariance import Covariance, DenseCovariance, FactoredCovariance
 from fastlogit.model.record import ASK_WEIGHT_KIND
 from fastlogit.solver.cholesky import times_transposed
+from fastlogit.solver.elimination import LevelHessian
 from fastlogit.solver.hessian import Hessian
 from fastlogit.solver.problem import MAX_HESSIAN_SIZE, Problem, Solution
 from fastlogit.training.training import Training
@@ -26,8 +29,11 @@ class ErrorKind(NamedTuple):
     why_none: str = ""
 
 
-def choose_errors(training: Training, asked: str | None, penalised: bool, has_lasso: bool) -> ErrorKind:
-    size = len(training.spec.fitted) * training.family.rank
+def choose_errors(
+    training: Training, asked: str | None, penalised: bool, has_lasso: bool, levels: range | None
+) -> ErrorKind:
+    """The `levels` of an eliminated category do not count against the limits."""
+    size = max(1, len(training.spec.fitted) - len(levels or ())) * training.family.rank
     if asked is None:
         return ErrorKind(None, "not asked for (covariance=None)")
     if training.clusters is not None and asked == "classical":
@@ -74,16 +80,21 @@ def error_fields(training: Training, problem: Problem, solution: Solution, kind:
             "The standard errors are beyond the precision of float64, as when an outlier falls in one of two "
             "nearly collinear columns. Look for extreme values in X, or pass covariance=None."
         )
-    meat = None if kind.name == "classical" else _meat(training, solution)
-    covariance, vanishes = _covariance(training, problem, solution, hessian.covariance_roots(meat), at_bound)
-    fields: dict[str, Any] = {"errors": DenseCovariance(covariance), "covariance_kind": kind.name}
-    if kind.name == "classical":
+    terms, is_sandwich = _Terms(training, problem, solution), kind.name != "classical"
+    if isinstance(hessian, LevelHessian):
+        errors, classical = _factored(terms, hessian, is_sandwich, terms.unknown(at_bound))
+    else:
+        errors, classical = _dense(terms, hessian, is_sandwich, terms.unknown(at_bound))
+    fields: dict[str, Any] = {"errors": errors, "covariance_kind": kind.name}
+    if not is_sandwich:
         return fields
+    is_rounding = errors.diagonal() < _ROUNDING * problem.goal.unit * classical
+    vanishes = is_rounding.reshape(len(terms.scores), -1).any(axis=0)
     weighted = training.weight_kind == "sampling" or training.class_weights is not None
     clusters = len(training.clusters or ())
     # A count stands for many rows, of which none has much leverage.
     uneven = clusters or (weighted and training.weight_kind != "counts")
-    if uneven and (support := support_of(training, solution.basis)) is not None:
+    if uneven and (support := support_of(training, solution.basis, problem.objective.levels)) is not None:
         fields["supported_df"] = matching_df(support, clusters / (clusters - 1) if clusters else 1.0)
         vanishes |= support.seen < _LEAST_SEEN
     unmeasured = np.setdiff1d(training.spec.fitted[vanishes], solution.basis.aliased).astype(int)
@@ -107,48 +118,87 @@ def _hessian(problem: Problem, solution: Solution, at_bound: Array) -> Hessian:
     )
 
 
-def _meat(training: Training, solution: Solution) -> Array:
-    source, coef = solution.basis.source(training.blocks), solution.basis.to_working(solution.coef)
+class _Terms(NamedTuple):
+    """From the solver's entries to the user's: by class, then term, without a baseline class."""
+
+    training: Training
+    problem: Problem
+    solution: Solution
+
+    @property
+    def scores(self) -> list[int]:
+        return [k for k in range(self.training.family.n_scores) if k != self.problem.baseline]
+
+    @property
+    def symmetric(self) -> bool:
+        return self.training.family.shift_invariant and self.problem.baseline is None
+
+    def unknown(self, at_bound: Array) -> Array:
+        """The mask of what is aliased or at a bound."""
+        unknown = at_bound.copy()
+        unknown[:, self.solution.basis.aliased] = True
+        return unknown[self.scores][:, self.training.spec.fitted].ravel()
+
+    def of(self, root: Array) -> Array:
+        rank, n_scores, spec = root.shape[1], self.training.family.n_scores, self.training.spec
+        root = self.solution.basis.to_original(root.T.reshape(rank, n_scores, len(root) // n_scores))
+        if self.symmetric:
+            root = root - root.mean(axis=1, keepdims=True) * self.problem.penalty.unbounded()
+        else:
+            root = root[:, self.scores]
+        return spec.on_user_scale(root).reshape(rank, len(self.scores) * len(spec.fitted)).T
+
+    def of_levels(self, own: Any) -> Any:
+        """`of` for a sparse matrix with entries only for levels, which no basis or centre changes."""
+        from scipy.sparse import eye_array, kron
+
+        fitted, n_scores = self.training.spec.fitted, self.training.family.n_scores
+        own = own[(np.array(self.scores)[:, None] * (own.shape[0] // n_scores) + fitted).ravel()]
+        if not self.symmetric:
+            return own
+        return kron(np.eye(n_scores) - 1 / n_scores, eye_array(len(fitted)), format="csr") @ own
+
+    def working_rows(self) -> tuple[Source, Array]:
+        """The rows, before any class weights, and the coefficients; both in the solver's basis."""
+        basis = self.solution.basis
+        return basis.source(self.training.blocks), basis.to_working(self.solution.coef)
+
+
+def _dense(terms: _Terms, hessian: Hessian, is_sandwich: bool, unknown: Array) -> tuple[Covariance, Array]:
+    """Also the classical variances."""
+    root, partner = hessian.covariance_roots(_meat(terms) if is_sandwich else None)
+    left = terms.of(root)
+    covariance = times_transposed(left, terms.of(partner) if is_sandwich else left)
+    classical = np.einsum("ij,ij->i", left, left) if is_sandwich else covariance.diagonal()
+    if is_sandwich:
+        covariance = (covariance + covariance.T) / 2
+        np.fill_diagonal(covariance, np.abs(covariance.diagonal()))
+    if unknown.any():
+        covariance[unknown] = covariance[:, unknown] = np.nan
+    return DenseCovariance(covariance), classical
+
+
+def _meat(terms: _Terms) -> Array:
+    training, (source, coef) = terms.training, terms.working_rows()
     if training.clusters is None:
         return robust_meat(source, training.family, coef, training.class_weights, training.counts)
     return clustered_meat(source, training.family, coef, training.class_weights, len(training.clusters))
 
 
-def _covariance(
-    training: Training, problem: Problem, solution: Solution, roots: tuple[Array, Array], at_bound: Array
-) -> tuple[Array, Array]:
-    """By class, then term, without a baseline class; NaN for what is aliased or at a bound.
-
-    Also the mask of the terms whose sandwich is mere rounding.
-    """
-    family, limits, basis = training.family, problem.penalty.limits, solution.basis
-    scores, places = (
-        [k for k in range(family.n_scores) if k != problem.baseline],
-        training.spec.fitted,
-    )
-
-    def by_term(root: Array) -> Array:
-        rank = root.shape[1]
-        root = basis.to_original(root.T.reshape(rank, family.n_scores, len(root) // family.n_scores))
-        if family.shift_invariant and problem.baseline is None:
-            root = root - root.mean(axis=1, keepdims=True) * problem.penalty.unbounded()
-        else:
-            root = root[:, scores]
-        return training.spec.on_user_scale(root).reshape(rank, len(scores) * len(places)).T
-
-    left = by_term(roots[0])
-    is_sandwich = roots[1] is not roots[0]
-    covariance, vanishes = (
-        times_transposed(left, by_term(roots[1]) if is_sandwich else left),
-        np.zeros(len(places), bool),
-    )
-    if is_sandwich:
-        covariance = (covariance + covariance.T) / 2
-        np.fill_diagonal(covariance, np.abs(covariance.diagonal()))
-        rounding = _ROUNDING * problem.goal.unit * np.einsum("ij,ij->i", left, left)
-        vanishes = (covariance.diagonal() < rounding).reshape(len(scores), -1).any(axis=0)
-    if basis.aliased or limits is not None:
-        at_bound[:, basis.aliased] = True
-        unknown = at_bound[scores][:, places].ravel()
-        covariance[unknown] = covariance[:, unknown] = np.nan
-    return covariance, vanishes
+def _factored(
+    terms: _Terms, hessian: LevelHessian, is_sandwich: bool, unknown: Array
+) -> tuple[Covariance, Array]:
+    """Also the classical variances."""
+    training, levels, bread = terms.training, terms.problem.objective.levels, classical_factors(hessian)
+    assert levels is not None
+    root, tied = np.ascontiguousarray(terms.of(bread.root)), training.family.n_scores * terms.symmetric
+    classical = FactoredCovariance(terms.of_levels(bread.own), root, root, unknown, tied)
+    if not is_sandwich:
+        return classical, classical.diagonal()
+    source, coef = terms.working_rows()
+    if training.clusters is None:
+        own, _, partner = robust_factors(bread, training, source, levels, coef)
+    else:
+        own, _, partner = clustered_factors(bread, training, source, levels, coef, hessian.parts)
+    partner = np.ascontiguousarray(terms.of(partner))
+    return FactoredCovariance(terms.of_levels(own), root, partner, unknown, tied), classical.diagonal()

@@ -24,7 +24,7 @@ def robust_meat(
     return family.hessian(source.total(grams, cost=cost, result_size=coef.size**2 // 2))
 
 
-def _residuals(family: Family, coef: Array, class_weights: Array | None, block: Block) -> Array:
+def residuals_of(family: Family, coef: Array, class_weights: Array | None, block: Block) -> Array:
     return family.residuals(
         coef, block if class_weights is None else family.with_class_weights(class_weights, block)
     )
@@ -33,16 +33,24 @@ def _residuals(family: Family, coef: Array, class_weights: Array | None, block: 
 def _robust_grams(
     family: Family, coef: Array, class_weights: Array | None, counts: bool, block: Block
 ) -> Array:
+    return block.design.gram(robust_weights(family, coef, class_weights, counts, block))
+
+
+def robust_weights(
+    family: Family, coef: Array, class_weights: Array | None, counts: bool, block: Block
+) -> Array:
+    """Those of the meat's Gram matrices."""
+
     def outer_weights(units: Block) -> Array:
-        return family.outer_weights(_residuals(family, coef, class_weights, units))
+        return family.outer_weights(residuals_of(family, coef, class_weights, units))
 
     if not counts:
-        return block.design.gram(outer_weights(block))
+        return outer_weights(block)
     # A proportion stands for its events and its non-events.
     each = [
         part.weight_column() * outer_weights(part._replace(weight=None)) for part in family.by_outcome(block)
     ]
-    return block.design.gram(sum(each[1:], each[0]))
+    return sum(each[1:], each[0])
 
 
 def clustered_meat(
@@ -58,7 +66,7 @@ def clustered_meat(
 def _design_and_residuals(
     family: Family, coef: Array, class_weights: Array | None, block: Block
 ) -> tuple[Design, Array]:
-    return block.design, _residuals(family, coef, class_weights, block)
+    return block.design, residuals_of(family, coef, class_weights, block)
 
 
 @dataclass

@@ -13,14 +13,18 @@ import numpy as np
 from fastlogit.design.block import Block
 from fastlogit.design.design import Design, design_of
 from fastlogit.design.source import Source
+from fastlogit.inference.level_support import Cells, from_own_rows, from_shared_parts
 from fastlogit.inference.sandwich import sums_by_cluster
+from fastlogit.inference.units import addends, cluster_addends, row_leverage, row_weights, summed
 from fastlogit.inputs.arrays import Array
 from fastlogit.solver.checks.collinearity import Basis
-from fastlogit.solver.cholesky import Cholesky, times_transposed
+from fastlogit.solver.cholesky import times_transposed
+from fastlogit.solver.elimination import gram_of
+from fastlogit.solver.hessian import Factor
+from fastlogit.solver.large_category import MANY_LEVELS
 from fastlogit.training.training import Training
 
 _SMALL_LEVERAGE = 0.005  # if no unit has more, the usual tests hold
-_CORRELATION = 0.1  # assumed between the rows of a cluster, which makes large clusters count for more
 _SUMS_AT_ONCE = 1 << 22
 _MOST_DF = 1e6
 _PROBES, _WIDE, _DEAR = 64, 256, 5e7  # leverage is estimated beyond _WIDE terms and _DEAR rows times terms
@@ -33,41 +37,77 @@ class Support(NamedTuple):
     seen: Array  # the share of the true variance that the sandwich is expected to show
 
 
-def support_of(training: Training, basis: Basis) -> Support | None:
-    """None if every term rests on very many units."""
-    source, spec = basis.source(training.source), training.spec
-    gram = source.gram()
-    # X·root has orthonormal columns, and a row's product with a line of `influence` is its pull on a term.
-    root = Cholesky(gram, basis.order(spec.fitted), floor=1e-12, drop=True).inverse_root(len(gram)).T
-    terms = spec.on_user_scale(basis.to_original(root)).T
-    terms /= np.maximum(np.linalg.norm(terms, axis=1, keepdims=True), 1e-300)
-    root, influence = np.ascontiguousarray(root), times_transposed(terms, root.T)
-    if training.clusters is None:
-        sums = _over_rows(source, root, influence)
+def support_of(training: Training, basis: Basis, levels: range | None) -> Support | None:
+    """None if every term rests on very many units. `levels` is the category that the fit eliminated."""
+    source = basis.source(training.source)
+    if levels is not None and len(levels) >= MANY_LEVELS:
+        sums = _sums_with_levels(training, basis, source, levels)
     else:
-        sums = _over_clusters(source, len(training.clusters), root, terms, influence)
+        sums = _sums(training, basis, source)
     return None if sums is None else _support(sums)
 
 
-def _cost(source: Source) -> float:
-    return source.shape.row_cost(source.shape.size)
+def _sums(training: Training, basis: Basis, source: Source) -> Array | None:
+    # X·root has orthonormal columns, and a row's product with a line of `influence` is its pull on a term.
+    root = np.ascontiguousarray(_factor(training, basis, source, None).leverage_rows())
+    terms = _of_unit_length(training.spec.on_user_scale(basis.to_original(root)).T)
+    influence = times_transposed(terms, root.T)
+    if training.clusters is None:
+        return _over_rows(source, root, influence)
+    clusters = _clusters(source, len(training.clusters), root)
+    return None if clusters is None else _over_clusters(source, clusters, terms, influence)
 
 
-def _weights(block: Block) -> Array:
-    return np.ones(len(block.y)) if block.weight is None else block.weight.astype(float)
+def _sums_with_levels(training: Training, basis: Basis, source: Source, levels: range) -> Array | None:
+    """The other terms' sums are as in `_sums`; see `level_support` for the levels'."""
+    spec, root = training.spec, _factor(training, basis, source, levels).leverage_rows()
+    shared, scale = root[:-1], root[-1, levels.start : levels.stop]
+    is_level = (spec.fitted >= levels.start) & (spec.fitted < levels.stop)
+    others = _of_unit_length(spec.on_user_scale(basis.to_original(shared)).T[~is_level])
+    terms = np.vstack([others, np.eye(len(shared))])
+    influence = times_transposed(terms, shared.T)
+    parts = basis.to_original(shared)[:, levels.start : levels.stop].T ** 2
+    variance = np.maximum(scale**2 + parts.sum(axis=1), 1e-300)
+    own_share, shares = scale**2 / variance, parts / variance[:, None]
+    if training.clusters is None:
+        if (sums := _over_rows(source, root, influence, may_bound=False)) is None:
+            return None
+        by_level = from_own_rows(source, levels, root, own_share)
+    else:
+        if (clusters := _clusters(source, len(training.clusters), root)) is None:
+            return None
+        # The last row of the root stands for all the levels' columns, whose totals must be kept apart.
+        cells, totals = Cells(source, levels, len(training.clusters), scale), clusters.totals[:, :-1]
+        leverage = (np.einsum("gj,gj->g", totals, totals) + cells.squared_totals) / clusters.weight
+        sums = _over_clusters(source, _Clusters(clusters.weight, totals, leverage), terms, influence)
+        # What the levels leave of the intercept is the baseline.
+        baseline = slice(int(spec.intercept))
+        by_level = cells.sums(own_share, shares[:, baseline].sum(axis=1), clusters.weight, leverage)
+        shares[:, baseline] = 0
+    by_level += from_shared_parts(shares, sums[:, len(others) :])
+    out = np.empty((len(sums), len(is_level)))
+    out[:, ~is_level], out[:, is_level] = (
+        sums[:, : len(others)],
+        by_level[:, spec.fitted[is_level] - levels.start],
+    )
+    return out
 
 
-def _row_leverage(root: Array, block: Block) -> Array:
-    orthonormal = block.design.times(root)
-    return _weights(block) * np.einsum("ij,ij->i", orthonormal, orthonormal)
+def _factor(training: Training, basis: Basis, source: Source, levels: range | None) -> Factor:
+    return gram_of(source, levels).on(basis.order(training.spec.fitted)).factored(1e-12, drop=True)
+
+
+def _of_unit_length(rows: Array) -> Array:
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-300)
 
 
 def _largest_leverage(root: Array, block: Block) -> float:
-    return float(_row_leverage(root, block).max(initial=0))
+    return float(row_leverage(root, block).max(initial=0))
 
 
-def _over_rows(source: Source, root: Array, influence: Array) -> Array | None:
-    if wide := len(root) > _WIDE and source.shape.rows * len(root) > _DEAR:
+def _over_rows(source: Source, root: Array, influence: Array, may_bound: bool = True) -> Array | None:
+    """`may_bound` allows Gram matrices of all the columns."""
+    if wide := may_bound and len(root) > _WIDE and source.shape.rows * len(root) > _DEAR:
         # A random projection nearly keeps each row's length.
         probes = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, len(root))) / np.sqrt(_PROBES)
         root = times_transposed(probes, root.T)
@@ -76,13 +116,13 @@ def _over_rows(source: Source, root: Array, influence: Array) -> Array | None:
         return None
     if wide:
         return _bounded_row_sums(source, root, influence)
-    return source.total(partial(_row_sums, root, influence), cost=4 * _cost(source))
+    return source.total(partial(_row_sums, root, influence), cost=4 * source.shape.row_cost(len(influence)))
 
 
 def _row_sums(root: Array, influence: Array, block: Block) -> Array:
-    weight = _weights(block)[:, None]
+    weight = row_weights(block)[:, None]
     share = weight * block.design.times(influence) ** 2
-    return _unit_sums(share, weight * share, _row_leverage(root, block)[:, None])
+    return summed(addends(share, weight * share, row_leverage(root, block)[:, None]))
 
 
 def _bounded_row_sums(source: Source, root: Array, influence: Array) -> Array:
@@ -98,8 +138,8 @@ def _bounded_row_sums(source: Source, root: Array, influence: Array) -> Array:
 
 
 def _reweighted(root: Array, which: int, block: Block) -> Block:
-    """By what multiplies a row's share in one of the sums of `_unit_sums`."""
-    weight, leverage = _weights(block), np.minimum(_row_leverage(root, block), 1)
+    """By what multiplies a row's share in one of its `addends`."""
+    weight, leverage = row_weights(block), np.minimum(row_leverage(root, block), 1)
     own, borrowed = weight * (1 - leverage) ** 2, leverage * (1 - leverage)
     factors = weight, own, borrowed, leverage * own**2, leverage * own * borrowed, leverage * borrowed**2
     return block.reweighted(factors[which])
@@ -122,33 +162,30 @@ def _cluster_shares(influence: Array, block: Block) -> tuple[Design, Array]:
     return _weighted_sums_of(np.hstack([squares, block.weight_column() * squares]), block)
 
 
-def _over_clusters(source: Source, count: int, root: Array, terms: Array, influence: Array) -> Array | None:
-    sums = sums_by_cluster(source, partial(_cluster_means, root), count, _cost(source))
-    weight, totals = np.maximum(sums[:, :1], 1e-300), np.ascontiguousarray(sums[:, 2:])
+class _Clusters(NamedTuple):
+    weight: Array
+    totals: Array  # of each cluster's orthonormal rows
+    mean_leverage: Array
+
+
+def _clusters(source: Source, count: int, root: Array) -> _Clusters | None:
+    """None if all have little leverage."""
+    sums = sums_by_cluster(source, partial(_cluster_means, root), count, source.shape.row_cost(len(root)))
     if sums[:, 1].max() < _SMALL_LEVERAGE:
         return None
-    mean_leverage = np.einsum("gj,gj->g", totals, totals)[:, None] / weight
-    pieces, step = [], max(1, _SUMS_AT_ONCE // count)
+    weight, totals = np.maximum(sums[:, 0], 1e-300), np.ascontiguousarray(sums[:, 2:])
+    return _Clusters(weight, totals, np.einsum("gj,gj->g", totals, totals) / weight)
+
+
+def _over_clusters(source: Source, clusters: _Clusters, terms: Array, influence: Array) -> Array:
+    (weight, totals, mean_leverage), count = clusters, len(clusters.weight)
+    pieces, step, cost = [], max(1, _SUMS_AT_ONCE // count), source.shape.row_cost(len(terms))
     for some in (slice(start, start + step) for start in range(0, len(terms), step)):
-        shares = sums_by_cluster(source, partial(_cluster_shares, influence[some]), count, _cost(source))
+        shares = sums_by_cluster(source, partial(_cluster_shares, influence[some]), count, cost)
         share, variance = np.hsplit(shares[:, 1:], 2)
         pull = times_transposed(totals, terms[some]) ** 2
-        # What a cluster's mean row contributes has that row's leverage, and the rest just its own.
-        between = np.minimum(pull / weight / np.maximum(share, 1e-300), 1)
-        leverage = np.maximum(share, between * mean_leverage + (1 - between) * share)
-        pieces.append(_unit_sums(share, variance + _CORRELATION * pull, leverage))
+        pieces.append(summed(cluster_addends(share, variance, pull, weight[:, None], mean_leverage[:, None])))
     return np.hstack(pieces)
-
-
-def _unit_sums(share: Array, variance: Array, leverage: Array) -> Array:
-    """From each unit's share of a term's information, its part of the term's variance, and its leverage.
-
-    Its squared residual is expected to be `own`, plus `borrowed` times the term's whole variance.
-    """
-    leverage = np.minimum(leverage, 1)
-    own, borrowed = variance * (1 - leverage) ** 2, share * leverage * (1 - leverage)
-    products = [np.einsum("ij,ij->j", a, b) for a, b in ((own, own), (own, borrowed), (borrowed, borrowed))]
-    return np.array([variance.sum(axis=0), own.sum(axis=0), borrowed.sum(axis=0), *products])
 
 
 def _support(sums: Array) -> Support:

@@ -6,7 +6,7 @@ from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.matrix import algebra
 from fastlogit.kernels.runtime import threads
 
-_ROUNDING_FLOOR = 1e-14
+ROUNDING_FLOOR = 1e-14
 _WORK_PER_CALL = 1 << 28  # multiplications, so that Ctrl-C is heard
 
 
@@ -29,12 +29,12 @@ class Cholesky:
         matrix: Array,
         order: Array,
         ridge: Array | None = None,
-        floor: float | Array = _ROUNDING_FLOOR,
+        floor: float | Array = ROUNDING_FLOOR,
         drop: bool = False,
     ) -> None:
         size = len(order)
         self.order, self.pivots, self._factor = order, np.empty(size), np.empty((size, size))
-        self.pivots[:] = floor
+        self._matrix, self.pivots[:] = matrix, floor
         ridge = np.zeros(len(matrix)) if ridge is None else ridge
         for span in _row_spans(size, size * size // 2):
             algebra.factorise(matrix, ridge, order, span, drop, self._factor, self.pivots)
@@ -44,6 +44,14 @@ class Cholesky:
         out = np.zeros(len(right))
         algebra.solve(self._factor, self.order[:leading], right, np.empty(len(right)), out)
         return out
+
+    def regression(self, place: int) -> Array:
+        """The coefficients by which the earlier entries explain the one at this place in the order."""
+        return self.solve(self._matrix[self.order[place]], leading=place)
+
+    def leverage_rows(self) -> Array:
+        """Rows whose squared products with any x add up to xᵀ·inverse·x."""
+        return self.inverse_root(len(self._matrix)).T
 
     def log_determinant(self) -> float:
         return float(-2 * np.log(self._factor.diagonal()).sum())

@@ -20,7 +20,7 @@ class FirthObjective(Objective):
     """Its gradient is that of the plain loss after each row gains its leverage in weight, half as events."""
 
     def __init__(self, plain: Objective, free: Array) -> None:
-        super().__init__(plain.source, plain.family)
+        super().__init__(plain.source, plain.family, levels=plain.levels)
         self._plain, self._free = plain, free
 
     def at(self, coef: Array, direction: Array | None = None, mode: int = GRADIENT) -> Point:
@@ -28,16 +28,17 @@ class FirthObjective(Objective):
         if plain.hessian is None or not np.isfinite(plain.loss):
             return plain
         information = plain.hessian.on(self._free)
-        root, _ = information.covariance_roots()
-        source = self.source.then(partial(_add_leverage, np.vstack([coef, root.T])))
-        point = Objective(source, self.family, self._plain.counter).at(coef, mode=HESSIAN)
+        source = self.source.then(
+            partial(_add_leverage, np.vstack([coef, information.factor.leverage_rows()]))
+        )
+        point = Objective(source, self.family, self._plain.counter, levels=self.levels).at(coef, mode=HESSIAN)
         # Far out the information underflows, and leverages with it.
         loss = plain.loss - information.log_determinant() / 2 if np.isfinite(point.loss) else np.inf
         return replace(point, loss=loss, worst_margin=plain.worst_margin, max_change=plain.max_change)
 
 
 def _add_leverage(rows: Array, block: Block) -> Block:
-    """`rows` is the coefficients, then a root of the inverse information."""
+    """`rows` is the coefficients, then the `leverage_rows` of the information."""
     scores = block.design.times(rows)
     odds = np.exp(-np.abs(scores[:, 0] + (0 if block.offset is None else block.offset)))
     # The leverage of a row, for each unit of its weight.

@@ -9,11 +9,14 @@ from functools import cached_property, partial
 import numpy as np
 
 from fastlogit.design.block import Block
+from fastlogit.design.cost import factor_cost
+from fastlogit.design.levels import ROW_COST
 from fastlogit.design.source import Source
 from fastlogit.families.family import SAMPLE_RUN, Family, Sums
 from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.families.tile_pass import DIAGONAL, GRADIENT, HESSIAN, PRODUCT
 from fastlogit.kernels.matrix import algebra
+from fastlogit.solver.elimination import LevelHessian, elimination_cost, square_is_cheap, sums_by_level
 from fastlogit.solver.hessian import Hessian
 
 
@@ -47,7 +50,10 @@ class Passes:
 
 
 class Objective:
-    """The loss of each `stride`-th run of a source's rows, times `scale`."""
+    """The loss of each `stride`-th run of a source's rows, times `scale`.
+
+    `levels` is the design columns of a large category, which its Hessians eliminate.
+    """
 
     def __init__(
         self,
@@ -56,14 +62,22 @@ class Objective:
         counter: Passes | None = None,
         scale: float = 1.0,
         stride: int = 1,
+        levels: range | None = None,
     ) -> None:
         self.source, self.family, self.counter = source, family, counter or Passes()
-        self.scale, self.stride = scale, stride
+        self.scale, self.stride, self.levels = scale, stride, levels
         self.shape = shape = (
             source.shape if stride == 1 else source.shape._replace(rows=source.shape.rows // stride)
         )
         self.row_cost, self.hessian_cost = shape.row_cost(family.n_scores), shape.gram_cost() * family.n_grams
+        # Whether a Hessian's pass adds up each level's sums apart, which it cannot do for a sample.
+        self.by_level = bool(levels) and stride == 1 and not square_is_cheap(shape.rows, shape.size)
+        self.hessian_cost += self.by_level * ROW_COST * family.n_grams
         self._moments: Array | None = None
+
+    def factor_cost(self) -> float:
+        size, scores = self.shape.size, self.family.n_scores
+        return elimination_cost(self.levels, size, scores) if self.levels else factor_cost(scores * size)
 
     def by_score(self, values: Array) -> Array:
         """A row for each score."""
@@ -85,17 +99,21 @@ class Objective:
     def sampled(self, stride: int) -> "Objective":
         """An estimate of this loss from each `stride`-th run of rows."""
         if stride > 1 and self.source.is_computed:
-            return Objective(self.source.sampled(stride), self.family, None, self.scale * stride)
+            return Objective(
+                self.source.sampled(stride), self.family, None, self.scale * stride, levels=self.levels
+            )
         return (
             self
             if stride == 1
-            else Objective(self.source, self.family, None, self.scale * stride, self.stride * stride)
+            else Objective(
+                self.source, self.family, None, self.scale * stride, self.stride * stride, self.levels
+            )
         )
 
     def leading(self, stride: int) -> "Objective":
         """Like `sampled`, from the first rows of each part. Of parts on disk, the rest is then not read."""
         source = self.source.by_part(partial(_first_rows, stride), rows=self.shape.rows // stride)
-        return Objective(source, self.family, None, self.scale * stride)
+        return Objective(source, self.family, None, self.scale * stride, levels=self.levels)
 
     def only_columns(self, chosen: Array) -> "Objective":
         """The loss with the others' coefficients at zero; see `Design.only_columns`."""
@@ -132,10 +150,15 @@ class Objective:
         stacked.T[:scores] = coef.reshape(scores, size)
         if direction is not None:
             stacked.T[scores:] = direction.reshape(scores, size)
+        sums = partial(self.family.sums, stacked, mode, with_moments, self.stride)
+        length = self.family.curvature_length(mode, size)
+        if mode == HESSIAN and self.levels and self.by_level:
+            sums = partial(sums_by_level, self.family, self.levels, stacked, with_moments)
+            length = self.family.n_grams * size * (size - len(self.levels))
         return self.source.total(
-            partial(self.family.sums, stacked, mode, with_moments, self.stride),
+            sums,
             cost=(self.row_cost + self.hessian_cost * (mode == HESSIAN)) / self.stride,
-            result_size=self.family.curvature_length(mode, size) + len(coef),
+            result_size=length + len(coef),
             multiple=2 * SAMPLE_RUN * self.stride,
         )
 
@@ -149,12 +172,19 @@ class Objective:
             curvature *= self.scale
         point = Point(coef, sums.loss * self.scale, gradient, sums.worst_margin, sums.max_change)
         if mode == HESSIAN:
-            algebra.mirror(grams := curvature.reshape(-1, size, size))
-            point.hessian = Hessian(self.family.hessian(grams))
+            point.hessian = self._hessian(curvature.reshape(self.family.n_grams, size, -1))
         elif mode == DIAGONAL:
             point.diagonal = curvature.reshape(-1, 2, size)
         self.counter.add(passes)
         return point
+
+    def _hessian(self, grams: Array) -> Hessian:
+        if self.levels and grams.shape[2] < self.shape.size:
+            return LevelHessian.of(self.family.by_scores(grams), self.levels)
+        algebra.mirror(grams)
+        if self.levels:
+            return LevelHessian.of_squares(grams, self.levels, self.family)
+        return Hessian(self.family.hessian(grams))
 
 
 def _first_rows(stride: int, block: Block) -> Block:

@@ -40,6 +40,8 @@ class Problem:
 
     def sample_rows(self) -> int:
         """Enough rows for a sample to show the shape of the whole."""
+        if self.objective.by_level:
+            return self.objective.shape.rows
         size, rank = self.objective.shape.size, self.objective.family.rank
         rare_rows = tuning.RARE_ROWS_BY_COLUMN * max(size, tuning.LEAST_COUNTED_COLUMNS)
         by_size = tuning.SAMPLE_ROWS_BY_COEFFICIENT * size * rank
@@ -56,7 +58,8 @@ class Problem:
     def in_basis(self, basis: Basis, start: Array) -> "Problem":
         objective = self.objective
         if basis.replaced:
-            objective = Objective(basis.source(objective.source), objective.family, objective.counter)
+            source = basis.source(objective.source)
+            objective = Objective(source, objective.family, objective.counter, levels=objective.levels)
         return replace(
             self, objective=objective, penalty=basis.penalty(self.penalty), start=basis.to_working(start)
         )

@@ -19,8 +19,15 @@ from fastlogit.solver.steps.renewal import Plan
 from fastlogit.solver.stopping import SMALL_CHANGE
 
 
+def eliminated_category(problem: Problem) -> range | None:
+    """The design columns of the large category that the problem's Hessians eliminate."""
+    return problem.objective.levels
+
+
 def can_hold_hessian(problem: Problem) -> bool:
     """Intercepts, baseline levels and a baseline class do not count against the limit."""
+    if eliminated_category(problem):
+        return True
     slopes = problem.objective.shape.size - 1 - len(problem.categories)
     return problem.objective.family.rank * slopes <= MAX_HESSIAN_SIZE
 

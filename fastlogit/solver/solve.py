@@ -15,9 +15,10 @@ from fastlogit.solver import tuning
 from fastlogit.solver.checks.collinearity import Basis, find_aliases, untangle
 from fastlogit.solver.checks.culprits import pure_columns, separated_columns
 from fastlogit.solver.checks.separation import SETTLED_DISTANCE
+from fastlogit.solver.hessian import Hessian
 from fastlogit.solver.newton import last
 from fastlogit.solver.problem import Problem, Solution, Status
-from fastlogit.solver.routes import by_hessian, can_hold_hessian, descend
+from fastlogit.solver.routes import by_hessian, can_hold_hessian, descend, eliminated_category
 from fastlogit.solver.steps.conjugate import is_singular
 from fastlogit.solver.steps.direct import least_pivot
 from fastlogit.solver.stopping import SMALL_CHANGE
@@ -35,7 +36,17 @@ def solve(problem: Problem, previous: Solution | None = None) -> Solution:
     problem = problem if problem.goal.needs_hessian else problem.with_goal(needs_hessian=True)
     if len(unpenalised) > max(shape.rows, _ALWAYS_TRIED):
         return Solution.failed(problem, Status.TOO_WIDE)
+    if _counting_comes_first(problem) and (pure := pure_columns(problem)):
+        return Solution.failed(problem, Status.SEPARATED, pure)
     return _solve_with_checks(problem) if can_hold_hessian(problem) else _solve_by_products(problem)
+
+
+def _counting_comes_first(problem: Problem) -> bool:
+    """Among many levels some are often pure. That proves separation if each level and baseline can move."""
+    penalty = problem.penalty
+    if not eliminated_category(problem) or not penalty.unconstrained()[penalty.free].all():
+        return False
+    return 0 in penalty.free or problem.categories[0].start in penalty.free
 
 
 def _solve_penalised(problem: Problem, previous: Solution | None) -> Solution:
@@ -99,10 +110,9 @@ def _solve_with_checks(problem: Problem) -> Solution:
 def _rebased(problem: Problem, basis: Basis, coef: Array) -> Basis:
     """Untangle columns that are nearly collinear just on the rows that still have curvature."""
 
-    def gram_in(basis: Basis) -> Array:
+    def gram_in(basis: Basis) -> Hessian:
         working = problem.in_basis(basis, coef)
-        hessian = working.objective.hessian_at(working.start.ravel())
-        return np.einsum("kikj->ij", hessian.matrix.reshape(2 * working.start.shape))
+        return working.objective.hessian_at(working.start.ravel()).summed(len(coef))
 
     return untangle(basis, problem.penalty.free_unconstrained(), gram_in)
 

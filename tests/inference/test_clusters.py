@@ -88,6 +88,7 @@ def test_even_sampling_weights_keep_the_normal_tests_and_a_few_huge_ones_get_non
 
 
 def test_the_estimate_for_wide_models_is_near_the_exact_one_or_more_cautious(monkeypatch):
+    monkeypatch.setattr("fastlogit.fitting.fitter.large_category", lambda *_: None)
     random = np.random.default_rng(0)
     X, y = {"g": np.arange(12_000) % 300}, random.random(12_000) < 0.5
     options = {"categorical": ["g"], "sample_weight": random.lognormal(0, 1, 12_000)}

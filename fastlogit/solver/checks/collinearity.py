@@ -15,7 +15,8 @@ from fastlogit.design.block import Block
 from fastlogit.design.source import Source
 from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.matrix.algebra import WEAK_PIVOT
-from fastlogit.solver.cholesky import Cholesky
+from fastlogit.solver.elimination import gram_of
+from fastlogit.solver.hessian import Hessian
 from fastlogit.solver.penalty import Penalty
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _MOST_ROUNDS = 4
 _ALIAS_TOLERANCE = 1e-11  # of a column's spread, as in R's glm
+_NEGLIGIBLE = 1e-6  # a column's part in a combination, against the largest
 
 
 class Basis(NamedTuple):
@@ -83,11 +85,55 @@ def find_aliases(problem: "Problem") -> Basis:
     source, (sums, squares) = problem.objective.source, problem.objective.moments()
     lengths = np.sqrt(np.abs(squares + problem.centre * (2 * sums + problem.centre * squares[0])))
     plain, columns = Basis.plain(source.shape.size), problem.penalty.free_unconstrained()
-    return untangle(plain, columns, lambda basis: basis.source(source).gram(), problem.precision * lengths)
+    levels, rounding = problem.objective.levels, problem.precision * lengths
+
+    def gram_in(basis: Basis) -> Hessian:
+        return gram_of(basis.source(source), levels)
+
+    basis = untangle(plain, columns, gram_in, rounding)
+    if levels is None:
+        return basis
+    # An eliminated category counts as first. Where it is not, some of its levels must give way instead.
+    explained = [column for column in basis.aliased if column not in levels]
+    before = columns[: np.flatnonzero(np.isin(columns, levels)).max(initial=0)]
+    if not np.isin(explained, before).any():
+        return basis
+    vanishing = _vanishing_combinations(basis, gram_in(basis).on(basis.order(columns)), explained)
+    latest = columns[_last_entries((vanishing * np.sqrt(squares))[:, columns])].tolist()
+    aliased = [column for column in basis.aliased if column in levels] + latest
+    return untangle(plain._replace(aliased=aliased), columns, gram_in, rounding)
+
+
+def _vanishing_combinations(basis: Basis, gram: Hessian, explained: list[int]) -> Array:
+    """Each explained column, less its regression on the free ones."""
+    combinations = np.zeros((len(explained), len(gram.diagonal())))
+    for combination, column in zip(combinations, explained, strict=True):
+        combination[column] = 1
+        combination -= gram.solve(gram.times(combination))
+    return basis.to_original(combinations)
+
+
+def _last_entries(rows: Array) -> list[int]:
+    """The places at which combinations of these rows can end, by Gaussian elimination from the right."""
+
+    def end(row: Array) -> int:
+        row /= max(np.abs(row).max(), 1e-300)
+        return int(np.flatnonzero(np.abs(row) > _NEGLIGIBLE).max(initial=-1))
+
+    ends, found = np.array([end(row) for row in rows]), []
+    while (last := int(ends.max())) >= 0:
+        tied = np.flatnonzero(ends == last)
+        pivot = tied[np.abs(rows[tied, last]).argmax()]
+        for other in tied[tied != pivot]:
+            rows[other] -= rows[other, last] / rows[pivot, last] * rows[pivot]
+            ends[other] = end(rows[other, :last])
+        ends[pivot] = -1
+        found.append(last)
+    return found
 
 
 def untangle(
-    basis: Basis, columns: Array, gram_in: Callable[[Basis], Array], rounding: Array | None = None
+    basis: Basis, columns: Array, gram_in: Callable[[Basis], Hessian], rounding: Array | None = None
 ) -> Basis:
     """A basis in which the `columns` are well conditioned.
 
@@ -105,12 +151,12 @@ def untangle(
             inherited = np.append(rounding**2, np.einsum("ij,j->i", basis.combinations**2, rounding**2))
             noise = np.maximum(_ALIAS_TOLERANCE**2 * spread[kept], inherited[order])
         floors = np.maximum(WEAK_PIVOT, noise / np.maximum(lengths, 1e-300))
-        factor = Cholesky(gram, order, floor=floors, drop=True)
+        factor = gram.on(order).factored(floors, drop=True)
         weak = factor.pivots <= floors
         empty = (factor.pivots + 1e-14) * lengths <= noise
         combinations = dict(zip(basis.replaced, basis.combinations, strict=True))
         for place in np.flatnonzero(weak & ~empty).tolist():
-            combination = -factor.solve(gram[order[place]], leading=place)
+            combination = -factor.regression(place)
             combination[order[place]] = 1
             combinations[kept[place]] = basis.to_original(combination)
         aliased = [*basis.aliased, *(kept[weak & empty].tolist() if rounding is not None else [])]

@@ -17,9 +17,11 @@ _MOST_STEPS, _MOST_TRIED_ALONE, _MOST_TRIED_WITHOUT = 100, 8, 16  # of the refit
 
 def pure_columns(problem: Problem) -> list[int]:
     """The unconstrained levels, baselines included, and sparse columns in which some class never occurs."""
-    if not problem.objective.shape.scattered or not problem.one_signed:
+    if not problem.objective.shape.scattered or not (problem.one_signed or problem.categories):
         return []
     columns = one_sided_columns(problem.objective)
+    if not problem.one_signed:
+        columns = columns[(columns >= problem.categories[0].start) & (columns < problem.categories[-1].stop)]
     return columns[problem.penalty.unconstrained()[columns]].tolist()
 
 

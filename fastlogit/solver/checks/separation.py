@@ -13,7 +13,7 @@ import numpy as np
 from fastlogit.design.block import Block
 from fastlogit.families import Family
 from fastlogit.inputs.arrays import Array
-from fastlogit.solver.cholesky import Cholesky
+from fastlogit.solver.hessian import Factor
 from fastlogit.solver.objective import Objective
 
 SETTLED_DISTANCE = 1e-3  # from the optimum: by now, rows that can be predicted perfectly are
@@ -43,9 +43,11 @@ def find_separation(
     source, family = objective.source, objective.family
     conditions, spread = [Condition(coef, _SETTLED_MARGIN)], np.tile(spread, len(coef))
     for _ in range(_MOST_ROUNDS):
-        live = Objective(source.then(partial(_only_live, family, conditions)), family)
-        gram = live.hessian_at(np.zeros(coef.size)).matrix
-        factor = Cholesky(gram, free, floor=_NULL_PIVOT, drop=True)
+        live = Objective(
+            source.then(partial(_only_live, family, conditions)), family, levels=objective.levels
+        )
+        gram = live.hessian_at(np.zeros(coef.size))
+        factor = gram.on(free).factored(_NULL_PIVOT, drop=True)
         unfixed = free[factor.pivots <= _NULL_PIVOT]
         if not len(unfixed):
             return None
@@ -64,7 +66,7 @@ def find_separation(
     return None
 
 
-def _still_direction(live: Objective, factor: Cholesky, unfixed: Array, values: Array) -> Array:
+def _still_direction(live: Objective, factor: Factor, unfixed: Array, values: Array) -> Array:
     """Complete the `unfixed` entries to a direction that moves no live row, refined on the rows."""
     zeros = np.zeros(live.family.n_scores * live.shape.size)
     direction = zeros.copy()

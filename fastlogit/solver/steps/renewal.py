@@ -3,7 +3,6 @@
 import math
 from typing import NamedTuple
 
-from fastlogit.design.cost import factor_cost
 from fastlogit.solver import tuning
 from fastlogit.solver.objective import Objective
 from fastlogit.solver.stopping import HeldHessian
@@ -15,15 +14,13 @@ class Plan(NamedTuple):
 
     @classmethod
     def of(cls, objective: Objective, sample_rows: int, with_factor: bool = True) -> "Plan":
-        rows, size, _, scattered = objective.shape
+        rows, _, _, scattered = objective.shape
         one_pass = rows * objective.row_cost + tuning.PASS_OVERHEAD
         cost = rows * objective.hessian_cost / one_pass
         # A sample would miss the rare levels of a category.
         whole = cost <= (tuning.CHEAP_WHOLE_HESSIAN if scattered else tuning.CHEAP_HESSIAN)
         stride = 1 if whole else max(1, min(int(cost / tuning.SAMPLED_HESSIAN_COST), rows // sample_rows))
-        return cls(
-            stride, cost / stride + with_factor * factor_cost(objective.family.n_scores * size) / one_pass
-        )
+        return cls(stride, cost / stride + with_factor * objective.factor_cost() / one_pass)
 
     @property
     def in_every_pass(self) -> bool:
