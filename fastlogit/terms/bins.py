@@ -86,6 +86,10 @@ class Binned(Term):
     def _arrays(self) -> tuple[Array, Array]:
         return np.array(self.cuts, np.float64), np.array(self.special, np.float64)
 
+    @cached_property
+    def _bin_by_place(self) -> Array:
+        return np.array(self.bin_of_level, np.int64)
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the arrays, which may come back read-only, for which the kernel would compile again."""
         fields = self.name, self.column, self.bins, self.cuts, self.special, self.category, self.bin_of_level
@@ -95,16 +99,17 @@ class Binned(Term):
         """A code for each row, and the table from codes to bins."""
         if self.category is not None:
             codes, places = self.category.codes(columns, refuse_unseen)
-            return codes, np.array(self.bin_of_level, np.int64)[places]
+            return codes, self._bin_by_place[places]
         values = columns[self.column]
         codes = np.empty(len(values), np.uint8)
+        bins = np.arange(len(self.cuts) + len(self.special) + 2)
 
         def fill(start: int, stop: int) -> None:
             own = values[start:stop]
-            bin_codes(describe(own), *self._arrays, np.empty(TILE), codes[start:stop])
+            bin_codes(describe(own), *self._arrays, bins.astype(float), np.empty(TILE), codes[start:stop])
 
         threads.over_spans(fill, len(codes))
-        return codes, np.arange(len(self.cuts) + len(self.special) + 2)
+        return codes, bins
 
     @cached_property
     def new_gaps(self) -> list[int]:

@@ -169,8 +169,8 @@ def _sums(column: str, read: Callable[[Any], Any], size: int, tallied: Tallied, 
     sums = np.zeros((size, tallied.width))
     if len(block.y):  # an empty part's columns may be of any type
         codes, places = read({column: block.column(column)})
-        by_code = np.zeros((len(places), tallied.width))
-        sum_by_code(describe(codes), len(codes), tallied.outcomes(block), new_tile(), by_code)
+        ends, by_code = np.zeros((len(places), 2)), np.zeros((len(places), tallied.width))
+        sum_by_code(describe(codes), len(codes), tallied.outcomes(block), new_tile(), ends, by_code)
         np.add.at(sums, places, by_code)
     return sums
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.inputs.scans import translate
+from fastlogit.kernels.runtime.columns import describe
+from fastlogit.kernels.terms.bins import bin_values
 from fastlogit.terms.bins import Binned
 from fastlogit.terms.term import Columns, NumericTerm
 
@@ -23,6 +25,11 @@ class Woe(Binned, NumericTerm):
         return np.array([own.woe for own in self.bins])
 
     def fill(self, columns: Columns, out: Array) -> None:
-        if len(out):
+        if not len(out):
+            return
+        if self.category is None:
+            values = columns[self.column]
+            bin_values(describe(values), *self._arrays, self.by_bin, out[0])
+        else:
             codes, bins = self.bins_of(columns)
             translate(codes, self.by_bin[bins], out[0])

@@ -7,7 +7,6 @@ leads to a finer cell, and so on until the cell's number lies beyond the table.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastlogit.kernels.runtime.columns import Column, Floats, Indices, read_into
 from fastlogit.kernels.runtime.compile import helper, inline, kernel
@@ -66,11 +65,20 @@ def _read_outcomes(outcomes: Outcomes, start: int, count: int, tile: Tile) -> No
         read_into(outcomes.weight, start, count, tile.weight)
 
 
+@inline
+def _widen(ends: Floats, cell: Any, value: float) -> None:
+    low, high = ends[cell, 0], ends[cell, 1]
+    ends[cell, 0] = value if value < low else low
+    ends[cell, 1] = value if value > high else high
+
+
 @helper
-def _add(outcomes: Outcomes, count: int, tile: Tile, sums: Floats) -> None:
-    cells, y, weight = tile.cells, tile.y, tile.weight
+def _add(outcomes: Outcomes, count: int, tile: Tile, ends: Floats, sums: Floats) -> None:
+    """A row waits for the one before it in its cell, so all of a cell's updates share one loop."""
+    values, cells, y, weight = tile.values, tile.cells, tile.y, tile.weight
     if not outcomes.y[0]:
         for i in range(count):
+            _widen(ends, np.uint64(cells[i]), values[i])
             sums[np.uint64(cells[i]), 0] += 1.0
         return
     for power in range(1 + outcomes.squares):
@@ -82,10 +90,12 @@ def _add(outcomes: Outcomes, count: int, tile: Tile, sums: Floats) -> None:
             second = first + np.uint64(1)
             for i in range(count):
                 cell, share, amount = np.uint64(cells[i]), y[i], weight[i]
+                _widen(ends, cell, values[i])
                 sums[cell, first] += amount * (1.0 - share)
                 sums[cell, second] += amount * share
         else:
             for i in range(count):
+                _widen(ends, np.uint64(cells[i]), values[i])
                 sums[np.uint64(cells[i]), first + np.uint64(y[i])] += weight[i]
 
 
@@ -122,21 +132,16 @@ def fill_histogram(
         if outcomes.weight[0]:
             for i in range(count):
                 cells[i] = cells[i] if tile.weight[i] > 0 else weightless
-        for i in range(count):
-            cell, value = np.uint64(cells[i]), values[i]
-            low, high = ends[cell, 0], ends[cell, 1]
-            ends[cell, 0] = value if value < low else low
-            ends[cell, 1] = value if value > high else high
-        _add(outcomes, count, tile, sums)
+        _add(outcomes, count, tile, ends, sums)
 
 
 @kernel
-def sum_by_code(codes: Column, n: int, outcomes: Outcomes, tile: Tile, sums: NDArray[np.float64]) -> None:
-    """The same sums for a category, whose cells are its codes."""
+def sum_by_code(codes: Column, n: int, outcomes: Outcomes, tile: Tile, ends: Floats, sums: Floats) -> None:
+    """The same sums for a category, whose cells are its codes. `ends` is scratch."""
     for start in range(0, n, TILE):
         count = min(TILE, n - start)
         read_into(codes, start, count, tile.values)
         _read_outcomes(outcomes, start, count, tile)
         for i in range(count):
             tile.cells[i] = np.int64(tile.values[i])
-        _add(outcomes, count, tile, sums)
+        _add(outcomes, count, tile, ends, sums)
