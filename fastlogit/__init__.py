@@ -12,6 +12,7 @@ _HOMES = {
     "descent": "gradient_descent",
     "errors": "ConvergenceError FastlogitError FastlogitWarning InputError SeparationError",
     "fitting": "fit",
+    "fitting.information": "information_value",
     "functions": "gradient log_odds log_sigmoid logit odds sigmoid softmax",
     "inference.anova": "anova",
     "kernels.runtime.threads": "get_threads set_threads",
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
         SeparationError,
     )
     from fastlogit.fitting import fit
+    from fastlogit.fitting.information import information_value
     from fastlogit.functions import gradient, log_odds, log_sigmoid, logit, odds, sigmoid, softmax
     from fastlogit.inference.anova import anova
     from fastlogit.kernels.runtime.threads import get_threads, set_threads

@@ -14,6 +14,7 @@ from fastlogit.inputs.arrays import Array, comes_from
 from fastlogit.model import scoring
 from fastlogit.model.record import Record
 from fastlogit.table import Table
+from fastlogit.terms.bins_tables import bins_table, cuts_by_column
 
 if TYPE_CHECKING:
     from fastlogit.inference.summary import Summary
@@ -73,6 +74,15 @@ class Model(Record):
         `per={"balance": 1000}` gives that term's odds ratio for 1,000 units.
         """
         return tables.coefficients(self, level, {} if per is None else per)
+
+    def bins(self) -> Table:
+        """Each bin of the `bins` and `woe` terms, with its rows, event rate and weight of evidence."""
+        return bins_table(self.spec.terms, self.labels)
+
+    @property
+    def cuts(self) -> dict[str, list[Any]]:
+        """For each binned column, what `cuts=` takes: the numbers between its bins, or lists of levels."""
+        return cuts_by_column(self.spec.terms)
 
     def importance(self) -> Table:
         """Coefficients per standard deviation of their term, largest first."""

@@ -171,7 +171,8 @@ def _floats(values: Any, what: str, *shape: int) -> Array:
 def _schema(body: dict[str, Any]) -> Schema:
     names = None if type(body["columns"]) is int else _distinct(body["columns"], (str,), "columns")
     width = body["columns"] if names is None else len(names)
-    _expect(0 <= width <= len(body["centred_coef"][0]) and type(body["intercept"]) is bool, "columns")
+    most = len(body["centred_coef"][0]) + len(body["terms"] or ())  # a term may have no column
+    _expect(0 <= width <= most and type(body["intercept"]) is bool, "columns")
     stored, pooled = dict(body["levels"]), dict(body["pooled"])
     levels = {name: _distinct(stored[name], _LABEL, "levels") for name in names or () if name in stored}
     _expect(len(levels) == len(stored) and all(levels.values()), "levels")

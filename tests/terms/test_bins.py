@@ -271,7 +271,7 @@ def test_a_saved_model_is_whole_and_a_damaged_one_is_refused(kind, tmp_path):
         document["model"]["terms"][term][field] = value
         document["sha256"] = storage._digest(storage._canonical(document["model"]))
         path.write_text(json.dumps(document))
-        with pytest.raises(fl.InputError, match="bins"):
+        with pytest.raises(fl.InputError, match=r"is damaged .(wrong bins|'bin_of_level')"):
             fl.load(path)
 
 
