@@ -52,6 +52,8 @@ TABLES = [
     ("sklearn/iris", "target", 3, 150),
     ("sklearn/wine", "target", 3, 178),
 ]
+# `fit` asks what a column means that mixes numbers with texts such as "10+".
+CATEGORICAL = {"openintro/yrbss": ["school_night_hours_sleep"]}
 
 
 def _text_columns(frame):
@@ -118,8 +120,8 @@ def fit_glum(X, labels, positive, alpha, solver, tol):
     return peers.fit_glum(X, (labels == positive).to_numpy(float), alpha, 0.0, None, solver, tol)
 
 
-def _fit(X, labels, positive, alpha):
-    return fl.fit(X, labels, pos_label=positive, alpha=alpha)
+def _fit(X, labels, positive, alpha, source):
+    return fl.fit(X, labels, pos_label=positive, alpha=alpha, categorical=CATEGORICAL.get(source))
 
 
 SKLEARN = solvers(
