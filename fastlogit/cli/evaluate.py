@@ -74,6 +74,8 @@ def evaluate(
     if weight is not None:
         columns.setdefault(weight, Numbers())
 
+    gapped = model.spec.schema.gapped - {target, weight} if model else frozenset()
+
     def score_of(batch: "FileBatch") -> Any:
         return (
             scoring.probability(model, batch, offset) if model else as_vector(batch.table[score], str(score))
@@ -81,7 +83,7 @@ def evaluate(
 
     def read() -> tuple[scoring.Outcomes, int]:
         outcomes, rows = scoring.Outcomes(target, weight, score_of), 0
-        for batch in scoring.with_progress(Reader(files, columns)(), "Scoring"):
+        for batch in scoring.with_progress(Reader(files, columns, gapped=gapped)(), "Scoring"):
             outcomes.add(scoring.only(batch, scoring.complete_rows(batch, missing, weight)))
             rows += len(batch.table)
         return outcomes, rows

@@ -41,7 +41,7 @@ def _content_faults(reader: Reader, target: str, data: DataOptions) -> list[str]
             halves = pa.repeat(0.5, len(batch.table))  # a share, so every row has both classes
             yield batch._replace(table=batch.table.set_column(names.index(target), target, halves))
 
-    lenient: Any = data | {"missing": "drop"}
+    lenient: Any = data | {"missing": "drop", "transform": None, "special": None}
     of_features = lenient | {
         "features": None if chosen is None else [name for name in chosen if name in names],
         "categorical": [name for name in declared if name in names and name != target],
@@ -49,7 +49,10 @@ def _content_faults(reader: Reader, target: str, data: DataOptions) -> list[str]
         "baseline": None,
     }
     of_target = lenient | {"features": [], "categorical": [target] * (target in declared)}
-    return [*gaps, *_refusal(with_any_target, target, of_features), *_refusal(reader, target, of_target)]
+    if reader.gapped:  # dropping their rows might leave none
+        of_features["missing"] = "indicator"
+    of_features = [] if reader.gapped and gaps else _refusal(with_any_target, target, of_features)
+    return [*gaps, *of_features, *_refusal(reader, target, of_target)]
 
 
 def _gaps(reader: Reader, dropped: bool) -> list[str]:
@@ -60,7 +63,7 @@ def _gaps(reader: Reader, dropped: bool) -> list[str]:
         for name in reader.columns:
             missing = pc.is_null(batch.table[name], nan_is_null=True)
             empty[name] &= pc.all(missing).as_py()
-            if not dropped and (row := pc.index(missing, True).as_py()) >= 0:
+            if not dropped and name not in reader.gapped and (row := pc.index(missing, True).as_py()) >= 0:
                 firsts.setdefault(name, str(batch.error(row, name, scoring.missing_value(scoring.DROP_ROWS))))
     if names := [name for name in empty if empty[name]]:
         raise BadColumns(

@@ -26,8 +26,24 @@ def _threshold_or_rule(context: click.Context, parameter: click.Parameter, text:
         raise click.BadParameter(f"{text!r} is neither a number nor one of {', '.join(_RULES)}.") from None
 
 
+def _special_values(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> Any:
+    special: dict[str, list[float]] = {}
+    for text in texts:
+        name, equals, values = text.rpartition("=")
+        try:
+            special.setdefault(name.strip(), []).extend(map(float, values.split(",") if equals else [""]))
+        except ValueError:
+            raise click.BadParameter(
+                f"{text!r} is not a column and its numbers, as in util=-999,-998."
+            ) from None
+    return special or None
+
+
 @click.command(cls=Command)
-@options.target
+@click.option("--target", metavar="COL", help="The column of outcomes. Or:")
+@click.option(
+    "--formula", metavar="TEXT", help="The outcome and the terms, such as 'y ~ spline(age) + plan'."
+)
 @click.option(
     "-o", "--output", required=True, type=options.NEW_FILE, help="Where to save the model, as JSON."
 )
@@ -58,7 +74,25 @@ def _threshold_or_rule(context: click.Context, parameter: click.Parameter, text:
 @click.option("--min-count", type=click.IntRange(1), metavar="N", help="Pool the levels with fewer rows.")
 @click.option("--max-iter", type=click.IntRange(1), metavar="N", help="The most steps to take.")
 @click.option("--tol", type=float, metavar="T", help="How near the optimum to stop, in standard errors.")
-@options.missing
+@click.option(
+    "--transform",
+    type=click.Choice(["spline", "bins", "woe"]),
+    help="The term for every column that it suits.",
+)
+@click.option(
+    "--missing",
+    type=click.Choice(["error", "drop", "indicator"]),
+    default="error",
+    show_default=True,
+    help="What to do about a missing value: an error, leave its row out, or give it a term.",
+)
+@click.option(
+    "--special",
+    multiple=True,
+    callback=_special_values,
+    metavar="COL=A,B",
+    help="Codes in a column that are not amounts, such as util=-999. May be repeated.",
+)
 @click.option(
     "--test-size",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
@@ -82,7 +116,8 @@ def _threshold_or_rule(context: click.Context, parameter: click.Parameter, text:
 @options.data
 def fit(
     files: "Files",
-    target: str,
+    target: str | None,
+    formula: str | None,
     output: Path,
     features: list[str],
     exclude: list[str],
@@ -105,9 +140,13 @@ def fit(
       fastlogit fit loans.csv --target default --pos-label Yes -o model.json
       fastlogit fit 'days/*.parquet' --target y --features age,zip \\
           --categorical zip --alpha 1 -o model.json
+      fastlogit fit loans.csv --formula 'y ~ spline(age) * plan + log(income)' \\
+          --missing indicator -o model.json
       fastlogit fit loans.csv --target y --test-size 0.2 --threshold f1 \\
           --html report.html -o model.json
     """
+    if target is None and formula is None:
+        raise click.UsageError("Missing option '--target' or '--formula'.")
     settings = {name: value for name, value in settings.items() if value is not None}
     if settings.get("covariance") == "none":
         settings["covariance"] = None
@@ -119,9 +158,13 @@ def fit(
     options.check_outputs([output, html], files.paths())
     from fastlogit.cli.training import FileFit
     from fastlogit.rows.parts import Part
+    from fastlogit.training.recipe import formula_in
 
-    raw = Part(files, target, weight, offset, cluster)
-    training = FileFit(raw, features, exclude, categorical, missing, settings)
+    parsed = formula_in(formula or target, files)
+    if formula is not None and (parsed is None or target not in (None, parsed.target)):
+        raise click.UsageError("--formula is the outcome's column, ~ and the terms. It needs no --target.")
+    raw = Part(files, parsed.target if parsed else target, weight, offset, cluster)
+    training = FileFit(raw, features, exclude, categorical, missing, settings, parsed)
     model = training.fit(test_size, seed)
     if isinstance(threshold, float):
         model = model.with_threshold(threshold)

@@ -64,7 +64,9 @@ def predict(
     if clashes := [name for name in keep if name in _output_names(model)]:
         raise InputError(f"The output has its own {listing(clashes)}. Take that out of keep=.")
     columns = scoring.model_columns(model, offset, unseen)
-    reader = Reader(scoring.model_files(model, files), columns, verbatim=keep)
+    reader = Reader(
+        scoring.model_files(model, files), columns, verbatim=keep, gapped=model.spec.schema.gapped
+    )
     batches = scoring.with_progress(reader(), "Scoring")
     rows = write_tables((_scores(model, batch, offset, missing) for batch in batches), output)
     unseen_values = scoring.count_unseen(columns, unseen)

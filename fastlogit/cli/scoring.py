@@ -90,6 +90,8 @@ def incomplete_rows(batch: FileBatch, remedy: str | None) -> Array | None:
         gaps = pc.is_null(column, nan_is_null=True).to_numpy()
         if floats and (row := pc.index(pc.is_inf(column), True).as_py()) >= 0:
             raise batch.error(row, name, "the value is infinite. Correct the cell, or empty it.")
+        if name in batch.gapped:
+            continue
         if remedy is not None and gaps.any():
             raise batch.error(int(gaps.argmax()), name, missing_value(remedy))
         incomplete = gaps if incomplete is None else incomplete | gaps
@@ -98,7 +100,7 @@ def incomplete_rows(batch: FileBatch, remedy: str | None) -> Array | None:
 
 def complete_rows(batch: FileBatch, missing: str, weight: str | None) -> Array | None:
     """The mask of the rows to use, or None for all. Checked here, while rows still have their numbers."""
-    incomplete = incomplete_rows(batch, DROP_ROWS if missing == "error" else None)
+    incomplete = incomplete_rows(batch, DROP_ROWS if missing != "drop" else None)
     if weight is not None and (negative := as_vector(batch.table[weight], weight) < 0).any():
         raise batch.error(int(negative.argmax()), weight, "the weight is negative. It must be 0 or more.")
     return None if incomplete is None else ~incomplete

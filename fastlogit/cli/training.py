@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import fastlogit as fl
 from fastlogit.cli import scoring
@@ -12,10 +12,14 @@ from fastlogit.cli.faults import list_faults
 from fastlogit.cli.held_out import choose_test_rows, part_of_batch
 from fastlogit.errors import FastlogitWarning, InputError
 from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.features import ColumnRules
 from fastlogit.rows.files.reader import BadColumns, training_reader
 from fastlogit.rows.files.source import FileBatch, rereading
 from fastlogit.rows.parts import Part
-from fastlogit.training.prepare import DataOptions
+from fastlogit.terms.category import MISSING
+from fastlogit.terms.formula import Formula
+from fastlogit.training.batch import Reading
+from fastlogit.training.prepare import DataOptions, recipe_of
 
 
 class FileFit:
@@ -29,11 +33,20 @@ class FileFit:
         categorical: list[str],
         missing: str,
         settings: dict[str, Any],
+        formula: Formula | None = None,
     ) -> None:
-        self._raw, self._missing = raw, missing
+        self._raw, self._missing, self._y = raw, missing, formula or raw.y
         self._test: Array | None = None
         chosen = [name for name in features if name not in exclude] if features else None
-        self._reader = training_reader(raw.X, raw, chosen, categorical, exclude)
+        reading, options = (
+            Reading(chosen, exclude, ColumnRules(), False, False),
+            settings | {"missing": missing},
+        )
+        if recipe := recipe_of(raw.X, formula, cast(DataOptions, options)):
+            reading, categorical = recipe.applied_to(reading), [*categorical, *recipe.categorical]
+        self._reader = training_reader(raw.X, raw, reading.features, categorical, reading.exclude)
+        names = set(self._reader.columns) - set(raw.row_values().values())
+        self._reader.gapped = frozenset(name for name in names if name in reading.gapped)
         self._arguments: dict[str, Any] = settings | {
             "features": chosen,
             "categorical": categorical,
@@ -49,7 +62,7 @@ class FileFit:
             self._read_labels()
             if test_size:
                 self._test = rereading(lambda: self._test_rows(test_size, seed))
-            return fl.fit(self._training_batches, self._raw.y, progress=on_terminal(), **self._arguments)
+            return fl.fit(self._training_batches, self._y, progress=on_terminal(), **self._arguments)
         except InputError as error:
             data: Any = {
                 name: value
@@ -126,6 +139,7 @@ class FileFit:
 def _warn_of_new_levels(model: "fl.Model", batch: FileBatch) -> None:
     for name in model.levels:
         known = set(model.spec.schema.categories[name].known_values)
+        known |= {None} if MISSING in known else set()
         if any(known.isdisjoint([value, str(value)]) for value in batch.table[name].unique().to_pylist()):
             message = f"Levels of {name!r} that occur only in the test rows were scored as its baseline."
             warnings.warn(message, FastlogitWarning, stacklevel=1)

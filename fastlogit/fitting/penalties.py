@@ -56,7 +56,11 @@ def _by_column(spec: ModelSpec, given: Any, name: str, default: float) -> Array:
     if hasattr(given, "iloc") and all(isinstance(label, str) for label in given.index):
         given = given.to_dict()
     if isinstance(given, Mapping):
-        places: dict[Any, Any] = {spec.labels[number]: number for number in slopes.tolist()} | spec.fitted_of
+        places: dict[Any, Any] = {}
+        for term in spec.chosen or ():  # an input column that is no term stands for all those that use it
+            for column in term.inputs:
+                places.setdefault(column, []).extend(spec.fitted_of[term.name])
+        places |= {spec.labels[number]: number for number in slopes.tolist()} | spec.fitted_of
         keys = {
             key: f"x{key}" if spec.schema.names is None and not isinstance(key, str) else str(key)
             for key in given

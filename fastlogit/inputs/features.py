@@ -15,6 +15,7 @@ from fastlogit.inputs.chunks import Chunks, read_numbers
 from fastlogit.inputs.indices import check_convertible
 from fastlogit.inputs.levels import Coded, TooManyLevels, factorize
 from fastlogit.inputs.marks import may_have_marks, number_in, parse_numbers, values_of, without_marks
+from fastlogit.inputs.model_matrices import is_wrapped, named_columns
 from fastlogit.inputs.notes import Notes
 from fastlogit.inputs.sparse_rows import sparse_columns, sparse_rows
 from fastlogit.kernels.matrix.sparse import SparseRows
@@ -128,6 +129,8 @@ def _as_columns(record: Mapping[Any, Any]) -> Mapping[Any, Any]:
 
 
 def as_frame(X: Any) -> Frame | None:
+    if type(X) is not np.ndarray and (is_wrapped(X) or comes_from(X, "patsy")):
+        X = named_columns(X)
     if isinstance(X, np.ndarray):
         return Frame({name: X[name] for name in X.dtype.names}) if X.dtype.names else None
     if isinstance(X, Mapping) and not comes_from(X, "scipy"):

@@ -2,6 +2,7 @@
 
 import math
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -9,17 +10,20 @@ from fastlogit.errors import InputError
 from fastlogit.inputs.arrays import Array, as_row_values, computed_together
 from fastlogit.inputs.checks import check_aligned, check_lengths
 from fastlogit.inputs.features import Features, as_frame, collected
+from fastlogit.inputs.marks import number_in
 from fastlogit.inputs.missing import check_complete, has_missing_level
 from fastlogit.inputs.options import as_number, choice
 from fastlogit.kernels.matrix.passes import IDENTITY, SOFTMAX
 from fastlogit.kernels.runtime import threads
 from fastlogit.kernels.runtime.threads import SPAN_ROWS
-from fastlogit.model.binned_rows import log_odds_of_row, warn_of_new_gaps
+from fastlogit.model.binned_rows import warn_of_new_gaps
 from fastlogit.model.record import Record
 from fastlogit.terms.domains import Domains
+from fastlogit.terms.one_row import RowScorer
 from fastlogit.terms.unseen import replace_unseen
 
 UNSEEN = ("error", "baseline", "other")
+_ROW_SCORERS: WeakKeyDictionary[Record, RowScorer] = WeakKeyDictionary()
 
 
 def read_rows(model: Record, X: Any, offset: Any) -> tuple[Features, Array | None]:
@@ -51,11 +55,26 @@ def _read_offset(model: Record, X: Any, offset: Any, rows: int) -> Array | None:
 
 def scores(model: Record, probability: bool, unseen: str, X: Any, offset: Any = None) -> Array:
     may_be_row = model.spec.chosen is not None and offset is None and unseen in UNSEEN
-    if may_be_row and math.isfinite(z := log_odds_of_row(model, X)):
+    if may_be_row and math.isfinite(z := _log_odds_of_row(model, X)):
         return np.array([math.exp(min(z, 0)) / (1 + math.exp(-abs(z))) if probability else z])
     return _score(
         model, model.centred_coef, model.family.link if probability else IDENTITY, unseen, X, offset
     )
+
+
+def _log_odds_of_row(model: Record, X: Any) -> float:
+    """Of a dict of plain values, or one row of an array. It is not finite if the usual way must be taken."""
+    schema = model.spec.schema
+    if type(X) is not dict:
+        if type(X) is not np.ndarray or schema.names or X.shape not in ((schema.width,), (1, schema.width)):
+            return math.nan
+        X = dict(zip(schema.features, X.ravel().tolist(), strict=True))
+    if (scorer := _ROW_SCORERS.get(model)) is None:
+        numbers_as_marks = any(number_in(mark) is not None for mark in schema.na)
+        if len(model.labels) > 2 or model.has_offset or numbers_as_marks or not schema.width:
+            return math.nan
+        scorer = _ROW_SCORERS[model] = RowScorer(model.spec, model.centred_coef[0])
+    return scorer.log_odds(X)
 
 
 def probability_by_class(model: Record, X: Any) -> Array:

@@ -61,7 +61,8 @@ def formula_error(formula: str, place: int, problem: str) -> InputError:
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     folded = {own.casefold(): own for own in known}
-    close = get_close_matches(name.casefold(), folded, 1)
+    shuffled = [own for own in folded if sorted(own) == sorted(name.casefold())]
+    close = get_close_matches(name.casefold(), shuffled or folded, 1)
     return f" Did you mean {folded[close[0]]!r}?" if close else ""
 
 

@@ -20,7 +20,9 @@ class Piece(NamedTuple):
 
 class Formula:
     def __init__(self, text: str) -> None:
-        self.text, self._formulaic = text, require("formulaic", "formula")
+        require("formulaic", "formula")
+        self.text = text
+        self.is_checked = False  # against the data's columns
         self._pieces = self._find_pieces()
         # With one letter for each factor, the places in formulaic's messages are those of the text.
         parsed = self._parse(lambda k, piece: chr(_FIRST_LETTER + k).ljust(piece.stop - piece.start))
@@ -47,6 +49,7 @@ class Formula:
                 if spelling(name) not in spellings:
                     advice = suggestion(name, known) or f" Its columns are {listing(known, 30)}."
                     raise self.error(self.place_of(name, factor), f"X has no column {name!r}.{advice}")
+        self.is_checked = True
 
     def terms(self, dot: Sequence[str]) -> list[Product]:
         """In R's order: by degree, and within a term as the factors first appear. `dot` names columns."""
@@ -89,17 +92,21 @@ class Formula:
             )
 
     def _parse(self, stand_in: Callable[[int, Piece], str]) -> Any:
+        from formulaic.parser import DefaultFormulaParser
+
         parts, done = [], 0
         for number, piece in enumerate(self._pieces):
             parts += [self.text[done : piece.start], stand_in(number, piece)]
             done = piece.stop
-        parser = self._formulaic.parser.DefaultFormulaParser(feature_flags={"twosided"})
+        parser = DefaultFormulaParser(feature_flags={"twosided"})
         return self._checked(lambda: parser.get_terms("".join(parts) + self.text[done:]))
 
     def _checked(self, step: Callable[[], Any]) -> Any:
+        from formulaic.errors import FormulaicError
+
         try:
             return step()
-        except self._formulaic.errors.FormulaicError as error:
+        except FormulaicError as error:
             problem, _, shown = str(error).partition("\n\n")
             for number, piece in enumerate(getattr(self, "_pieces", ())):
                 problem = problem.replace(chr(_FIRST_LETTER + number), self.text[piece.start : piece.stop])

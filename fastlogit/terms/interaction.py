@@ -43,7 +43,7 @@ class Interaction(Term):
         return [":".join(labels[::-1]) for labels in product(*own[::-1])]
 
     @cached_property
-    def _steps(self) -> list[int]:
+    def steps(self) -> list[int]:
         """How many columns apart each factor's neighbours lie."""
         return list(accumulate(_widths(self.factors, self.contrasts)[:-1], mul, initial=1))
 
@@ -51,7 +51,7 @@ class Interaction(Term):
         """Each row's first column, and whether it has one: a baseline that is left out has none."""
         first: Any = 0
         present: Any = True
-        for factor, skip, step in zip(self.factors, self.contrasts, self._steps, strict=True):
+        for factor, skip, step in zip(self.factors, self.contrasts, self.steps, strict=True):
             if isinstance(factor, CodedTerm):
                 codes, table = factor.codes(columns, refuse_unseen)
                 levels = (table - skip).take(codes)
@@ -61,7 +61,7 @@ class Interaction(Term):
     def _entries(self, columns: Columns, rows: int) -> tuple[Array, Array]:
         first, present = self._cells(columns)
         places, values = np.zeros(1, np.int64), np.ones((1, rows)) * present
-        for factor, step in zip(self.factors, self._steps, strict=True):
+        for factor, step in zip(self.factors, self.steps, strict=True):
             if isinstance(factor, NumericTerm):
                 own = factor.computed(columns, rows)
                 places = (step * np.arange(len(own))[:, None] + places).ravel()

@@ -21,6 +21,7 @@ def natural_basis(knots: Array) -> Pieces:
     """The combinations of B-splines that do not bend at either end, and are zero at the first."""
     splines = np.array([_b_splines(knots, piece)[1:].T for piece in range(len(knots) - 1)])
     bends = np.column_stack([splines[0, 2], _BEND_AT_END @ splines[-1]])
+    bends[2:, 0] = bends[:-3, 1] = 0  # exactly, since the sign of a rounding error would turn the basis
     inner = splines @ _complement(bends)
     before, after = np.zeros((2, *inner.shape[1:]))
     before[:2] = inner[0, :2]

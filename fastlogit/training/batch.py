@@ -67,6 +67,7 @@ class Reading(NamedTuple):
     labels_only: bool  # y is not to be taken for proportions
     gapped: Container[str] = ()
     wanted: Collection[str] = ()  # features whatever else they are, since a formula names them
+    unread: Collection[str] = ()  # those of `exclude` that a part need not have
     domains: Domains | None = None  # given if there may be terms to compute
 
 
@@ -100,7 +101,8 @@ def read_batch(reading: Reading, raw: Part) -> Batch:
             )
         if named.get("y") in names:
             raise InputError(f"The target {named['y']!r} is also in features={listing(names)}. Take it out.")
-    features = read_features(frame or raw.X, names, rules, notes, reading.exclude)
+    exclude = [name for name in reading.exclude if name not in reading.unread]
+    features = read_features(frame or raw.X, names, rules, notes, exclude)
     if reading.gapped:
         features = with_missing_levels(features, reading.gapped)
     y, y_summary = _read_marked_target(given["y"], reading, notes)

@@ -51,6 +51,8 @@ class Chooser:
                 advice = suggestion(name, known) or f" It has {listing(known)}."
                 raise InputError(f"special has {name!r}, which is not a column of the model.{advice}")
         for factor in factors:
+            for name in set(factor.expression.inputs) - self.schema.numbers - self.schema.categories.keys():
+                raise self._error(factor, f"X has no column {name!r}.{suggestion(name, known)}")
             if factor.function == "woe" and self.n_classes > 2:
                 raise self._error(factor, "A weight of evidence needs two classes. Use bins instead.")
             needs_numbers = factor.function == "arithmetic" or (factor.function == "spline" and factor.name)

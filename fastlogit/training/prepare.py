@@ -10,6 +10,7 @@ import numpy as np
 
 from fastlogit.errors import InputError, listing
 from fastlogit.families import family_for
+from fastlogit.inputs import model_matrices
 from fastlogit.inputs.arrays import comes_from
 from fastlogit.inputs.features import ColumnRules, as_level
 from fastlogit.inputs.levels import sort_levels
@@ -71,7 +72,7 @@ def prepare(
         raise TypeError(f"unexpected keyword argument {listing(unknown)}")
     formula = formula_in(y, X)
     y = formula.target if formula else y
-    recipe = None if like else _recipe(X, formula, options)
+    recipe = None if like else recipe_of(X, formula, options)
     baselines = recipe.categorical if recipe else {}
     declared = like.schema.categories if like and like.chosen is not None else baselines
     orders = dict.fromkeys(declared) | _category_orders(options.get("categorical"), X)
@@ -84,6 +85,8 @@ def prepare(
     raw = Part(X, _column_label(y), options.get("sample_weight"), options.get("offset"), cluster)
     reading = _reading(X, options, list(orders), min_count, like)
     reading = recipe.applied_to(reading) if recipe else reading
+    if intercept and model_matrices.INTERCEPT in (model_matrices.column_names(X) or ()):
+        reading = reading._replace(exclude=[*reading.exclude, model_matrices.INTERCEPT])
 
     batches, survey = read_parts(raw, reading, cleanup, progress)
     kind, na = _weight_kind(survey, asked), reading.rules.na
@@ -151,7 +154,7 @@ def _name_of(values: Any) -> str | None:
     return str(name) if isinstance(name, str) and name else None
 
 
-def _recipe(X: Any, formula: Formula | None, options: DataOptions) -> Recipe | None:
+def recipe_of(X: Any, formula: Formula | None, options: DataOptions) -> Recipe | None:
     """None if each column is to be a term as it is."""
     transform = choice(options.get("transform"), "transform", ("spline", "bins", "woe", None))
     fills_missing, given = _missing(options) == "indicator", as_special(options.get("special"))

@@ -118,7 +118,8 @@ class Recipe:
             return reading._replace(features=self.inputs, exclude=[])
         removed = [name for name in self.removed if name != formula.target]
         if reading.features is None:
-            return reading._replace(exclude=[*reading.exclude, *removed], wanted=self.inputs)
+            unread = removed if formula.is_checked else ()
+            return reading._replace(exclude=[*reading.exclude, *removed], wanted=self.inputs, unread=unread)
         features = dict.fromkeys([*reading.features, *self.inputs])
         return reading._replace(features=[name for name in features if name not in removed])
 
@@ -130,6 +131,8 @@ class Recipe:
 
 def formula_in(y: Any, X: Any) -> Formula | None:
     """A y that holds ~ and names no column is a formula."""
+    if isinstance(y, Formula):
+        return y
     if not isinstance(y, str) or "~" not in y:
         return None
     from fastlogit.rows.streams import as_files, is_files

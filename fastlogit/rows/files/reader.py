@@ -47,7 +47,9 @@ class Reader:
         categorical: Sequence[str] = (),
         verbatim: Sequence[str] = (),
         exclude: Sequence[str] = (),
+        gapped: frozenset[str] = frozenset(),
     ) -> None:
+        self.gapped = gapped
         self._files, self.columns, self._verbatim = files, dict(columns), list(verbatim)
         found = files.found()
         self._paths, self._keys = (
@@ -127,7 +129,8 @@ class Reader:
         for table in filter(len, file.tables(stored or file.names[:1], numbers)):
             for key in set(found.values()) - set(stored):
                 table = table.append_column(key, pa.repeat(self._keys[key][number], len(table)))
-            batch = FileBatch(table, file.path, row, {name: table[found[name]] for name in self._verbatim})
+            kept = {name: table[found[name]] for name in self._verbatim}
+            batch = FileBatch(table, file.path, row, kept, self.gapped)
             values = self._typed(file, batch, {name: table[found[name]] for name in self.columns}, marks)
             for name, column in self.columns.items():
                 if (

@@ -25,6 +25,7 @@ class FileBatch(NamedTuple):
     path: Path
     first_row: int
     kept: dict[str, Any]  # columns as the file has them
+    gapped: frozenset[str] = frozenset()  # the columns in which a missing value is no fault
 
     def frame(self) -> dict[str, Any]:
         """The columns, with plain numbers as NumPy views: pyarrow's own conversion would import pandas."""
