@@ -19,6 +19,7 @@ from fastlogit.terms.traits import special_values
 
 _POINTS = 201
 _AVERAGED_ROWS = 2000
+_LONGEST_TAIL = 10  # of an outer step, in lengths of all the inner ones
 
 
 def effect_curve(model: Record, column: Any, X: Any = None, level: float = 0.95) -> Table:
@@ -60,10 +61,23 @@ def _extents(model: Record, X: Any) -> Array:
     return extents_of(model.spec, features)
 
 
+def _trimmed(steps: list[Setting]) -> list[Setting]:
+    """A long tail would squeeze all the other steps into a sliver."""
+    if len(steps) < 3:
+        return steps
+    first, *inner, last = steps
+    span = last.start - first.end
+    if first.end - first.start > _LONGEST_TAIL * span:
+        first = first._replace(start=first.end - span)
+    if last.end - last.start > _LONGEST_TAIL * span:
+        last = last._replace(end=last.start + span)
+    return [first, *inner, last]
+
+
 def _of_number(response: responses.Response) -> list[tuple[str, Setting, float]]:
-    along = [("step", step, end) for step in response.steps() for end in (step.start, step.end)] or [
-        ("curve", Setting("", x), x) for x in response.grid(_POINTS).tolist()
-    ]
+    along = [
+        ("step", step, end) for step in _trimmed(response.steps()) for end in (step.start, step.end)
+    ] or [("curve", Setting("", x), x) for x in response.grid(_POINTS).tolist()]
     return along + [("level", case, np.nan) for case in response.special_cases()]
 
 

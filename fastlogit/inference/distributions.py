@@ -11,7 +11,7 @@ from fastlogit.model.record import Record
 from fastlogit.terms.term import CodedTerm, Term
 
 LEAST_DF = 2.0
-CHOSEN_WITH_OUTCOME = "no test: its bins were learned from y, which makes even noise look significant"
+CHOSEN_WITH_OUTCOME = "no test: its bins were learned from y"
 _TOLERATED_SIZE = 0.065  # of a test at the 5% level, before its degrees of freedom are lowered
 
 

@@ -135,7 +135,7 @@ def _of_settings(
     effect, se = compare(model, rows, name, [setting.value for setting in settings], "difference", 1)
     joint, count = references.of(responses.places_of(model.spec, terms)), len(settings) - 1
     return _Effects(
-        [f"{name}[{setting.label}]" for setting in settings[1:]],
+        [f"{name}[{own.label}]" if np.isnan(own.start) else name + own.label for own in settings[1:]],
         effect[:, 0],
         se[:, 0] * joint.error_factor,
         np.full(count, joint.df),

@@ -117,6 +117,12 @@ def _withheld(model: Record) -> dict[str, str]:
     for note in dict.fromkeys(filter(None, notes.ravel())):
         terms = [term for term, has in zip(model.terms, (notes == note).any(axis=0), strict=True) if has]
         heading, _, reason = note.partition(": ")
+        if note == distributions.CHOSEN_WITH_OUTCOME:
+            heading, terms = (
+                "Learned from y",
+                [t.name for t in distributions.terms_chosen_with_outcome(model)],
+            )
+            reason = "no tests, since even noise would look significant"
         facts[heading.capitalize()] = listing(terms) + f": {reason}" * bool(reason)
     return facts
 

@@ -12,7 +12,7 @@ from fastlogit.plot.axes import GUIDE, add_legend, add_line, literal, prepare, p
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_CASE_GAP = 0.14  # of the range, between the missing and special values beside a number's axis
+_CASE_GAP = 0.2  # of the range, between the missing and special values beside a number's axis
 _DOTS: dict[str, Any] = {"marker": "o", "linestyle": "none", "markersize": 5}
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from fastlogit.terms.bins import Binned
 from fastlogit.terms.expression import Expression
 from fastlogit.terms.spec import ModelSpec
 from fastlogit.terms.term import NumericTerm, Term
@@ -26,7 +27,12 @@ def special_values(spec: ModelSpec, name: str) -> dict[float, bool]:
     seen: dict[float, bool] = {}
     for factor in (own for term in spec.chosen or () if name in term.inputs for own in _factors(term)):
         found: list[tuple[float, bool]] = []
-        if isinstance(expression := getattr(factor, "expression", None), Expression):
+        if isinstance(factor, Binned) and factor.column == name:
+            own_bins = factor.bins[len(factor.edges) :]
+            found = [
+                (v, any(own.counts)) for v, own in zip((*factor.special, math.nan), own_bins, strict=True)
+            ]
+        elif isinstance(expression := getattr(factor, "expression", None), Expression):
             found = [
                 case for leaf in expression.leaves() if leaf.arguments[0] == name for case in _cases(leaf)
             ]

@@ -105,7 +105,8 @@ def test_rows_on_a_step_add_no_slope():
 @pytest.mark.parametrize(
     ("term", "labels", "values"),
     [
-        ("I(a > 0)", ["a[(0, inf)]"], [-1, 1]),
+        ("I(a > 0)", ["a(0, inf)"], [-1, 1]),
+        ("bins(a, cuts=[-0.5, 0.25])", ["a[-0.5, 0.25)", "a[0.25, inf)"], [-1, 0, 1]),
     ],
 )
 def test_a_step_function_has_a_row_for_each_step(term, labels, values):
@@ -245,6 +246,23 @@ def test_variance_inflation_does_not_depend_on_the_baseline_class():
     assert first["df"].sum() == 12
 
 
+@pytest.mark.parametrize("term", ["bins", "woe"])
+def test_what_was_learned_from_y_gets_no_test(term):
+    frame = table(3000)
+    model = fl.fit(frame, f"y ~ {term}(a) + b")
+    for result in (model.coefficients(), model.term_tests(), model.marginal_effects(frame)):
+        rows = result.to_pandas().query("term != 'intercept'")
+        assert_array_equal(np.isfinite(rows.p_value), rows.term == "b")
+        assert rows.note[rows.term != "b"].str.contains("learned from y").all()
+    assert np.isnan(model.contrast(frame, "a")["p_value"]).all()
+    assert np.isnan(fl.anova(fl.fit(frame, "y ~ b"), model)["p_value"][1])
+    assert fl.anova(fl.fit(frame, f"y ~ {term}(a)"), model)["p_value"][1] < 0.01
+    assert np.isnan(model.profile_intervals(frame, "y")["ci_low"][1:-1]).all()
+    assert "Likelihood ratio" not in model.summary() and "Learned from y" in model.summary()
+    with pytest.raises(fl.InputError, match="learned from y"):
+        model.likelihood_ratio_test()
+
+
 def test_ranges_are_saved_and_an_earlier_file_takes_them_from_rows(tmp_path):
     frame = table()
     frame.loc[:99, "g"] = "g001"
@@ -296,3 +314,13 @@ def test_a_profile_of_terms_equals_that_of_their_columns():
         fl.fit(columns, frame.y).profile_intervals(columns, frame.y),
     )
     assert_allclose(ours["ci_low"], expected["ci_low"], rtol=1e-5)
+
+
+@pytest.mark.parametrize("transform", ["bins", "woe"])
+def test_a_column_of_noise_that_ends_as_one_bin_has_no_effect(transform):
+    frame = table().assign(y=table(seed=1).y)
+    model = fl.fit(frame, "y", transform=transform)
+    assert model.terms == ["intercept"] and not model.marginal_effects(frame)["effect"].any()
+    assert_allclose(model.effect_curve("a")["probability"], frame.y.mean())
+    assert np.isnan(model.term_tests()["p_value"]).all() and np.isnan(model.vif()["vif"]).all()
+    assert "intercept" in model.summary()

@@ -18,6 +18,14 @@ def test_a_curve_is_drawn_with_its_band(ax):
     assert_allclose(ax.collections[0].get_paths()[0].vertices[:, 1].max(), expected["high"].max())
 
 
+def test_steps_are_flat_and_a_missing_value_stands_beside_them(ax):
+    births = BIRTHS.assign(lwt=BIRTHS.lwt.where(BIRTHS.index % 7 > 0))
+    fl.plot.effect(fl.fit(births, "low ~ bins(lwt, cuts=[110, 140])"), "lwt", ax=ax)
+    x, p = ax.lines[0].get_data()
+    assert x[1:-1].tolist() == [110, 110, 140, 140] and ax.get_xticklabels()[-1].get_text() == "(missing)"
+    assert_allclose(p[:2], births.low[births.lwt < 110].mean())
+
+
 def test_levels_have_a_dot_for_each_class_and_only_the_most_extreme_of_many(ax):
     random = np.random.default_rng(0)
     model = fl.fit({"g": [f"${i % 40}$" for i in range(4000)]}, random.integers(3, size=4000))
