@@ -9,7 +9,7 @@ _LEAST_BLOCK_COST, _MOST_BLOCK_COST, _AIMED_BLOCKS = 300_000, 3_000_000, 16
 # A block's cost for each number that it returns, which must be zeroed and added: aimed at, and least.
 _COST_BY_RESULT, _LEAST_COST_BY_RESULT = 60, 20
 # Dear rows get larger blocks, up to this many rows and this cost: tables of categories need many rows.
-_AMPLE_ROWS, _MOST_AMPLE_COST = 32_768, 16_000_000
+_AMPLE_ROWS, _MOST_AMPLE_COST = 65_536, 40_000_000
 BLOCK_MULTIPLE = 256  # rows
 
 

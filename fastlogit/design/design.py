@@ -11,6 +11,7 @@ from fastlogit.inputs.arrays import Array, read_only
 from fastlogit.kernels.matrix import algebra, passes
 from fastlogit.kernels.matrix.categorical import Categories
 from fastlogit.kernels.matrix.dense import MOST_VECTORS, ROW_GROUP, Numeric
+from fastlogit.kernels.matrix.indices import narrowed
 from fastlogit.kernels.matrix.passes import IDENTITY
 from fastlogit.kernels.matrix.products import Span, workspace
 from fastlogit.kernels.matrix.sparse import SparseRows
@@ -21,6 +22,7 @@ _NO_MATRIX = (0, 0, 0, 0, 0)
 _NO_COLUMNS, _NO_GROUPS = np.zeros((0, 3), np.int64), np.zeros(0, np.int64)
 _NO_NUMBERS = Numeric(*_NO_MATRIX, _NO_COLUMNS, np.zeros(0))
 _NO_PLACES = np.zeros((0, 0), np.uint32)
+_FEW_NUMBERS = 1 << 14  # to read so few in place would save a microsecond, for a second of compiling
 _FIRST_CACHE = 3200  # numbers that a tile may keep in the first-level cache
 
 
@@ -119,7 +121,7 @@ class Design(NamedTuple):
     def times_into(self, out: Array, coef: Array, offset: Array | None, link: int) -> bool:
         """Write `times` to `out`, and return whether all scores are finite."""
         tile_rows = self.tile_rows(len(coef)) if len(out) > ROW_GROUP else ROW_GROUP
-        by_column = np.ascontiguousarray(coef.T)
+        by_column, small = np.ascontiguousarray(coef.T), self.end * self.size <= _FEW_NUMBERS
         return passes.times(
             tuple(self.numeric),
             self._categories_with_room(tile_rows),
@@ -128,6 +130,7 @@ class Design(NamedTuple):
             describe(offset),
             read_only(by_column) if by_column.flags.writeable else by_column,
             link,
+            None if small and self.categories is None and self.sparse is None else True,
             workspace(tile_rows, 1 + len(coef) + len(self.numeric.centre)),
             out,
         )
@@ -200,7 +203,7 @@ def design_of(
         numeric = Numeric(address, row_stride, column_stride, kind, len(centre), _NO_COLUMNS, centre)
     size = 1 + levels + len(centre) + (0 if sparse is None else sparse.width)
     coded = _categories(categories) if categories else None
-    return Design(0, rows, size, numeric, coded, sparse, (matrix, numbers, categories))
+    return Design(0, rows, size, numeric, coded, sparse and narrowed(sparse), (matrix, numbers, categories))
 
 
 def intercept_design(rows: int) -> Design:

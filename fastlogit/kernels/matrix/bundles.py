@@ -93,15 +93,23 @@ def _count(a: Codes, b: Codes, weights: Floats, height: int, pitch: int, table: 
 
 
 @helper
-def _sum_rows(table: Floats, height: int, pitch: int, member: Indices, level: int, out: Floats) -> None:
-    """Of the table's rows in which a member has this level."""
-    levels, radix = member[LEVELS], member[RADIX]
-    for at in range(0, pitch, LANES):
-        total = splat(0.0)
-        for first in range(level * radix, height, levels * radix):
-            for row in range(first, first + radix):
-                total += load(table, row * pitch + at)
-        store(out, at, total)
+def _sum_rows(table: Floats, pitch: int, places: Indices, first: int, levels: int, out: Floats) -> None:
+    """Add each row of the table to that of a member's level. `places` has its place under each code."""
+    for at in range(0, levels * pitch, LANES):
+        store(out, at, splat(0.0))
+    for row in range(len(places)):
+        source, target = row * pitch, (places[row] - first) * pitch
+        for at in range(0, pitch, LANES):
+            store(out, target + at, load(out, target + at) + load(table, source + at))
+
+
+@helper
+def _add_columns(sums: Floats, pitch: int, first: int, levels: int, places: Indices, out: Floats) -> None:
+    """Add each column of the sums by level to that of another member's level."""
+    for code in range(len(places)):
+        place = places[code]
+        for level in range(levels):
+            _add_pair(first + level, place, sums[np.uint64(level * pitch + code)], out)
 
 
 @kernel
@@ -118,7 +126,7 @@ def add_gram(
     """Add the lower triangle among the categories, for each row of `weights`, which are the visited rows'.
 
     `codes` comes as zeros, with a row for each bundle. `places` has one too, for `_list_places`.
-    Two bundles whose table would not fit in `table` go straight into the matrix.
+    Two bundles whose table would not fit in half of `table` go straight into the matrix.
     """
     rows, widths, starts = _encode(categories, bundles, span, codes), bundles.widths, bundles.starts
     for a in range(len(codes)):
@@ -131,7 +139,7 @@ def add_gram(
             for b in range(a):
                 width, codes_b = widths[b], codes[b]
                 pitch = width + -width % LANES
-                if (height + 1) * pitch > len(table):
+                if 2 * height * pitch > len(table):
                     for m in range(starts[a + 1] - starts[a]):
                         for other in range(starts[b + 1] - starts[b]):
                             of_a, of_b = places_a[m * height :], places[b, other * width :]
@@ -139,12 +147,11 @@ def add_gram(
                                 _add_pair(of_a[codes_a[i]], of_b[codes_b[i]], weight[i], out)
                     continue
                 _count(codes_a, codes_b, weight, height, pitch, table)
-                sums = table[height * pitch :]
-                for m in _members(bundles, a):
-                    member = bundles.members[m]
-                    for level in range(member[LEVELS]):
-                        _sum_rows(table, height, pitch, member, level, sums)
-                        for other in range(starts[b + 1] - starts[b]):
-                            place, of_b = member[FIRST] + level, places[b, other * width :]
-                            for code in range(width):
-                                _add_pair(place, of_b[code], sums[code], out)
+                sums, members = table[height * pitch :], bundles.members[starts[a] : starts[a + 1]]
+                for m in range(len(members)):
+                    first, levels = members[m, FIRST], members[m, LEVELS]
+                    _sum_rows(table, pitch, places_a[m * height : (m + 1) * height], first, levels, sums)
+                    for other in range(starts[b + 1] - starts[b]):
+                        _add_columns(
+                            sums, pitch, first, levels, places[b, other * width : (other + 1) * width], out
+                        )

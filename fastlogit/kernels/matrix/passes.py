@@ -43,26 +43,32 @@ def times(
     offset: Column,
     coef: Floats,
     link: int,
+    in_place_too: bool | None,
     work: Floats,
     out: Floats,
 ) -> bool:
     """Write X·coef + offset through the link. Returns whether all scores are finite.
 
+    With None for `in_place_too`, tiles are always packed, and there is half as much code to compile.
     Two tuples come plain: Numba takes a microsecond to recognise a named one, a fifth of one row's time.
     """
     numeric, span = Numeric(*numeric_fields), Span(*span_fields)
     outputs, pitch = coef.shape[1], span.tile_rows + PADDING
     spare = work[first_aligned(work) :]
     scores, packed = spare[pitch:], spare[(1 + outputs) * pitch :]
-    layout = in_place.layout(numeric) if outputs <= 2 and rows is None else PACKED
+    layout: Any = np.int64(PACKED)
+    if in_place_too is not None:  # noqa: SIM102  (alone, so that Numba can leave the code out)
+        if outputs <= 2 and rows is None:
+            layout = in_place.layout(numeric)
     zero_if_finite = splat(0.0)
     for start in range(span.first, span.end, span.ahead):
         tile = products.tile_at(numeric, categories, layout, span, start, packed)
         count = tile.rows
         products.times(tile, categories, rows, coef, scores)
-        if rows is None and tile.width < len(numeric.centre):
-            upcoming = start + span.ahead
-            in_place.add_scores(numeric, layout, start, count, upcoming, np.bool_(True), pitch, coef, scores)
+        if in_place_too is not None:  # noqa: SIM102
+            if rows is None and tile.width < len(numeric.centre):
+                upcoming, alone = start + span.ahead, np.bool_(True)
+                in_place.add_scores(numeric, layout, start, count, upcoming, alone, pitch, coef, scores)
         products.add_columns(offset, np.int64(0), outputs, start - span.first, count, pitch, spare, scores)
         for i in range(0, count, LANES):
             for k in range(outputs):
