@@ -1,0 +1,129 @@
+"""Small calls that between them compile every kernel. A new feature adds a line to `JOBS`."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from fastlogit import functions, metrics
+from fastlogit.fitting import fit
+from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.levels import translate
+from fastlogit.report.evaluation import evaluate
+
+_ROWS, _WIDE = 600, 80
+_CODE_TYPES = (np.uint8, np.int32)
+_SPARSE_VALUES = ("float64", "float32", "bool")
+
+
+def _numbers(columns: int = 3, rows: int = _ROWS) -> Array:
+    return np.random.default_rng(0).normal(size=(rows, columns))
+
+
+def _labels(classes: int = 2, rows: int = _ROWS) -> Array:
+    return np.random.default_rng(1).integers(0, classes, rows)
+
+
+def _input(kind: str, columns: int = 3) -> Any:
+    """A "matrix", a "frame" with a category, or sparse rows with values of a dtype."""
+    X = _numbers(columns)
+    if kind == "matrix":
+        return X
+    if kind == "frame":
+        return {f"x{j}": x for j, x in enumerate(X.T)} | {"c": np.array(["a", "b"])[np.arange(_ROWS) % 2]}
+    from scipy.sparse import csr_array
+
+    return csr_array((X * (X > 0)).astype(kind))
+
+
+def _fit(kind: str, classes: int) -> None:
+    """With scores, residuals, and the products that errors take."""
+    X = _input(kind)
+    model = fit(X, _labels(classes), cluster=np.arange(_ROWS) % 50)
+    model.predict(X)
+    model.term_tests()
+
+
+def _score_many_rows() -> None:
+    fit(_numbers(), _labels()).predict(_numbers(rows=20_000))
+
+
+def _fit_many_classes(kind: str) -> None:
+    """Too wide for a Hessian."""
+    fit(_input(kind, _WIDE), _labels(12), alpha=100)
+
+
+def _fit_many_classes_in_float64() -> None:
+    fit(_numbers(_WIDE) * 1e-8, _labels(12), alpha=1)
+
+
+def _fit_lasso(classes: int) -> None:
+    fit(_numbers(), _labels(classes), alpha=1, l1_ratio=1, sample_weight=np.ones(_ROWS))
+
+
+def _fit_many_categories() -> None:
+    codes = {f"c{j}": (x > 0).astype(int) for j, x in enumerate(_numbers(8, 2500).T)}
+    fit(codes, _labels(rows=2500), categorical=list(codes))
+
+
+def _fit_terms(transform: str | None) -> None:
+    frame = _input("frame")
+    frame["x0"][::7], frame["x1"][::9] = np.nan, -999
+    options: dict[str, Any] = {"missing": "indicator", "special": {"x1": [-999]}}
+    fit(frame, _labels(), transform=transform, **options).predict(frame)
+
+
+def _code_levels() -> None:
+    from scipy.sparse import csr_array
+
+    for codes, table in product(_CODE_TYPES, _CODE_TYPES):
+        translate(np.zeros(1, codes), np.zeros(1, table))
+    frame = _input("frame") | {"many": np.arange(_ROWS) % 300}
+    fit(frame, _labels(), categorical=["many"], alpha=1).predict(frame)
+    for index in (np.int32, np.int64):
+        sparse = csr_array(_numbers())
+        sparse.indices, sparse.indptr = sparse.indices.astype(index), sparse.indptr.astype(index)
+        fit(sparse, _labels())
+
+
+def _functions(dtype: str) -> None:
+    scores = _numbers().astype(dtype)
+    functions.softmax(scores)
+    p = functions.sigmoid(scores[:, 0])
+    for function in (functions.log_sigmoid, functions.logit, functions.odds):
+        function(p)
+
+
+def _metrics(dtype: str) -> None:
+    y, by_class = _labels(3), functions.softmax(_numbers().astype(dtype))
+    positive, p = y == 0, functions.sigmoid(_numbers().astype(dtype)[:, 0])
+    for_any_classes: list[Callable[..., Any]] = [metrics.log_loss, metrics.auroc, evaluate]
+    for_two: list[Callable[..., Any]] = [metrics.auroc_interval, metrics.roc_curve, metrics.confusion]
+    for weight in (None, np.ones(len(y))):
+        for metric in for_any_classes:
+            metric(y, by_class, sample_weight=weight)
+        for metric in for_any_classes + for_two:
+            metric(positive, p, sample_weight=weight)
+        metrics.calibration(positive, p, bins=100, sample_weight=weight)
+        metrics.compare_auroc(positive, p, by_class[:, 0], sample_weight=weight)
+        metrics.auroc_by_group(positive, p, np.arange(len(y)) % 2, sample_weight=weight)
+    for labels in (positive.astype(int), positive.astype(str)):
+        metrics.auroc(np.tile(labels, 500), np.tile(p, 500), pos_label=labels[0])  # long enough to be shared
+
+
+# Neighbours share most of their code, which a process translates only once. Short jobs lie in the middle,
+# where the processes that start from either end meet.
+JOBS: list[Callable[[], object]] = [
+    *(partial(_fit, kind, classes) for kind in ("matrix", "frame") for classes in (2, 3)),
+    *(partial(_fit, kind, classes) for kind in _SPARSE_VALUES for classes in (2, 3)),
+    _score_many_rows,
+    _code_levels,
+    _fit_many_categories,
+    *(partial(_fit_terms, transform) for transform in (None, "spline", "bins", "woe")),
+    *(partial(_fit_lasso, classes) for classes in (2, 3)),
+    *(partial(_fit_many_classes, kind) for kind in (*_SPARSE_VALUES, "frame", "matrix")),
+    _fit_many_classes_in_float64,
+    *(partial(job, dtype) for job in (_metrics, _functions) for dtype in ("float32", "float64")),
+]
