@@ -36,6 +36,7 @@ MOST_STRETCH = 2  # of the first step
 # Taking a new Hessian.
 CHEAP_HESSIAN = 2.5  # one that costs no more is simply added to the gradient's pass
 CHEAP_WHOLE_HESSIAN = 8  # likewise where a sample would not do
+CHEAP_NEAR_THE_END = 4  # likewise after a start from samples
 SAMPLED_HESSIAN_COST = 0.6  # what one may take, if that leaves it enough rows
 SAMPLE_GROWTH = 16  # when a sample proves too small
 SLOW_RATE, STUCK_RATE = 0.2, 0.5  # a step's length over the last one's

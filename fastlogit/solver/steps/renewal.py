@@ -11,6 +11,7 @@ from fastlogit.solver.stopping import HeldHessian
 class Plan(NamedTuple):
     stride: int  # a new Hessian comes from each `stride`-th run of rows
     cost: float  # of one, in passes
+    starts_near: bool = False  # from a sample's fit, so that the first whole Hessian lasts
 
     @classmethod
     def of(cls, objective: Objective, sample_rows: int, with_factor: bool = True) -> "Plan":
@@ -20,11 +21,13 @@ class Plan(NamedTuple):
         # A sample would miss the rare levels of a category.
         whole = cost <= (tuning.CHEAP_WHOLE_HESSIAN if scattered else tuning.CHEAP_HESSIAN)
         stride = 1 if whole else max(1, min(int(cost / tuning.SAMPLED_HESSIAN_COST), rows // sample_rows))
-        return cls(stride, cost / stride + with_factor * objective.factor_cost() / one_pass)
+        starts_near = whole and objective.source.in_memory and rows >= tuning.LEAST_STRIDE * sample_rows
+        return cls(stride, cost / stride + with_factor * objective.factor_cost() / one_pass, starts_near)
 
     @property
     def in_every_pass(self) -> bool:
-        return self.stride == 1 and self.cost <= tuning.CHEAP_WHOLE_HESSIAN
+        cheap = tuning.CHEAP_NEAR_THE_END if self.starts_near else tuning.CHEAP_WHOLE_HESSIAN
+        return self.stride == 1 and self.cost <= cheap
 
     def with_more_rows(self) -> "Plan":
         finer = max(1, self.stride // tuning.SAMPLE_GROWTH)
