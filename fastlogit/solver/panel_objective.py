@@ -75,7 +75,8 @@ class PanelObjective(Objective):
         )
         self.counter.add()
         function = partial(self.family.panel_sums, mode, given)
-        result_size = self.shape.size * self.pitch // 2
+        # Dense rows leave enough blocks to share out even if each is long.
+        result_size = (self.shape.size // 2 + 2 * self.shape.numeric) * self.pitch
         if kept is None:
             return self.source.total(
                 partial(function, np.empty((0, self.pitch), np.float32)),

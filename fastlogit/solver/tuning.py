@@ -27,6 +27,7 @@ ONE_CALL_COST = 200_000  # cycles in a pass, up to which Python between the pass
 LEAST_STRIDE, LEAST_STRIDE_IN_PARTS = 3, 50  # a pass over a sample of files still visits every part
 LEAST_FINE_STRIDE, COARSE_BY_FINE = 5, 4
 MOST_SAMPLE_STEPS = 12
+MOST_SAMPLE_RETREATS = 4  # trials that the line search may turn down, before the sample is given up
 MOST_START_STEPS, START_PRODUCTS_BY_HESSIAN_COST = 25, 6  # by conjugate gradients
 SETTLING_CHANGE = 0.5  # log-odds: such a start is kept if its last step moved no row further
 SAMPLE_MAX_CHANGE = 2  # log-odds: a sample's fit goes on while its steps move a row further
@@ -34,6 +35,8 @@ FAR_WRONG = 50  # log-odds: where a sample that missed an outlier can leave that
 MOST_STRETCH = 2  # of the first step
 
 # Taking a new Hessian.
+DEAR_ENOUGH_TO_REUSE = 1  # one that costs more is not renewed in each of the last passes
+MOST_STEPS_ON_SAMPLES = 12  # after so many, the samples are missing rows that matter
 CHEAP_HESSIAN = 2.5  # one that costs no more is simply added to the gradient's pass
 CHEAP_WHOLE_HESSIAN = 8  # likewise where a sample would not do
 CHEAP_NEAR_THE_END = 4  # likewise after a start from samples
@@ -57,7 +60,7 @@ ACTIVE_SET_ROUNDS, SWEEPS_BY_ROUND, ACTIVE_SET_LEFT = 10, 3, 1e-6
 
 # Preconditioners.
 DEAREST_CORRELATIONS = 10
-LEAST_EIGENVALUE = 0.02  # each class weighs the rows differently, so its flat directions are only near these
+LEAST_EIGENVALUE = 0.002  # each class weighs the rows differently, so its flat directions are only near these
 PROBES, WIDEST_PROBED, ROWS_BY_PROBE = 17, 30_000, 150  # past these, the probes would take too much memory
 ALIKE_VARIANCES = 10  # the ratio up to which two columns' variances count as equal
 

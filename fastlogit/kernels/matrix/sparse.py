@@ -35,6 +35,39 @@ class SparseRows(NamedTuple):
         arrays = values, self.columns.view(signed), self.starts.view(signed)
         return csr_array(arrays, shape=(len(self.starts) - 1, self.width))
 
+    def only(self, chosen: Indices) -> "SparseRows":
+        """With just these columns, which rise. If they have all the entries, the values are not copied."""
+        numbers = np.full(self.width, -1, np.int64)
+        numbers[chosen] = np.arange(len(chosen))
+        starts, places = np.empty_like(self.starts), np.empty_like(self.columns)
+        count = _find_entries(self.starts, self.columns, numbers, starts, places)
+        whole, columns = count == len(places), np.empty(count, places.dtype)
+        values = self.values if whole or self.values is None else np.empty(count, self.values.dtype)
+        _copy_entries(self, numbers, places, columns, None if whole else values)
+        for array in (starts, columns, *([] if values is None or whole else [values])):
+            array.flags.writeable = False
+        return SparseRows(starts, columns, values, len(chosen), self.one_signed)
+
+
+@kernel
+def _find_entries(starts: Unsigned, columns: Unsigned, numbers: Indices, ends: Unsigned, places: Unsigned) -> int:
+    """List the entries whose column has a number, and where each row of them starts."""
+    count = ends[0] = 0
+    for row in range(len(starts) - 1):
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            places[count] = entry
+            count += numbers[columns[entry]] >= 0
+        ends[row + 1] = count
+    return count
+
+
+@kernel
+def _copy_entries(rows: SparseRows, numbers: Indices, places: Unsigned, columns: Unsigned, values: Values) -> None:
+    for i in range(len(columns)):
+        columns[i] = numbers[rows.columns[places[i]]]
+        if values is not None:
+            values[i] = _times(rows.values, places[i], 1.0)
+
 
 @kernel
 def check(starts: Unsigned, columns: Unsigned, width: int) -> int:
