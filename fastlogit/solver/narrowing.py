@@ -29,10 +29,14 @@ def narrowed(problem: Problem, columns: Array, coef: Array) -> Problem:
         objective = Objective(replace(source, shape=shape), objective.family)
     else:
         objective = objective.only_columns(columns)
-    return replace(problem, objective=objective, penalty=problem.penalty.only(columns), start=coef[:, columns])
+    return replace(
+        problem, objective=objective, penalty=problem.penalty.only(columns), start=coef[:, columns]
+    )
 
 
 def _only_sparse_columns(columns: Array, block: Block) -> Block:
     design = block.design
     assert design.sparse is not None
-    return block._replace(design=design._replace(size=len(columns), sparse=design.sparse.only(columns[1:] - 1)))
+    return block._replace(
+        design=design._replace(size=len(columns), sparse=design.sparse.only(columns[1:] - 1))
+    )

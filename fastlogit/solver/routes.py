@@ -2,21 +2,23 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from fastlogit.inputs.arrays import Array
 from fastlogit.solver import tuning
+from fastlogit.solver.narrowing import narrowed, suits_working_sets
 from fastlogit.solver.newton import Iterate, as_start, iterations, last
-from fastlogit.solver.objective import Objective
+from fastlogit.solver.objective import Objective, Point
+from fastlogit.solver.penalty import Penalty
 from fastlogit.solver.problem import MAX_HESSIAN_SIZE, Problem, Warm
-from fastlogit.solver.starts import head_start
+from fastlogit.solver.starts import head_start, starts_from_samples
 from fastlogit.solver.steps.classes import ClassSteps, suits_panels
 from fastlogit.solver.steps.conjugate import ConjugateSteps, ProductSteps
 from fastlogit.solver.steps.direct import DirectSteps
 from fastlogit.solver.steps.renewal import Plan
-from fastlogit.solver.stopping import SMALL_CHANGE
+from fastlogit.solver.steps.thrifty import ThriftySteps
+from fastlogit.solver.stopping import ROUNDING, SMALL_CHANGE, HeldHessian
 
 
 def eliminated_category(problem: Problem) -> range | None:
@@ -47,7 +49,7 @@ def descend(problem: Problem, warm: Warm | None = None) -> Iterator[Iterate]:
     """The iterations, by the route that suits."""
     if holds_hessian(problem, warm is not None):
         return by_hessian(problem, warm)
-    if problem.penalty.limits is not None and not problem.objective.shape.scattered:
+    if suits_working_sets(problem):
         return on_working_sets(problem, warm)
     return by_products(problem, warm)
 
@@ -55,9 +57,38 @@ def descend(problem: Problem, warm: Warm | None = None) -> Iterator[Iterate]:
 def by_hessian(problem: Problem, warm: Warm | None = None) -> Iterator[Iterate]:
     objective, penalty = problem.objective, problem.full_penalty(pinned=True)
     warm = warm or head_start(problem, penalty)
-    steps = DirectSteps(objective, penalty, problem.goal, problem.sample_rows(), warm and warm.held)
+    sample_rows = problem.sample_rows()
+    if warm is None and starts_from_samples(problem):  # it failed, so such samples miss rows that matter
+        sample_rows *= tuning.SAMPLE_GROWTH
+    steps = _direct_steps(problem, penalty, sample_rows, warm and warm.held)
     point = warm.point if warm else as_start(objective.start_at(problem.start.ravel(), mode=steps.mode()))
-    return iterations(steps, point)
+    if objective.shape.rows < 2 * sample_rows:
+        return iterations(steps, point)
+    return _until_samples_fail(problem, steps, point)
+
+
+def _direct_steps(
+    problem: Problem, penalty: Penalty, sample_rows: int, held: HeldHessian | None
+) -> DirectSteps:
+    objective, goal = problem.objective, problem.goal
+    dear = objective.shape.rows * objective.hessian_cost > tuning.DEAR_ENOUGH_TO_REUSE * (
+        objective.shape.rows * objective.row_cost + tuning.PASS_OVERHEAD
+    )
+    kind = ThriftySteps if dear and not (goal.needs_hessian or goal.tolerance <= ROUNDING) else DirectSteps
+    return kind(objective, penalty, goal, sample_rows, held)
+
+
+def _until_samples_fail(problem: Problem, steps: DirectSteps, point: Point) -> Iterator[Iterate]:
+    """Hessians that miss a few outlying rows can take hundreds of steps, where the whole one takes ten."""
+    for iterate in iterations(steps, point):
+        yield iterate
+        taken, held = iterate.steps, iterate.step.held
+        goes_on = not iterate.converged and tuning.MOST_STEPS_ON_SAMPLES <= taken < problem.goal.max_steps
+        if goes_on and held is not None and not held.whole and iterate.point.max_change > tuning.LARGE_DRIFT:
+            rest = problem.goal._replace(max_steps=problem.goal.max_steps - taken)
+            for later in iterations(DirectSteps(steps.objective, steps.penalty, rest), iterate.point):
+                yield later._replace(steps=taken + later.steps)
+            return
 
 
 def product_steps(problem: Problem) -> ProductSteps:
@@ -89,6 +120,8 @@ def on_working_sets(problem: Problem, warm: Warm | None) -> Iterator[Iterate]:
     objective, penalty = problem.objective, problem.full_penalty(pinned=False)
     point = warm.point if warm else objective.start_at(problem.start.ravel())
     chosen, inner = np.zeros(objective.shape.size, bool), None
+    sparse = objective.shape.scattered > 0
+    least = tuning.LEAST_SPARSE_WORKING_SET if sparse else tuning.LEAST_WORKING_SET
     for rounds in range(problem.goal.max_steps + 1):
         slope = np.zeros(len(point.coef))
         slope[penalty.free] = penalty.steepest(point.coef, point.gradient)[penalty.free]
@@ -101,19 +134,14 @@ def on_working_sets(problem: Problem, warm: Warm | None) -> Iterator[Iterate]:
                 return
         coef = objective.by_score(point.coef)
         in_use = coef.any(axis=0)
-        steepest = np.argsort(-slope, kind="stable")[
-            : max(tuning.LEAST_WORKING_SET, np.count_nonzero(in_use))
-        ]
+        steep = np.flatnonzero(slope > 0)
+        steepest = steep[np.argsort(-slope[steep], kind="stable")[: max(least, np.count_nonzero(in_use))]]
         chosen |= in_use
-        chosen[steepest[slope[steepest] > 0]] = chosen[0] = True
+        chosen[steepest] = chosen[0] = True
         columns = np.flatnonzero(chosen)
-        part = replace(
-            problem,
-            objective=objective.only_columns(columns),
-            penalty=problem.penalty.only(columns),
-            start=coef[:, columns],
-        )
-        inner = last(by_hessian(part) if part.start.size <= MAX_HESSIAN_SIZE // 2 else by_products(part))
+        part = narrowed(problem, columns, coef)
+        direct = holds_hessian(part) if sparse else part.start.size <= MAX_HESSIAN_SIZE // 2
+        inner = last(by_hessian(part) if direct else by_products(part))
         coef = np.zeros(coef.shape)
         coef[:, columns] = objective.by_score(inner.coef)
         point = objective.at(coef.ravel())

@@ -28,7 +28,13 @@ def head_start(problem: Problem, penalty: Penalty) -> Warm | None:
     cost = Plan.of(objective, problem.sample_rows()).cost
     if suits_panels(problem) and problem.goal.needs_hessian and cost > tuning.DEAREST_HESSIAN:
         return _start_by_products(problem)
-    return None if problem.resumed else _start_from_samples(problem, penalty)
+    return _start_from_samples(problem, penalty) if starts_from_samples(problem) else None
+
+
+def starts_from_samples(problem: Problem) -> bool:
+    objective = problem.objective
+    least = tuning.LEAST_STRIDE if objective.source.in_memory else tuning.LEAST_STRIDE_IN_PARTS
+    return not problem.resumed and objective.shape.rows >= least * problem.sample_rows()
 
 
 def _start_by_products(problem: Problem) -> Warm | None:
@@ -77,8 +83,6 @@ def _start_from_samples(problem: Problem, penalty: Penalty) -> Warm | None:
     """Rough fits to a small sample and then a larger one."""
     objective, sample_rows = problem.objective, problem.sample_rows()
     coarse = objective.shape.rows // sample_rows
-    if coarse < (tuning.LEAST_STRIDE if objective.source.in_memory else tuning.LEAST_STRIDE_IN_PARTS):
-        return None
     hessian_stride = Plan.of(objective, sample_rows).stride
     fine = max(hessian_stride, math.isqrt(coarse // tuning.LEAST_STRIDE), tuning.LEAST_FINE_STRIDE)
     strides = [coarse, fine] if coarse >= tuning.COARSE_BY_FINE * fine else [coarse]
@@ -112,6 +116,8 @@ def _fit_sample(problem: Problem, penalty: Penalty, stride: int, start: Array, f
     if not math.isfinite(point.loss + point.gradient.sum()):
         return None  # the first pass over all the rows says why
     for iterate in iterations(steps, point):
+        if sample.counter.count > 2 * (iterate.steps + 1) + tuning.MOST_SAMPLE_RETREATS:
+            return None
         if iterate.step.distance < noise and iterate.point.max_change < tuning.SAMPLE_MAX_CHANGE:
             break
     step = iterate.step

@@ -14,7 +14,8 @@ DEAREST_WITH_SHARED_STRUCTURE = (
     12  # they take fewer for many scores, unless one Hessian serves a path of fits
 )
 PRODUCTS_BY_HESSIAN_COST = 4  # after so many Hessians' worth of products, they hand over
-LEAST_WORKING_SET = 32  # columns added in a round
+LEAST_WORKING_SET, LEAST_SPARSE_WORKING_SET = 32, 2000  # columns added in a round
+MOST_COPIED_ENTRIES = 3_500_000  # of a sparse matrix, for a working set
 VECTORS_HELD = 20  # by conjugate gradients, each with a number for every coefficient
 
 # Samples, whose rows must show the shape of the whole.

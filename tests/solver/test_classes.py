@@ -19,7 +19,9 @@ def by_panels(monkeypatch):
         monkeypatch.setattr(tuning, name, -1)
     monkeypatch.setattr(tuning, "PRODUCTS_BY_HESSIAN_COST", 1e9)
     proposals, propose = [], ClassSteps.propose
-    monkeypatch.setattr(ClassSteps, "propose", lambda self, point: proposals.append(1) or propose(self, point))
+    monkeypatch.setattr(
+        ClassSteps, "propose", lambda self, point: proposals.append(1) or propose(self, point)
+    )
     yield
     assert proposals
 
@@ -92,7 +94,9 @@ def test_the_number_of_threads_changes_no_bit(by_panels):
 def test_without_a_penalty_the_start_leaves_one_hessian_to_take(monkeypatch):
     X, y = rows(40, 6, n=4000)
     proposals, propose = [], ClassSteps.propose
-    monkeypatch.setattr(ClassSteps, "propose", lambda self, point: proposals.append(1) or propose(self, point))
+    monkeypatch.setattr(
+        ClassSteps, "propose", lambda self, point: proposals.append(1) or propose(self, point)
+    )
     model = fl.fit(X, y)
     assert proposals
     assert largest_slope(X, y, model, 0) < 1e-6

@@ -50,7 +50,9 @@ class SparseRows(NamedTuple):
 
 
 @kernel
-def _find_entries(starts: Unsigned, columns: Unsigned, numbers: Indices, ends: Unsigned, places: Unsigned) -> int:
+def _find_entries(
+    starts: Unsigned, columns: Unsigned, numbers: Indices, ends: Unsigned, places: Unsigned
+) -> int:
     """List the entries whose column has a number, and where each row of them starts."""
     count = ends[0] = 0
     for row in range(len(starts) - 1):
@@ -62,7 +64,9 @@ def _find_entries(starts: Unsigned, columns: Unsigned, numbers: Indices, ends: U
 
 
 @kernel
-def _copy_entries(rows: SparseRows, numbers: Indices, places: Unsigned, columns: Unsigned, values: Values) -> None:
+def _copy_entries(
+    rows: SparseRows, numbers: Indices, places: Unsigned, columns: Unsigned, values: Values
+) -> None:
     for i in range(len(columns)):
         columns[i] = numbers[rows.columns[places[i]]]
         if values is not None:
