@@ -1,7 +1,7 @@
 """A sweep across each threshold at which the solver changes its route or its tolerance.
 
-A smaller problem may take at most 1.5 times as long as a larger one. `python -m benchmarks.cliffs` prints each
-that takes longer, and then exits with 1. Give parts of the sweeps' names to run only those.
+A smaller problem may take at most 1.5 times as long as a larger one. `python -m benchmarks.cliffs` prints
+each that takes longer, and then exits with 1. Give parts of the names of sweeps to run only those.
 """
 
 import sys

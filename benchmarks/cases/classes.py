@@ -31,7 +31,7 @@ class Embeddings(Dense):
 
 @dataclass(frozen=True)
 class Text(Sparse):
-    """TF-IDF of about 80 different words a row, of Zipf's frequencies; a few are typical of the row's class."""
+    """TF-IDF of about 80 different words a row, of Zipf's frequencies; a few are typical of its class."""
 
     @cached_property
     def _data(self):

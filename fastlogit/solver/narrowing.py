@@ -16,6 +16,8 @@ def suits_working_sets(problem: Problem) -> bool:
     rows, _, _, scattered = source.shape
     if limits is None or not scattered:
         return limits is not None
+    if problem.objective.family.n_scores > 1:  # their products converge more surely on all the columns
+        return False
     in_reach = len(source.parts.held) == 1 and rows * scattered <= tuning.MOST_COPIED_ENTRIES
     return in_reach and bool(limits.l1.any()) and source.parts.held[0].design.sparse is not None
 

@@ -91,8 +91,8 @@ def test_the_number_of_threads_changes_no_bit(by_panels):
     np.testing.assert_array_equal(*coefs)
 
 
-def test_without_a_penalty_the_start_leaves_one_hessian_to_take(monkeypatch):
-    X, y = rows(40, 6, n=4000)
+def test_a_fit_with_errors_starts_by_conjugate_gradients(monkeypatch):
+    X, y = rows(90, 6, n=3000)
     proposals, propose = [], ClassSteps.propose
     monkeypatch.setattr(
         ClassSteps, "propose", lambda self, point: proposals.append(1) or propose(self, point)
@@ -104,7 +104,7 @@ def test_without_a_penalty_the_start_leaves_one_hessian_to_take(monkeypatch):
 
 
 def test_separated_classes_are_still_named():
-    X, y = rows(40, 6, n=4000)
+    X, y = rows(90, 6, n=3000)
     X[:, 2] = y == 7
     with pytest.raises(fl.SeparationError):
         fl.fit(X, y)

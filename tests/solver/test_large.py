@@ -121,7 +121,10 @@ def test_too_many_columns_for_a_hessian(sparse, classes, l1_ratio, taken):
     model = fl.fit(X, y, alpha=0.7, l1_ratio=l1_ratio)
     assert violation(X, y, model, 0.7, l1_ratio) < 1e-5
     assert l1_ratio == 0 or np.mean(model.coef == 0) > 0.5
-    assert "working sets" in taken if l1_ratio else taken == {"products" if classes == 2 else "panels"}
+    if l1_ratio and (classes == 2 or not sparse):
+        assert "working sets" in taken
+    else:
+        assert taken == {"products" if classes == 2 or l1_ratio else "panels"}
 
 
 @pytest.mark.parametrize("l1_ratio", [0, 1])

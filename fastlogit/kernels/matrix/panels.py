@@ -155,7 +155,8 @@ def _value(values: Values, entry: int, squared: Flag) -> Any:
 @inline
 def _fetch_ahead(rows: SparseRows, entry: Any, panel: Reals, k: int) -> None:
     """A large panel is not in the nearest caches, and which of its rows comes next cannot be guessed."""
-    column = rows.columns[np.uint64(min(np.int64(entry) + _AHEAD, len(rows.columns) - 1))]
+    ahead: Any = min(np.int64(entry) + _AHEAD, len(rows.columns) - 1)
+    column = rows.columns[np.uint64(ahead)]
     address = np.int64(panel.ctypes.data) + ((np.int64(column) + 1) * panel.shape[1] + k) * panel.itemsize
     for line in range(0, 24 * panel.itemsize, 64):
         prefetch(address + line)
