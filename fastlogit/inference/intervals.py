@@ -51,7 +51,8 @@ def _ends(model: Record, variances: RowVariances, reach: Array, block: Block) ->
 
 def sigmoid(log_odds: Array) -> Array:
     p = intercept_design(log_odds.size).times(np.zeros((1, 1)), log_odds.ravel(), SIGMOID)
-    return np.where(np.isnan(log_odds), np.nan, p.reshape(log_odds.shape))
+    p[np.isnan(log_odds).ravel()] = np.nan
+    return p.reshape(log_odds.shape)
 
 
 def _widest(reach: Array, entries: Any) -> Array | float:
