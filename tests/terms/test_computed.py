@@ -102,7 +102,9 @@ def test_paths_descent_and_profiles():
     ]
     assert_allclose(held[0].table["log_loss"], held[1].table["log_loss"], rtol=1e-6)
     assert_allclose(
-        fl.fit_path(rows, FORMULA, alphas=alphas).models[1].coef, fl.fit(made, "y", alpha=3).coef, atol=1e-5
+        fl.fit_path(rows, FORMULA, alphas=alphas).models[1].coef,
+        fl.fit(made, "y", alpha=3, l1_ratio=1).coef,
+        atol=1e-5,
     )
     for size in (None, 100):
         ours, theirs = (
