@@ -16,12 +16,14 @@ _HOMES = {
     "functions": "gradient log_odds log_sigmoid logit odds sigmoid softmax",
     "inference.anova": "anova",
     "kernels.runtime.threads": "get_threads set_threads",
+    "many": "Fits bootstrap fit_by fit_each",
+    "loading": "load",
     "metrics": (
         "auroc auroc_by_group auroc_interval average_precision best_threshold brier calibration "
         "compare_auroc confusion confusion_matrix gains ks log_loss log_loss_from_logits "
         "pr_curve roc_curve"
     ),
-    "model.fitted": "Model load",
+    "model.fitted": "Model",
     "report.evaluation": "evaluate",
     "selection": "fit_path select split",
     "sklearn": "LogisticRegression LogisticRegressionCV",
@@ -46,6 +48,8 @@ if TYPE_CHECKING:
     from fastlogit.functions import gradient, log_odds, log_sigmoid, logit, odds, sigmoid, softmax
     from fastlogit.inference.anova import anova
     from fastlogit.kernels.runtime.threads import get_threads, set_threads
+    from fastlogit.loading import load
+    from fastlogit.many import Fits, bootstrap, fit_by, fit_each
     from fastlogit.metrics import (
         auroc,
         auroc_by_group,
@@ -64,7 +68,7 @@ if TYPE_CHECKING:
         pr_curve,
         roc_curve,
     )
-    from fastlogit.model.fitted import Model, load
+    from fastlogit.model.fitted import Model
     from fastlogit.report.evaluation import evaluate
     from fastlogit.rows.files.source import Files
     from fastlogit.selection import fit_path, select, split

@@ -187,8 +187,12 @@ class Fitter:
         return start
 
     def solve(self, alpha: float, previous: Solution | None = None) -> Solution:
+        return solved(self.attempt(alpha, previous))
+
+    def attempt(self, alpha: float, previous: Solution | None = None) -> Solution:
+        """Whatever its status."""
         problem, self.was_penalised = self.problem(alpha), bool(alpha)
-        return solved(solve_firth(problem) if self.firth else solve(problem, previous))
+        return solve_firth(problem) if self.firth else solve(problem, previous)
 
     def model(self, alpha: float, solution: Solution, **fields: Any) -> Model:
         """`fields` overrule the usual ones."""

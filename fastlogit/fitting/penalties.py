@@ -27,9 +27,7 @@ class Penalties:
 
     def standardize(self, sums: Array, squares: Array) -> None:
         """Scale by the standard deviations, from the columns' weighted moments. The first column is ones."""
-        variance = squares / sums[0] - (sums / sums[0]) ** 2
-        # What is left of a constant column is rounding.
-        self.scales = np.sqrt(np.where(variance > 1e-12 * squares / sums[0], variance, 1.0))
+        self.scales = np.sqrt(variances(sums, squares))
 
     def at(self, alpha: float) -> Penalty:
         ridge, limits = alpha * (1 - self.l1_ratio) * self.factors * self.scales**2, None
@@ -45,6 +43,12 @@ class Penalties:
 
     def penalises(self, alpha: float) -> bool:
         return bool(alpha) and bool(self.factors[self.spec.fitted].any())
+
+
+def variances(sums: Array, squares: Array) -> Array:
+    """Along the last axis. A constant column, of which only rounding is left, gets 1."""
+    variance = squares / sums[..., :1] - (sums / sums[..., :1]) ** 2
+    return np.where(variance > 1e-12 * squares / sums[..., :1], variance, 1.0)
 
 
 def _by_column(spec: ModelSpec, given: Any, name: str, default: float) -> Array:

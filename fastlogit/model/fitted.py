@@ -172,10 +172,3 @@ class Model(Record):
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
-
-
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a model that `Model.save` wrote. No code from the file is run."""
-    from fastlogit.model.storage import read
-
-    return Model(**read(path))

@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import os
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from types import NoneType
@@ -23,7 +24,7 @@ from fastlogit.terms.spec import ModelSpec
 from fastlogit.terms.traits import curves
 from fastlogit.version import __version__
 
-FORMAT = "fastlogit model"
+FORMAT, FITS_FORMAT = "fastlogit model", "fastlogit fits"
 VERSION = 2
 MAX_FILE_BYTES = 1 << 30
 
@@ -42,11 +43,11 @@ _SINCE_VERSION_2: dict[str, Any] = {
     "curve_spread": None,
 }
 
-_LABEL = (str, int, float, bool)
+LABEL = (str, int, float, bool)
 # The fields that are stored as they are, with the JSON types that each may have.
 _PLAIN: dict[str, tuple[type, ...]] = {
-    "pos_label": (*_LABEL, NoneType),
-    "baseline": (*_LABEL, NoneType),
+    "pos_label": (*LABEL, NoneType),
+    "baseline": (*LABEL, NoneType),
     "log_likelihood": (float,),
     "null_log_likelihood": (float,),
     "n_rows": (int,),
@@ -71,8 +72,12 @@ _PLAIN: dict[str, tuple[type, ...]] = {
 
 
 def write(model: Record, path: str | os.PathLike[str]) -> None:
+    write_document(path, FORMAT, body_of(model), model_fields)
+
+
+def body_of(model: Record) -> dict[str, Any]:
     spec, schema = model.spec, model.spec.schema
-    body = {
+    return {
         "classes": list(model.labels),
         "threshold": None if model.threshold == math.inf else model.threshold,
         "columns": schema.width if schema.names is None else schema.names,
@@ -98,9 +103,13 @@ def write(model: Record, path: str | os.PathLike[str]) -> None:
         "curve_spread": None if model.curve_spread is None else model.curve_spread.tolist(),
         "history": None if model.history is None else model.history.tolist(),
     } | {name: getattr(model, name) for name in _PLAIN}
+
+
+def write_document(path: str | os.PathLike[str], kind: str, body: Any, check: Callable[[Any], Any]) -> None:
+    """`check` is the reader of this kind of body, so that no file is written that would not open."""
     try:
         text = _canonical(body)
-        _fields(json.loads(text))
+        check(json.loads(text))
     except (TypeError, ValueError) as error:
         raise InputError(
             f"This model cannot be saved ({error}): classes and levels must be text, finite numbers or "
@@ -111,7 +120,7 @@ def write(model: Record, path: str | os.PathLike[str]) -> None:
             "This model is larger than a model file may be (1 GiB). Use pickle, or fewer columns."
         )
     with replacing(path) as draft:
-        head = f'"format":"{FORMAT}","version":{VERSION},"sha256":"{_digest(text)}"'
+        head = f'"format":"{kind}","version":{VERSION},"sha256":"{_digest(text)}"'
         draft.write_text(f'{{{head},\n"model":{text}}}\n', encoding="ascii")
 
 
@@ -123,8 +132,10 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def read(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The arguments of a `Record`."""
+def read_document(
+    path: str | os.PathLike[str], others: Mapping[str, Callable[[Any], dict[str, Any]]]
+) -> tuple[str, dict[str, Any]]:
+    """The format and the checked content of a model file, or of a file for which `others` has a reader."""
     name, remedy = os.fspath(path), "Restore it from a copy, or fit and save the model again."
     if Path(path).stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{name} is larger than a model file may be (1 GiB). Check the path.")
@@ -134,7 +145,11 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise InputError(
             f"{name} is not a fastlogit model file, or is damaged: it is not JSON. {remedy}"
         ) from error
-    if not isinstance(document, dict) or document.get("format") != FORMAT:
+    readers = {FORMAT: model_fields, **others}
+    kind = str(document.get("format")) if isinstance(document, dict) else ""
+    if kind == FITS_FORMAT and kind not in readers:
+        raise InputError(f"{name} holds many fits, and this needs one model. Save one with fits[label].save.")
+    if kind not in readers:
         raise InputError(f"{name} is not a fastlogit model file. Give a file that Model.save wrote.")
     version = document.get("version")
     if type(version) is int and version > VERSION:
@@ -142,20 +157,20 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
             f"{name} has format version {version}, newer than this fastlogit reads. Upgrade fastlogit."
         )
     try:
-        _expect(type(version) is int and version >= 1, "version")
-        _expect(document["sha256"] == _digest(_canonical(document["model"])), "checksum")
-        return _fields(document["model"] | (_SINCE_VERSION_2 if version == 1 else {}))
+        expect(type(version) is int and version >= 1, "version")
+        expect(document["sha256"] == _digest(_canonical(document["model"])), "checksum")
+        return kind, readers[kind](document["model"] | (_SINCE_VERSION_2 if version == 1 else {}))
     except (LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
         raise InputError(f"{name} is damaged ({error}). {remedy}") from error
 
 
-def _expect(holds: Any, what: str) -> None:
+def expect(holds: Any, what: str) -> None:
     if not holds:
         raise ValueError(f"wrong {what}")
 
 
-def _distinct(values: Any, kinds: tuple[type, ...], what: str) -> list[Any]:
-    _expect(
+def distinct(values: Any, kinds: tuple[type, ...], what: str) -> list[Any]:
+    expect(
         type(values) is list and set(map(type, values)) <= set(kinds) and len(set(values)) == len(values),
         what,
     )
@@ -164,29 +179,29 @@ def _distinct(values: Any, kinds: tuple[type, ...], what: str) -> list[Any]:
 
 def _floats(values: Any, what: str, *shape: int) -> Array:
     array = np.array(values)
-    _expect(array.dtype == np.float64 and array.shape == shape and np.isfinite(array).all(), what)
+    expect(array.dtype == np.float64 and array.shape == shape and np.isfinite(array).all(), what)
     return array
 
 
 def _schema(body: dict[str, Any]) -> Schema:
-    names = None if type(body["columns"]) is int else _distinct(body["columns"], (str,), "columns")
+    names = None if type(body["columns"]) is int else distinct(body["columns"], (str,), "columns")
     width = body["columns"] if names is None else len(names)
     most = len(body["centred_coef"][0]) + len(body["terms"] or ())  # a term may have no column
-    _expect(0 <= width <= most and type(body["intercept"]) is bool, "columns")
+    expect(0 <= width <= most and type(body["intercept"]) is bool, "columns")
     stored, pooled = dict(body["levels"]), dict(body["pooled"])
-    levels = {name: _distinct(stored[name], _LABEL, "levels") for name in names or () if name in stored}
-    _expect(len(levels) == len(stored) and all(levels.values()), "levels")
-    _expect(
-        all(POOLED in levels[name] and _distinct(rare, _LABEL, "pooled") for name, rare in pooled.items()),
+    levels = {name: distinct(stored[name], LABEL, "levels") for name in names or () if name in stored}
+    expect(len(levels) == len(stored) and all(levels.values()), "levels")
+    expect(
+        all(POOLED in levels[name] and distinct(rare, LABEL, "pooled") for name, rare in pooled.items()),
         "pooled",
     )
     array_width = body["array_width"]
-    _expect(array_width is None or (type(array_width) is int and names is not None), "array_width")
-    _expect(type(body["na"]) is list and all(type(mark) is str for mark in body["na"]), "na")
+    expect(array_width is None or (type(array_width) is int and names is not None), "array_width")
+    expect(type(body["na"]) is list and all(type(mark) is str for mark in body["na"]), "na")
     categories = {name: Category(name, own, pooled.get(name, [])) for name, own in levels.items()}
-    gapped = frozenset(_distinct(body["gapped"], (str,), "gapped"))
+    gapped = frozenset(distinct(body["gapped"], (str,), "gapped"))
     schema = Schema(width, names, categories, array_width, tuple(body["na"]), gapped)
-    _expect(not gapped or gapped <= set(schema.features), "gapped")
+    expect(not gapped or gapped <= set(schema.features), "gapped")
     return schema
 
 
@@ -194,36 +209,36 @@ def _spec(body: dict[str, Any]) -> ModelSpec:
     spec = ModelSpec(_schema(body), np.zeros(0), body["intercept"])
     if body["terms"] is not None:
         terms = [term_from_json(entry, spec.schema) for entry in body["terms"]]
-        _distinct([term.name for term in terms], (str,), "terms")
+        distinct([term.name for term in terms], (str,), "terms")
         spec = spec if terms == spec.terms else replace(spec, chosen=terms)
     sparse = spec.schema.names is None and spec.is_matrix and body["centre"] == []
     return spec if sparse else replace(spec, centre=_floats(body["centre"], "centre", spec.n_numeric))
 
 
-def _fields(body: dict[str, Any]) -> dict[str, Any]:
+def model_fields(body: dict[str, Any]) -> dict[str, Any]:
     """Check everything that scoring relies on: the kernels check nothing."""
     for name, kinds in _PLAIN.items():
-        _expect(type(body[name]) in kinds, name)
-    _expect(type(body["library_version"]) is str, "library_version")
-    labels = _distinct(body["classes"], _LABEL, "classes")
+        expect(type(body[name]) in kinds, name)
+    expect(type(body["library_version"]) is str, "library_version")
+    labels = distinct(body["classes"], LABEL, "classes")
     binary = len(labels) == 2
-    _expect(len(labels) >= 2 and body["pos_label"] in (labels if binary else [None]), "classes")
-    _expect(body["baseline"] is None or (not binary and body["baseline"] in labels), "baseline")
-    _expect(body["weight_kind"] in (None, "counts", "sampling", "unknown"), "weight_kind")
-    _expect(body["n_observations"] > 0, "n_observations")
-    _expect(
+    expect(len(labels) >= 2 and body["pos_label"] in (labels if binary else [None]), "classes")
+    expect(body["baseline"] is None or (not binary and body["baseline"] in labels), "baseline")
+    expect(body["weight_kind"] in (None, "counts", "sampling", "unknown"), "weight_kind")
+    expect(body["n_observations"] > 0, "n_observations")
+    expect(
         body["covariance_kind"]
         in ([None] if body["covariance"] is None else ["classical", "robust", "clustered"]),
         "covariance",
     )
     threshold = math.inf if body["threshold"] is None else body["threshold"]
-    _expect(body["threshold"] is None or (type(threshold) is float and 0 <= threshold <= 1), "threshold")
-    _expect(type(body["centred_coef"]) is list and body["centred_coef"], "centred_coef")
+    expect(body["threshold"] is None or (type(threshold) is float and 0 <= threshold <= 1), "threshold")
+    expect(type(body["centred_coef"]) is list and body["centred_coef"], "centred_coef")
     spec, history = _spec(body), body["history"]
-    terms, aliased = len(spec.fitted), _distinct(body["aliased"], (str,), "aliased")
-    _expect(not aliased or set(aliased) <= set(spec.labels), "aliased")
-    unmeasured, supported = _distinct(body["unmeasured"], (str,), "unmeasured"), body["supported_df"]
-    _expect(not unmeasured or set(unmeasured) <= set(spec.labels), "unmeasured")
+    terms, aliased = len(spec.fitted), distinct(body["aliased"], (str,), "aliased")
+    expect(not aliased or set(aliased) <= set(spec.labels), "aliased")
+    unmeasured, supported = distinct(body["unmeasured"], (str,), "unmeasured"), body["supported_df"]
+    expect(not unmeasured or set(unmeasured) <= set(spec.labels), "unmeasured")
     scores = 1 if binary else len(labels) - (body["baseline"] is not None)
     return {name: body[name] for name in _PLAIN} | {
         "spec": spec,
@@ -246,12 +261,12 @@ def _descriptions(body: dict[str, Any], spec: ModelSpec) -> dict[str, Any]:
     extents, spread, schema = body["extents"], body["curve_spread"], spec.schema
     if extents is not None:
         extents = _floats(extents, "extents", schema.width, 3) if extents else np.zeros((0, 3))
-        _expect(len(extents) == schema.width and (np.diff(extents) >= 0).all(), "extents")
+        expect(len(extents) == schema.width and (np.diff(extents) >= 0).all(), "extents")
         for name, category in schema.categories.items():
-            _expect(0 <= extents[schema.features.index(name), 1] < category.width, "extents")
+            expect(0 <= extents[schema.features.index(name), 1] < category.width, "extents")
     if spread is not None or curves(spec):
         spread = _floats(spread, "curve_spread", len(curves(spec)), len(body["centred_coef"]))
-    learned = tuple(_distinct(body["learned_from_y"], (str,), "learned_from_y"))
+    learned = tuple(distinct(body["learned_from_y"], (str,), "learned_from_y"))
     return {"extents": extents, "learned_from_y": learned, "curve_spread": spread}
 
 
@@ -277,11 +292,11 @@ def _covariance(stored: Any, size: int) -> Covariance:
     from scipy.sparse import csr_array
 
     def numbers(values: Any) -> Array:
-        _expect(type(values) is list and set(map(type, values)) <= {int}, "covariance")
+        expect(type(values) is list and set(map(type, values)) <= {int}, "covariance")
         return np.array(values, np.int64)
 
     shape, own, tied = (size, len(stored["root"][0])), stored["own"], stored["tied"]
-    _expect(type(tied) is int and tied >= 0, "covariance")
+    expect(type(tied) is int and tied >= 0, "covariance")
     root, values = _floats(stored["root"], "covariance", *shape), own["values"]
     used, columns = np.unique(numbers(own["columns"]), return_inverse=True)
     entries = _floats(values, "covariance", len(values)), (numbers(own["rows"]), columns)
@@ -295,12 +310,12 @@ def _covariance(stored: Any, size: int) -> Covariance:
 
 
 def _symmetric(triangle: Any, size: int) -> Array:
-    _expect(
+    expect(
         type(triangle) is list and [len(row) for row in triangle] == list(range(1, size + 1)), "covariance"
     )
     matrix = np.empty((size, size))
     for i, row in enumerate(triangle):
-        _expect(set(map(type, row)) <= {float, NoneType}, "covariance")
+        expect(set(map(type, row)) <= {float, NoneType}, "covariance")
         matrix[i, : i + 1] = matrix[: i + 1, i] = np.array(row, float)
-    _expect(not (matrix.diagonal() < 0).any(), "covariance")
+    expect(not (matrix.diagonal() < 0).any(), "covariance")
     return matrix

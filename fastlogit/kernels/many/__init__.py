@@ -1,0 +1,1 @@
+"""Kernels that make or advance many fits in one call."""

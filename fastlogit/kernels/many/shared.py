@@ -1,0 +1,81 @@
+"""One read of the rows for several fits, which differ in their outcomes, weights and coefficients."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlogit.kernels.families import binomial
+from fastlogit.kernels.families.tile_pass import Vectors
+from fastlogit.kernels.matrix import products
+from fastlogit.kernels.matrix.categorical import Categories
+from fastlogit.kernels.matrix.dense import MOST_VECTORS, Numeric
+from fastlogit.kernels.matrix.in_place import PACKED
+from fastlogit.kernels.matrix.products import PADDING, Span, first_aligned, padded
+from fastlogit.kernels.runtime.columns import Column, Floats, Indices, for_reading, read_into
+from fastlogit.kernels.runtime.compile import kernel
+from fastlogit.kernels.runtime.simd import LANES, first_lanes, lane_sum, load, splat, store, where
+
+_evaluate = binomial.ROW_FUNCTIONS.evaluate
+
+
+class Sums(NamedTuple):
+    """What a pass adds to: a row for each fit."""
+
+    loss: Floats
+    curvature: Floats  # of the intercept
+    gradient: Floats
+    grams: Floats  # for the leading fits only: the first row and the lower triangle
+    moments: Floats  # likewise: Xᵀw, then (X²)ᵀw
+
+
+def workspace(tile_rows: int, columns: int, fits: int) -> Floats:
+    return products.workspace(tile_rows, MOST_VECTORS + 3 + fits + columns)
+
+
+@kernel
+def shared_pass(
+    numeric: Numeric,
+    categories: Categories | None,
+    span: Span,
+    outcomes: Indices,
+    weighted: NDArray[np.bool_],
+    offset: Column,
+    coef: Floats,
+    work: Floats,
+    out: Sums,
+) -> None:
+    """`coef` has a column for each fit, and `outcomes` a row with two `Column`s: its y and its weights.
+
+    Unless a fit is `weighted`, its weights are 0 or 1.
+    """
+    (size, fits), pitch = coef.shape, span.tile_rows + PADDING
+    spare = work[first_aligned(work) :]
+    y = spare[MOST_VECTORS * pitch :]
+    weights, curvature, scores, packed = y[pitch:], y[2 * pitch :], y[3 * pitch :], y[(3 + fits) * pitch :]
+    for start in range(span.first, span.end, span.ahead):
+        tile = products.tile_at(numeric, categories, np.int64(PACKED), span, start, packed)
+        count, whole = tile.rows, padded(tile.rows)
+        products.times(tile, categories, None, for_reading(coef), scores)
+        products.add_columns(offset, np.int64(0), fits, start, count, pitch, spare, scores)
+        for k in range(fits):
+            own, has_weights = scores[k * pitch :], outcomes[k, 3] != 0
+            read_into((outcomes[k, 0], outcomes[k, 1], outcomes[k, 2]), start, count, y)
+            if has_weights:
+                read_into((outcomes[k, 3], outcomes[k, 4], outcomes[k, 5]), start, count, weights)
+            for i in range(0, whole, LANES):
+                present = first_lanes(count - i)
+                store(y, i, where(present, load(y, i), 0.0))
+                store(weights, i, where(present, load(weights, i) if has_weights else splat(1.0), 0.0))
+            # Each residual takes its score's place.
+            vectors = Vectors(1, pitch, y, weights, curvature, own, own, own, own)
+            out.loss[k] += _evaluate(vectors, whole, weighted[k])[0]
+            total = splat(0.0)
+            for i in range(0, whole, LANES):
+                total += load(curvature, i)
+            out.curvature[k] += lane_sum(total)
+            if k < len(out.grams):
+                products.add_gram(tile, categories, None, curvature, spare, out.grams[k], size)
+            if k < len(out.moments):
+                products.add_moments(tile, categories, None, weights, out.moments[k], size)
+        products.add_transposed(tile, categories, None, scores, fits, out.gradient.reshape(-1), size)

@@ -1,0 +1,100 @@
+"""The fits' results as they come in, from any thread, and the one warning about them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from fastlogit.errors import InputError, listing, warn
+from fastlogit.fitting.fitter import Fitter, open_fitter, split_options
+from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.levels import sort_levels
+from fastlogit.many.fits import Fits
+from fastlogit.many.general import OK, SEPARATED, STATUSES, UNDECIDED, UNUSABLE, Attempt
+from fastlogit.many.stack import ALIASED, Stack
+from fastlogit.model.fitted import Model
+
+
+def split(options: dict[str, Any]) -> tuple[Any, dict[str, Any], float]:
+    """`fit`'s arguments as the data options, the settings and alpha."""
+    data, settings = split_options({name: value for name, value in options.items() if name != "alpha"})
+    return data, settings, options.get("alpha", 0.0)
+
+
+@contextmanager
+def open_whole(X: Any, y: Any, data: Any, settings: dict[str, Any], alpha: float) -> Iterator[Fitter]:
+    """All the rows, checked: what is wrong with them or with the options is an error, not a status."""
+    with open_fitter(X, y, data, **settings) as fitter:
+        fitter.problem(alpha)
+        fitter.objective.moments()
+        yield fitter
+
+
+class Results:
+    def __init__(self, count: int, advance: Callable[[int], object]) -> None:
+        self.status, self.dropped = np.full(count, UNDECIDED, np.int8), np.zeros(count, np.int64)
+        self._advance, self._reason = advance, ""
+        self._stacks: list[Stack] = []
+        self._models: dict[int, Model] = {}
+
+    def settle(self, places: Array, status: Array | int, stack: Stack | None = None) -> None:
+        """Some may stay undecided."""
+        self.status[places] = status
+        if stack is not None and len(stack.places):
+            self._stacks.append(stack)
+        self._advance(int(np.count_nonzero(self.status[places] != UNDECIDED)))
+
+    def attempt_the_rest(self, places: Array, attempt: Callable[[int], Attempt]) -> None:
+        for place in places[self.status[places] == UNDECIDED].tolist():
+            self.status[place], model, reason = attempt(place)
+            self._reason = self._reason or reason
+            if model is not None:
+                self._models[place] = model
+            self._advance(1)
+
+    def fits(self, kind: str, labels: Sequence[Any], terms: list[str], dropped: int, **fields: Any) -> Fits:
+        """`terms` are the whole data's, and `dropped` counts the rows that no fit has."""
+        if (self.status == UNUSABLE).all():
+            raise InputError(self._reason)
+        alike: dict[int, list[Stack]] = {}
+        for stack in sorted(self._stacks, key=lambda stack: stack.places[0]):
+            alike.setdefault(id(stack.template), []).append(stack)
+        stacks, models = [Stack.joined(own) for own in alike.values()], self._models.values()
+        others = (term for model in models for term in model.terms)
+        classes = {*fields.pop("classes", ())}.union(
+            *(m.labels for m in [*models, *(s.template for s in stacks)])
+        )
+        many = any(len(model.labels) > 2 for model in models) or (kind != "target" and len(classes) > 2)
+        fits = Fits(
+            kind,
+            tuple(labels),
+            self.status,
+            self.dropped,
+            stacks,
+            self._models,
+            list(dict.fromkeys([*terms, *others])),
+            tuple(sort_levels(classes)) if many else (),
+            **fields,
+        )
+        collinear = sum(bool(model.aliased_terms) for model in models)
+        collinear += sum(int((stack.roles == ALIASED).any(axis=1).sum()) for stack in stacks)
+        remarks = [self._failures(fits)] if (self.status != OK).any() else []
+        remarks += [f"Constant or collinear columns were left out of {collinear:,} of the fits."] * bool(
+            collinear
+        )
+        remarks += [f"Dropped {dropped:,} rows for missing values."] * bool(dropped)
+        if remarks:
+            warn(" ".join(remarks))
+        return fits
+
+    def _failures(self, fits: Fits) -> str:
+        kinds = [
+            f"{len(places):,} {name} ({listing([fits.names[place] for place in places], 3)})"
+            for code, name in enumerate(STATUSES)
+            if code != OK and len(places := np.flatnonzero(self.status == code))
+        ]
+        failed = np.count_nonzero(self.status != OK)
+        advice = " Separated ones have an answer with firth=True or alpha=1." * (SEPARATED in self.status)
+        reason = f" The first that is unusable: {self._reason}" * bool(self._reason)
+        return f"{failed:,} of {len(fits):,} fits failed, and have NaN: {', '.join(kinds)}.{advice}{reason}"

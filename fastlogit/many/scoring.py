@@ -1,0 +1,157 @@
+"""The probabilities that many fits give new rows."""
+
+import warnings
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastlogit.errors import FastlogitWarning, InputError, listing, warn
+from fastlogit.functions import sigmoid
+from fastlogit.inputs.arrays import Array, computed_together
+from fastlogit.inputs.checks import check_lengths
+from fastlogit.inputs.features import Features, as_frame, collected
+from fastlogit.inputs.missing import check_complete
+from fastlogit.inputs.options import choice
+from fastlogit.kernels.runtime import threads
+from fastlogit.many.general import OK
+from fastlogit.many.keys import NO_GROUP, key_names, read_groups, rows_by_group
+from fastlogit.many.record import FitsRecord
+from fastlogit.many.rows import as_input, joined, take_features
+from fastlogit.many.stack import ABSENT, Stack, level_columns, own_scores
+from fastlogit.model.fitted import Model
+from fastlogit.model.scoring import UNSEEN, read_rows
+from fastlogit.rows.streams import as_files, is_files, score_files
+
+_ROWS_IN_TASK = 1 << 15
+
+
+def probability(fits: FitsRecord, X: Any, by: Any, offset: Any, unseen: str, unseen_group: str) -> Array:
+    choice(unseen, "unseen", UNSEEN)
+    choice(unseen_group, "unseen_group", ("error", "nan"))
+    if not fits.examples:
+        raise InputError("Every fit failed, so there is no model to score with. See .status.")
+    if fits.kind != "group" and by is not None:
+        raise InputError(f"These fits are by {fits.kind}, so each scores every row. Leave by= out.")
+    by = list(fits.by) if by is None and fits.by else by
+    score = partial(_score, fits, by=by, offset=offset, unseen=unseen, unseen_group=unseen_group)
+    with warnings.catch_warnings(record=True, action="always", category=FastlogitWarning) as remarks:
+        if is_files(X):
+            column = (
+                offset
+                if isinstance(offset, str)
+                else fits.examples[0].offset_column
+                if offset is None
+                else None
+            )
+            files = as_files(X, fits.examples[0].spec.schema.na)
+            out = score_files(files, known_values(fits, key_names(by)), column, score)
+        else:
+            out = score(X)
+    if remarks:
+        warn(f"{remarks[0].message}{f' So it was for {len(remarks) - 1:,} more fits.' * (len(remarks) > 1)}")
+    return out
+
+
+def known_values(fits: FitsRecord, keys: list[str]) -> dict[str, list[Any] | None]:
+    """For each column that some fit reads: the values of a category, or None for numbers."""
+    found: dict[str, dict[Any, None] | None] = {}
+    for model in fits.examples:
+        for name, values in model.spec.schema.known_values.items():
+            found[name] = None if values is None else (found.get(name) or {}) | dict.fromkeys(values)
+    known = {name: None if values is None else list(values) for name, values in found.items()}
+    return known | {name: key.levels for name, key in zip(keys, fits.keys, strict=False)}
+
+
+def _score(fits: FitsRecord, X: Any, by: Any, offset: Any, unseen: str, unseen_group: str) -> Array:
+    X, by, offset = computed_together(collected(X), by, offset)
+    if fits.kind != "group":
+        return _of_every_fit(fits, X, offset, unseen)
+    example = fits.examples[0]
+    features, offset = read_rows(example, X, offset)
+    features, places = joined(features), _places(fits, X, by, unseen_group)
+    check_lengths(X=range(features.rows), by=places)
+    check_complete(features, example.spec.schema.gapped, offset=offset)
+    out = np.full((features.rows, len(fits.classes)) if fits.classes else features.rows, np.nan)
+    places[fits.codes[places] != OK] = NO_GROUP
+    for stack in fits.stacks if features.sparse is None else ():
+        spans = threads.spans(features.rows, _ROWS_IN_TASK)
+        threads.run(partial(_score_stacked, fits, stack, features, offset, places, out), spans)
+    order, edges = rows_by_group(places, len(fits))
+    for place in np.flatnonzero(np.diff(edges)).tolist():
+        rows = order[edges[place] : edges[place + 1]]
+        own_offset = None if offset is None else offset[rows]
+        out[rows] = _of_one_fit(fits, place, as_input(take_features(features, rows)), own_offset, unseen)
+    return out
+
+
+def _places(fits: FitsRecord, X: Any, by: Any, unseen_group: str) -> Array:
+    """Of each row's fit."""
+    frame = as_frame(X)
+    names = (
+        list(fits.by)
+        if isinstance(by, list) and by == list(fits.by)
+        else key_names(by, frame.names if frame else ())
+    )
+    labels, codes = read_groups(X, by, names, fits.examples[0].spec.schema.na)
+    places = [fits.place_of(label) for label in labels]
+    remedy = 'Correct the data, or pass unseen_group="nan" to give those rows NaN.'
+    if unseen_group == "error" and None in places:
+        unknown = [label for label, place in zip(labels, places, strict=True) if place is None]
+        raise InputError(f"There is no fit for the groups {listing(unknown)}. {remedy}")
+    if unseen_group == "error" and (codes == NO_GROUP).any():
+        raise InputError(f"The group of row {np.argmax(codes == NO_GROUP)} is missing. {remedy}")
+    return np.array([NO_GROUP if place is None else place for place in [*places, None]], np.int32)[codes]
+
+
+def _score_stacked(
+    fits: FitsRecord,
+    stack: Stack,
+    features: Features,
+    offset: Array | None,
+    places: Array,
+    out: Array,
+    span: slice,
+) -> None:
+    """Score the rows that need no model of their own, and take them out of `places`."""
+    spec, own = stack.template.spec, places[span]
+    rows = span.start + np.flatnonzero((own != NO_GROUP) & (fits.homes[own, 0] >= 0))
+    part, homes = take_features(features, rows), fits.homes[places[rows], 1]
+    with np.errstate(all="ignore"):
+        scores = own_scores(spec, part, homes, stack.centres, stack.coef) + (
+            0.0 if offset is None else offset[rows]
+        )
+    plain = np.isfinite(scores)
+    for columns in level_columns(spec, part):
+        plain &= (columns >= 0) & (stack.roles[homes, columns] != ABSENT)
+    out[rows[plain]], places[rows[plain]] = sigmoid(scores[plain]), NO_GROUP
+
+
+def _of_one_fit(fits: FitsRecord, place: int, X: Any, offset: Any, unseen: str) -> Array:
+    model = fits.model_at(place)
+    if isinstance(X, dict) and model.spec.schema.names is None:  # an array's columns go by position
+        X = np.column_stack(list(X.values()))
+    try:
+        p = model.probability(X, offset=offset, unseen=unseen)
+    except InputError as error:
+        raise InputError(f"In the fit for {fits.names[place]!r}: {error}") from None
+    return _by_class(fits, model, p) if fits.classes else p
+
+
+def _by_class(fits: FitsRecord, model: Model, p: Array) -> Array:
+    """A class that the fit did not have gets no probability."""
+    if p.ndim == 1:
+        p = np.column_stack([p if label == model.pos_label else 1 - p for label in model.labels])
+    out = np.zeros((len(p), len(fits.classes)))
+    out[:, [fits.classes.index(label) for label in model.labels]] = p
+    return out
+
+
+def _of_every_fit(fits: FitsRecord, X: Any, offset: Any, unseen: str) -> Array:
+    out = None
+    for place in np.flatnonzero(fits.codes == OK).tolist():
+        p = _of_one_fit(fits, place, X, offset, unseen)
+        out = np.full((len(fits), *p.shape), np.nan) if out is None else out
+        out[place] = p
+    assert out is not None
+    return out.swapaxes(0, 1)

@@ -1,0 +1,99 @@
+"""Fits of two classes that differ only in their numbers, held as arrays with a row for each."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.features import Features
+from fastlogit.model.covariance import DenseCovariance
+from fastlogit.model.fitted import Model
+from fastlogit.terms.spec import INTERCEPT, ModelSpec
+
+# The role of a design column in one fit. A baseline is fixed, as is an intercept that is not fitted.
+FREE, ALIASED, FIXED, ABSENT = range(4)
+
+
+class Stack(NamedTuple):
+    template: Model  # what the fits share. Its spec has the levels of them all, and numbers the columns
+    places: Array  # of these fits among all
+    roles: Array
+    centres: Array  # of the numeric columns
+    coef: Array  # on the centred columns
+    spread: Array
+    covariance: Array  # on the user's scale; with no rows or columns if there are no errors
+    log_likelihood: Array
+    null_log_likelihood: Array
+    n_rows: Array
+    n_observations: Array
+    n_passes: Array
+
+    @classmethod
+    def joined(cls, stacks: Sequence["Stack"]) -> "Stack":
+        return cls(stacks[0].template, *map(np.concatenate, list(zip(*stacks, strict=True))[1:]))
+
+    def model(self, row: int, dropped: int) -> Model:
+        roles, spec = self.roles[row], self.template.spec
+        kept = np.flatnonzero(roles != ABSENT)
+        own = replace(spec if len(kept) == spec.size else _with_levels(spec, roles), centre=self.centres[row])
+        fitted, errors = kept[own.fitted], None
+        if self.template.errors is not None:
+            matrix, aliased = self.covariance[row][np.ix_(fitted, fitted)], roles[fitted] == ALIASED
+            matrix[aliased] = matrix[:, aliased] = np.nan
+            errors = DenseCovariance(matrix)
+        return replace(
+            self.template,
+            spec=own,
+            centred_coef=self.coef[row, kept][None],
+            spread=self.spread[row, fitted],
+            errors=errors,
+            aliased_terms=tuple(spec.labels[column] for column in np.flatnonzero(roles == ALIASED)),
+            log_likelihood=float(self.log_likelihood[row]),
+            null_log_likelihood=float(self.null_log_likelihood[row]),
+            n_rows=int(self.n_rows[row]),
+            n_observations=float(self.n_observations[row]),
+            n_passes=int(self.n_passes[row]),
+            n_dropped=dropped,
+        )
+
+    def estimates(self) -> tuple[Array, Array]:
+        """The coefficients and errors of the template's terms. They are NaN where a fit has no such term."""
+        spec, coef, se = self.template.spec, self.coef.copy(), np.full(self.coef.shape, np.nan)
+        coef[:, INTERCEPT] -= np.einsum("fj,fj->f", coef[:, spec.size - spec.n_numeric :], self.centres)
+        if self.template.errors is not None:
+            se = np.where(self.roles == FREE, np.sqrt(np.einsum("fjj->fj", self.covariance)), np.nan)
+        return np.where(self.roles <= ALIASED, coef, np.nan)[:, spec.fitted], se[:, spec.fitted]
+
+
+def _with_levels(spec: ModelSpec, roles: Array) -> ModelSpec:
+    """Without the absent ones."""
+    categories = dict(spec.schema.categories)
+    for name, columns in spec.coded.items():
+        levels = zip(categories[name].levels, roles[columns], strict=True)
+        categories[name] = replace(categories[name], levels=[level for level, r in levels if r != ABSENT])
+    chosen = spec.chosen and [categories.get(term.name, term) for term in spec.chosen]
+    return replace(spec, schema=replace(spec.schema, categories=categories), chosen=chosen)
+
+
+def level_columns(spec: ModelSpec, features: Features) -> list[Array]:
+    """For each category, each row's design column; -1 for a level that the spec lacks."""
+    found = []
+    for name, columns in spec.coded.items():
+        coded = features.by_name()[name]
+        places = map(spec.schema.categories[name].place_of, coded.levels)
+        found.append(np.array([-1 if p is None else columns[p] for p in places], np.int64)[coded.codes])
+    return found
+
+
+def own_scores(spec: ModelSpec, features: Features, fits: Array, centres: Array, coef: Array) -> Array:
+    """X·b, where each row has the centre and the coefficients of its entry in `fits`."""
+    columns = dict(zip(spec.schema.features, features.by_name().values(), strict=True))
+    numbers = [columns[term.name] for term in spec.terms if term.name not in spec.coded]
+    scores = coef[fits, INTERCEPT]
+    for places in level_columns(spec, features):
+        scores += coef[fits, places]
+    for values, centre, slope in zip(numbers, centres.T, coef.T[spec.size - len(numbers) :], strict=True):
+        scores += (values - centre[fits]) * slope[fits]
+    return scores
