@@ -72,7 +72,8 @@ def _fit_terms(transform: str | None) -> None:
     frame = _input("frame")
     frame["x0"][::7], frame["x1"][::9] = np.nan, -999
     options: dict[str, Any] = {"missing": "indicator", "special": {"x1": [-999]}}
-    fit(frame, _labels(), transform=transform, **options).predict(frame)
+    y = abs(frame["x2"]) + _labels() > 1.3  # U-shaped, so that monotone cuts must be sought
+    fit(frame, y, transform=transform, **options).predict(frame)
 
 
 def _code_levels() -> None:
