@@ -11,6 +11,7 @@ from fastlogit import functions, metrics
 from fastlogit.fitting import fit
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.levels import translate
+from fastlogit.many import bootstrap, fit_by, fit_each
 from fastlogit.report.evaluation import evaluate
 
 _ROWS, _WIDE = 600, 80
@@ -76,6 +77,14 @@ def _fit_terms(transform: str | None) -> None:
     fit(frame, y, transform=transform, **options).predict(frame)
 
 
+def _fit_many_models(kind: str) -> None:
+    X, y = _input(kind), np.arange(_ROWS) // (_ROWS // 2)  # both classes in every group
+    for groups in (2, 300):  # codes of one byte, and of four
+        fit_by(X, y, np.arange(_ROWS) % groups, alpha=1)
+    fit_each(X, np.column_stack([y, 1 - y]))
+    bootstrap(X, y, draws=4)
+
+
 def _code_levels() -> None:
     from scipy.sparse import csr_array
 
@@ -120,6 +129,7 @@ JOBS: list[Callable[[], object]] = [
     *(partial(_fit, kind, classes) for kind in ("matrix", "frame") for classes in (2, 3)),
     *(partial(_fit, kind, classes) for kind in _SPARSE_VALUES for classes in (2, 3)),
     _score_many_rows,
+    *(partial(_fit_many_models, kind) for kind in ("matrix", "frame")),
     _code_levels,
     _fit_many_categories,
     *(partial(_fit_terms, transform) for transform in (None, "spline", "bins", "woe")),

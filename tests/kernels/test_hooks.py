@@ -36,7 +36,9 @@ def without_private_imports(name, scope=None, *rest, real=builtins.__import__, *
     return real(name, scope, *rest, **named)
 
 def only_for_ours(method):
-    return lambda self: broken() if type(self).__module__.startswith("fastlogit") else method(self)
+    return lambda self, *rest: (
+        broken if type(self).__module__.startswith("fastlogit") else method
+    )(self, *rest)
 """
 BEYOND_THE_BASICS = """
 import gc, numba, numpy as np
