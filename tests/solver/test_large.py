@@ -195,6 +195,7 @@ def test_a_sample_of_batches_never_decides_the_answer(kind, batch, alpha, taken)
 
 def test_batches_too_short_to_give_a_sample_any_row(monkeypatch, taken):
     monkeypatch.setattr(Problem, "sample_rows", lambda self: 40)
+    monkeypatch.setattr(tuning, "ONE_CALL_COST", 0)
     X, y = problem("plain", 4000, 4)
     model = fl.fit(lambda: ((X[i : i + 20], y[i : i + 20]) for i in range(0, len(y), 20)))
     assert errors_in_se(X, y, model) < 1e-8
