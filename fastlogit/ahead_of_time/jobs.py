@@ -64,6 +64,18 @@ def _fit_lasso(classes: int) -> None:
     fit(_numbers(), _labels(classes), alpha=1, l1_ratio=1, sample_weight=np.ones(_ROWS))
 
 
+def _fit_sparse_lasso(kind: str) -> None:
+    """Wide enough for working sets of columns."""
+    from scipy.sparse import csr_array
+
+    random, entries, columns = np.random.default_rng(0), 5 * _ROWS, 20_000
+    places = np.arange(entries) % _ROWS, random.integers(0, columns, entries)
+    X = csr_array((random.uniform(1, 2, entries).astype(kind), places), (_ROWS, columns))
+    for index in (np.int32, np.int64):
+        X.indices, X.indptr = X.indices.astype(index), X.indptr.astype(index)
+        fit(X, _labels(), alpha=1, l1_ratio=1)
+
+
 def _fit_many_categories() -> None:
     codes = {f"c{j}": (x > 0).astype(int) for j, x in enumerate(_numbers(8, 2500).T)}
     fit(codes, _labels(rows=2500), categorical=list(codes))
@@ -128,6 +140,7 @@ def _metrics(dtype: str) -> None:
 JOBS: list[Callable[[], object]] = [
     *(partial(_fit, kind, classes) for kind in ("matrix", "frame") for classes in (2, 3)),
     *(partial(_fit, kind, classes) for kind in _SPARSE_VALUES for classes in (2, 3)),
+    *(partial(_fit_sparse_lasso, kind) for kind in _SPARSE_VALUES),
     _score_many_rows,
     *(partial(_fit_many_models, kind) for kind in ("matrix", "frame")),
     _code_levels,
