@@ -64,7 +64,9 @@ def evaluate(
     from fastlogit.rows.files.source import rereading
 
     options.check_outputs([html], [model_path, *files.paths()])
-    model = None if model_path is None else fl.load(model_path)
+    from fastlogit.loading import load_model
+
+    model = None if model_path is None else load_model(model_path)
     if model is None:
         columns: dict[str, Numbers] = {str(score): Numbers(shares=True), target: Target()}
     else:

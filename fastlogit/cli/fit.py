@@ -51,6 +51,7 @@ def _special_values(context: click.Context, parameter: click.Parameter, texts: t
 @options.columns("--features", "The columns to fit on. Default: all the others.")
 @options.columns("--exclude", "Columns that are not features, such as an identifier.")
 @options.columns("--categorical", "Columns of codes to take as categories. Text always is.")
+@options.columns("--by", "Fit a model for each group of rows with the same values in these columns.")
 @options.weight
 @options.weight_kind
 @options.offset
@@ -122,6 +123,7 @@ def fit(
     features: list[str],
     exclude: list[str],
     categorical: list[str],
+    by: list[str],
     weight: str | None,
     offset: str | None,
     cluster: str | None,
@@ -142,6 +144,7 @@ def fit(
           --categorical zip --alpha 1 -o model.json
       fastlogit fit loans.csv --formula 'y ~ spline(age) * plan + log(income)' \\
           --missing indicator -o model.json
+      fastlogit fit sales.csv --target sold --by store -o stores.json
       fastlogit fit loans.csv --target y --test-size 0.2 --threshold f1 \\
           --html report.html -o model.json
     """
@@ -163,6 +166,14 @@ def fit(
     parsed = formula_in(formula or target, files)
     if formula is not None and (parsed is None or target not in (None, parsed.target)):
         raise click.UsageError("--formula is the outcome's column, ~ and the terms. It needs no --target.")
+    if by:
+        if rule or threshold is not None or test_size or html:
+            raise click.UsageError("--by takes no threshold, --test-size or --html: they are for one model.")
+        from fastlogit.cli.many import fit_groups
+
+        settings |= {"features": features, "exclude": exclude, "categorical": categorical, "missing": missing}
+        settings |= {"sample_weight": weight, "offset": offset, "cluster": cluster}
+        return fit_groups(files, formula or str(target), by, settings, output, as_json)
     raw = Part(files, parsed.target if parsed else target, weight, offset, cluster)
     training = FileFit(raw, features, exclude, categorical, missing, settings, parsed)
     model = training.fit(test_size, seed)

@@ -31,6 +31,13 @@ if TYPE_CHECKING:
     show_default=True,
     help="What a row with a missing value gets: an error, or an empty score.",
 )
+@click.option(
+    "--unseen-group",
+    type=click.Choice(["error", "nan"]),
+    default="error",
+    show_default=True,
+    help="With fits by group, what a row of a new group gets: an error, or an empty score.",
+)
 @options.as_json
 @options.data
 def predict(
@@ -42,6 +49,7 @@ def predict(
     offset: str | None,
     unseen: str,
     missing: str,
+    unseen_group: str,
     as_json: bool,
 ) -> None:
     """Score DATA with a saved MODEL: one output row for each input row, in order.
@@ -59,6 +67,11 @@ def predict(
 
     options.check_outputs([output], [model_path, *files.paths()])
     model = fl.load(model_path)
+    if not isinstance(model, fl.Model):
+        from fastlogit.cli.many import predict_rows
+
+        how = {"offset": offset, "unseen": unseen, "unseen_group": unseen_group}
+        return _report(predict_rows(model, files, output, keep, threshold, missing, **how), output, as_json)
     if threshold is not None:
         model = model.with_threshold(threshold)
     if clashes := [name for name in keep if name in _output_names(model)]:
@@ -69,9 +82,12 @@ def predict(
     )
     batches = scoring.with_progress(reader(), "Scoring")
     rows = write_tables((_scores(model, batch, offset, missing) for batch in batches), output)
-    unseen_values = scoring.count_unseen(columns, unseen)
+    _report(rows, output, as_json, unseen=scoring.count_unseen(columns, unseen))
+
+
+def _report(rows: int, output: Path, as_json: bool, **facts: Any) -> None:
     if as_json:
-        print_json({"rows": rows, "output": str(output), "unseen": unseen_values})
+        print_json({"rows": rows, "output": str(output)} | facts)
     else:
         print_text(f"Wrote {rows:,} rows to {click.format_filename(output)}.")
 
