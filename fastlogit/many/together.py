@@ -18,7 +18,7 @@ from fastlogit.kernels.inputs import scans
 from fastlogit.kernels.many import shared
 from fastlogit.kernels.many.inverses import invert_each
 from fastlogit.kernels.many.newton import LOSS_ROUNDING
-from fastlogit.kernels.many.shared import Sums
+from fastlogit.kernels.many.shared import NO_LOSS, UNWEIGHTED, WEIGHTED, Sums
 from fastlogit.kernels.matrix import algebra
 from fastlogit.kernels.matrix.algebra import WEAK_PIVOT
 from fastlogit.kernels.runtime import threads
@@ -34,13 +34,14 @@ from fastlogit.solver.cholesky import Cholesky, times_transposed
 from fastlogit.terms.spec import INTERCEPT
 
 _MOST_PASSES = 30
+_SAFE_REACH = 2.0  # in log-odds, by a bound that is several times too large
 _PAIRS = 6  # of steps and changes of the gradient, which BFGS remembers
 _SLOW, _PATIENCE = 0.4, 4  # a fit whose steps shrink by less, after so many of them, gets its own Hessian
 _SPAN_WORK = 1 << 22  # rows times squared columns, in a task
-_LEAST_SPAN, _MANY_SPANS = 1 << 14, 16
+_LEAST_SPAN, _MANY_SPANS = 1 << 15, 8
 _LEAST_SANDWICH = 1e-6  # of the classical variance; a smaller one may be rounding
-_BATCH, _BATCH_OF_FEW_ROWS, _BATCH_OF_MANY_ROWS = 24, 96, 6
-_FEW_ROWS, _MANY_ROWS = 1 << 12, 1 << 19
+_BATCH, _BATCH_OF_FEW_ROWS, _BATCH_OF_MANY_ROWS = 24, 48, 6
+_FEW_ROWS, _MANY_ROWS = 1 << 15, 1 << 19
 
 
 class Outcome(NamedTuple):
@@ -77,6 +78,7 @@ class Together:
         columns = survey(self.design, rows.weight, edges, self.centre)
         self.moments, self.largest = columns.moments.reshape(2, -1), columns.largest[0]
         size = max(_LEAST_SPAN, _SPAN_WORK // self.spec.size**2)
+        size = -(-self.design.rows // -(-self.design.rows // size))  # equal spans
         self._spans = threads.spans(self.design.rows, size + -size % 256)
 
     def null_start(self, fitter: Fitter, alpha: float) -> Start:
@@ -174,11 +176,19 @@ class Together:
         )
         return np.select([~has_both, solved], [ONE_CLASS, OK], UNDECIDED), plan.stack(places, optima, solved)
 
-    def _pass(self, outcomes: Sequence[Outcome], coef: Array, grams: int = 0, moments: int = 0) -> Sums:
-        """The leading fits also get their Hessians, and their moments."""
+    def _pass(
+        self,
+        outcomes: Sequence[Outcome],
+        coef: Array,
+        grams: int = 0,
+        moments: int = 0,
+        measured: Array | bool = True,
+    ) -> Sums:
+        """The leading fits also get their Hessians, and their moments. Those `measured` get their loss."""
         (count, size), by_column = coef.shape, np.array(coef.T, order="C")
         table = np.array([(*describe(o.events), *describe(o.weight)) for o in outcomes], np.int64)
         weighted = np.array([o.weight is not None and o.weight.dtype != bool for o in outcomes])
+        losses = np.where(measured, np.where(weighted, WEIGHTED, UNWEIGHTED), NO_LOSS).astype(np.int64)
         tile_rows = 256 if grams else 128
 
         def over(span: slice) -> Sums:
@@ -186,7 +196,7 @@ class Together:
             shapes = count, count, (count, size), (grams, size * size), (moments, 2 * size)
             out = Sums(*(np.zeros(shape) for shape in shapes))
             work, offset = shared.workspace(tile_rows, size, count), describe(self.offset)
-            shared.shared_pass(numeric, categories, rows, table, weighted, offset, by_column, work, out)
+            shared.shared_pass(numeric, categories, rows, table, losses, offset, by_column, work, out)
             return out
 
         sums = threads.fold(over, self._spans, lambda a, b: Sums(*map(np.add, a, b)))
@@ -225,9 +235,13 @@ class _Descent:
             if not active.any():
                 return
             self.passes[active] = passes
-            hessians = self._evaluate(np.flatnonzero(active & exact), np.flatnonzero(active & ~exact))
+            # A short step cannot overshoot by much, so its loss is not worth the logarithms.
+            measured = exact | ~(last_reach <= _SAFE_REACH)
+            hessians = self._evaluate(
+                np.flatnonzero(active & exact), np.flatnonzero(active & ~exact), measured
+            )
             value = self.loss + np.einsum("fj,fj->f", self._ridges * self.coef, self.coef) / 2
-            moved = active & (value <= lowest * (1 + LOSS_ROUNDING))
+            moved = active & (~measured | (value <= lowest * (1 + LOSS_ROUNDING)))
             if passes == 1:
                 scales = self._curvature[active] / self._hessian[INTERCEPT, INTERCEPT]
                 self._hold(active, scales[:, None, None] * self._hessian)
@@ -238,7 +252,7 @@ class _Descent:
             self.coef[active & ~moved] -= step[active & ~moved] / 2
             step = np.where(moved[:, None], self._propose(), step / 2)
             self.coef[moved] += step[moved]
-            last_gradient[moved], lowest[moved] = self._gradient[moved], value[moved]
+            last_gradient[moved], lowest[moved & measured] = self._gradient[moved], value[moved & measured]
 
             reach = np.einsum("fj,j->f", np.abs(step), self._rows.largest)  # no row changes by more
             self.solved |= moved & exact & (reach <= LAST_CHANGE)
@@ -248,10 +262,12 @@ class _Descent:
             exact = ~moved | (expected <= LAST_CHANGE / 2) | ((rate > _SLOW) & (held_for >= _PATIENCE))
             last_reach = reach
 
-    def _evaluate(self, exact: Array, others: Array) -> Array:
+    def _evaluate(self, exact: Array, others: Array, measured: Array) -> Array:
         """Returns the Hessians of the `exact` fits."""
         order, moments = np.concatenate([exact, others]), 0 if self._moments is None else len(exact)
-        sums = self._rows._pass([self._outcomes[k] for k in order], self.coef[order], len(exact), moments)
+        sums = self._rows._pass(
+            [self._outcomes[k] for k in order], self.coef[order], len(exact), moments, measured[order]
+        )
         self.loss[order], self._curvature[order] = sums.loss, sums.curvature
         self._gradient[order] = sums.gradient + self._ridges[order] * self.coef[order]
         if self._moments is not None:

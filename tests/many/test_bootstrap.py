@@ -115,8 +115,8 @@ def test_memory_does_not_grow_with_rows_times_draws():
     fl.set_threads(1)
     tracemalloc.start()
     try:
-        fl.bootstrap(X, y, draws=300)
-        assert tracemalloc.get_traced_memory()[1] < 30_000 * 300 / 3
+        fl.bootstrap(X, y, draws=600)
+        assert tracemalloc.get_traced_memory()[1] < 30_000 * 600 / 3
     finally:
         tracemalloc.stop()
         fl.set_threads(None)

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastlogit.kernels.families import binomial
 from fastlogit.kernels.families.tile_pass import Vectors
@@ -15,6 +14,10 @@ from fastlogit.kernels.matrix.products import PADDING, Span, first_aligned, padd
 from fastlogit.kernels.runtime.columns import Column, Floats, Indices, for_reading, read_into
 from fastlogit.kernels.runtime.compile import kernel
 from fastlogit.kernels.runtime.simd import LANES, first_lanes, lane_sum, load, splat, store, where
+from fastlogit.kernels.runtime.vector_math import sigmoid_pair
+
+# Which loss a fit gets. A step that only sets the pace needs none; under UNWEIGHTED, weights are 0 or 1.
+NO_LOSS, UNWEIGHTED, WEIGHTED = range(3)
 
 _evaluate = binomial.ROW_FUNCTIONS.evaluate
 
@@ -39,7 +42,7 @@ def shared_pass(
     categories: Categories | None,
     span: Span,
     outcomes: Indices,
-    weighted: NDArray[np.bool_],
+    losses: Indices,
     offset: Column,
     coef: Floats,
     work: Floats,
@@ -47,7 +50,7 @@ def shared_pass(
 ) -> None:
     """`coef` has a column for each fit, and `outcomes` a row with two `Column`s: its y and its weights.
 
-    Unless a fit is `weighted`, its weights are 0 or 1.
+    Each residual takes its score's place. A fit that gets a Gram matrix or moments must get its loss.
     """
     (size, fits), pitch = coef.shape, span.tile_rows + PADDING
     spare = work[first_aligned(work) :]
@@ -63,16 +66,22 @@ def shared_pass(
             read_into((outcomes[k, 0], outcomes[k, 1], outcomes[k, 2]), start, count, y)
             if has_weights:
                 read_into((outcomes[k, 3], outcomes[k, 4], outcomes[k, 5]), start, count, weights)
-            for i in range(0, whole, LANES):
-                present = first_lanes(count - i)
-                store(y, i, where(present, load(y, i), 0.0))
-                store(weights, i, where(present, load(weights, i) if has_weights else splat(1.0), 0.0))
-            # Each residual takes its score's place.
-            vectors = Vectors(1, pitch, y, weights, curvature, own, own, own, own)
-            out.loss[k] += _evaluate(vectors, whole, weighted[k])[0]
             total = splat(0.0)
-            for i in range(0, whole, LANES):
-                total += load(curvature, i)
+            if losses[k] == NO_LOSS:
+                for i in range(0, whole, LANES):
+                    present, (p, q, _) = first_lanes(count - i), sigmoid_pair(load(own, i))
+                    weight = load(weights, i) if has_weights else splat(1.0)
+                    store(own, i, where(present, weight * (p - load(y, i)), 0.0))
+                    total += where(present, weight * p * q, 0.0)
+            else:
+                for i in range(0, whole, LANES):
+                    present = first_lanes(count - i)
+                    store(y, i, where(present, load(y, i), 0.0))
+                    store(weights, i, where(present, load(weights, i) if has_weights else splat(1.0), 0.0))
+                vectors = Vectors(1, pitch, y, weights, curvature, own, own, own, own)
+                out.loss[k] += _evaluate(vectors, whole, losses[k] == WEIGHTED)[0]
+                for i in range(0, whole, LANES):
+                    total += load(curvature, i)
             out.curvature[k] += lane_sum(total)
             if k < len(out.grams):
                 products.add_gram(tile, categories, None, curvature, spare, out.grams[k], size)
