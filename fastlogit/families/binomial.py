@@ -5,7 +5,8 @@ import numpy as np
 from fastlogit.design.block import Block
 from fastlogit.families.family import Family
 from fastlogit.inputs.arrays import Array
-from fastlogit.kernels.families import binomial, undamped
+from fastlogit.kernels.families import binomial
+from fastlogit.kernels.many import newton
 from fastlogit.kernels.matrix.passes import SIGMOID
 
 
@@ -14,7 +15,7 @@ class Binomial(Family):
     shift_invariant = False
     link = SIGMOID
     kernels = binomial
-    newton_steps = staticmethod(undamped.newton_steps)
+    newton_steps = staticmethod(newton.newton_steps)
 
     def class_shares(self, y: Array) -> Array:
         return np.column_stack([1.0 - y, y])

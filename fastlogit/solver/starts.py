@@ -9,7 +9,8 @@ from fastlogit.families.family import Sums
 from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.families import tile_pass
 from fastlogit.kernels.families.tile_pass import GRADIENT, HESSIAN, Totals
-from fastlogit.kernels.families.undamped import MOST_PASSES, Room
+from fastlogit.kernels.many.newton import Room, Stop
+from fastlogit.kernels.matrix.algebra import WEAK_PIVOT
 from fastlogit.solver import tuning
 from fastlogit.solver.newton import Step, as_start, iterations
 from fastlogit.solver.penalty import Penalty
@@ -18,6 +19,8 @@ from fastlogit.solver.steps.classes import ClassSteps, suits_panels
 from fastlogit.solver.steps.direct import DirectSteps
 from fastlogit.solver.steps.renewal import Plan
 from fastlogit.solver.stopping import Goal, HeldHessian
+
+_MOST_PASSES = 12  # in one call
 
 
 def head_start(problem: Problem, penalty: Penalty) -> Warm | None:
@@ -53,29 +56,31 @@ def _start_by_products(problem: Problem) -> Warm | None:
 
 
 def _start_in_one_call(problem: Problem, penalty: Penalty) -> Warm | None:
-    """Undamped steps, which are given up at the first sign of overshooting, collinearity or separation."""
+    """Newton steps, which are given up at a sign of collinearity, or if they go on as under separation."""
     objective, goal, newton_steps = problem.objective, problem.goal, problem.objective.family.newton_steps
     size = objective.shape.size
-    plain = size == 1 + objective.shape.numeric and penalty.limits is None and goal.max_steps >= MOST_PASSES
+    plain = size == 1 + objective.shape.numeric and penalty.limits is None and goal.max_steps >= _MOST_PASSES
     if not (newton_steps and plain) or (block := objective.source.only_block()) is None:
         return None
     numeric, _, _, span = block.design.kernel_arguments(block.design.tile_rows(1, for_gram=True))
     room = Room(tile_pass.workspace(span.tile_rows, size, 1), np.empty((2, size, size)), np.zeros((4, size)))
     coef, totals = np.zeros((size, 2)), Totals(np.empty(size), np.empty(size**2), np.zeros(2 * size))
     coef[:, 0] = problem.start[0]
-    passes, arrived, (loss, worst_margin, max_change) = newton_steps(
+    passes, decrement, (loss, worst_margin, max_change) = newton_steps(
         numeric,
+        None,
         span,
         block.targets(),
         penalty.free,
         penalty.ridge,
-        goal.squared_decrement,
+        Stop(goal.squared_decrement, _MOST_PASSES, WEAK_PIVOT, -math.inf),
         coef,
         room,
         totals,
     )
     block.design.with_squares_of_ones(totals.moments)
     point = objective.point(coef[:, 0].copy(), Sums(loss, worst_margin, max_change, totals), HESSIAN, passes)
+    arrived = decrement <= goal.squared_decrement and passes > 1
     return Warm(point, HeldHessian(point.hessian, 1)) if arrived and point.hessian else None
 
 

@@ -7,7 +7,8 @@ import pytest
 from numba.core.caching import NullCache
 
 from fastlogit.kernels import elementwise
-from fastlogit.kernels.families import binomial, undamped
+from fastlogit.kernels.families import binomial
+from fastlogit.kernels.many import newton
 from fastlogit.kernels.matrix import passes
 from fastlogit.kernels.metrics import losses
 from fastlogit.kernels.runtime.compile import kernel
@@ -43,7 +44,7 @@ def assembly(cached):
         slow(passes, "softmax", "softmax"),
         slow(passes, "times", "probability"),
         slow(binomial, "accumulate", "gradient"),
-        slow(undamped, "newton_steps", "fit"),
+        slow(newton, "newton_steps", "fit"),
     ],
 )
 def test_hot_kernels_are_vector_code(module, name, call):
