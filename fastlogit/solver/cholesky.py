@@ -5,9 +5,12 @@ import numpy as np
 from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.matrix import algebra
 from fastlogit.kernels.runtime import threads
+from fastlogit.solver import blocked
 
 ROUNDING_FLOOR = 1e-14
 _WORK_PER_CALL = 1 << 28  # multiplications, so that Ctrl-C is heard
+_LEAST_BLOCKED_SIZE = 640  # a smaller factor stays in the cache
+_LEAST_BLOCKED_WORK = 1 << 26  # multiplications in a product
 
 
 def _row_spans(rows: int, work_per_row: int) -> list[tuple[int, int]]:
@@ -36,8 +39,10 @@ class Cholesky:
         self.order, self.pivots, self._factor = order, np.empty(size), np.empty((size, size))
         self._matrix, self.pivots[:] = matrix, floor
         ridge = np.zeros(len(matrix)) if ridge is None else ridge
-        for span in _row_spans(size, size * size // 2):
-            algebra.factorise(matrix, ridge, order, span, drop, self._factor, self.pivots)
+        if size < _LEAST_BLOCKED_SIZE:
+            algebra.factorise(matrix, ridge, order, (0, size), drop, self._factor, self.pivots)
+        else:
+            blocked.factorise(matrix, ridge, order, drop, self._factor, self.pivots)
 
     def solve(self, right: Array, leading: int | None = None) -> Array:
         """The solution on the first `leading` entries of the order, with zeros elsewhere."""
@@ -60,9 +65,11 @@ class Cholesky:
         """R, with `length` rows, such that R·Rᵀ is the inverse on the order and 0 elsewhere."""
         size = len(self.order)
         root, placed = np.zeros((size, size)), np.zeros((length, size))
-        threads.run(
-            lambda span: algebra.invert_factor(self._factor, span, root), _row_spans(size, 8 * size**2)
-        )
+        if size < _LEAST_BLOCKED_SIZE:
+            spans = _row_spans(size, 8 * size**2)
+            threads.run(lambda span: algebra.invert_factor(self._factor, span, root), spans)
+        else:
+            blocked.invert_factor(self._factor, root)
         placed[self.order] = root
         return placed
 
@@ -75,6 +82,8 @@ def times(matrix: Array, vector: Array) -> Array:
 
 def times_transposed(a: Array, b: Array) -> Array:
     """a·bᵀ, on the pool."""
+    if len(a) * b.size >= _LEAST_BLOCKED_WORK and min(len(a), *b.shape) >= blocked.WIDTH:
+        return blocked.times_transposed(a, b)
     a, b, out = np.ascontiguousarray(a), np.ascontiguousarray(b), np.empty((len(a), len(b)))
     threads.run(lambda span: algebra.times_transposed(a, b, span, out), _row_spans(len(a), 16 * b.size))
     return out

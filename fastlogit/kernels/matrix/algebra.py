@@ -52,6 +52,14 @@ def mirror(grams: Floats) -> None:
                 gram[j, i] = gram[i, j]
 
 
+@helper
+def _reciprocal_root(rest: float, diagonal: float, drop: Flag, pivots: Floats, j: int) -> float:
+    floor, pivots[j] = pivots[j], rest / diagonal if diagonal > 0 else 0.0
+    if pivots[j] > floor:
+        return 1 / math.sqrt(rest)
+    return 0.0 if drop else 1 / math.sqrt(max(floor * diagonal, -rest, 1e-200))
+
+
 @kernel
 def factorise(
     matrix: Floats,
@@ -75,14 +83,28 @@ def factorise(
             done = factor[j]
             if j >= first:
                 diagonal = matrix[order[j], order[j]] + ridge[order[j]]
-                rest = diagonal - _dot(done, done, j)
-                floor, pivots[j] = pivots[j], rest / diagonal if diagonal > 0 else 0.0
-                if pivots[j] > floor:
-                    done[j] = 1 / math.sqrt(rest)
-                else:
-                    done[j] = 0.0 if drop else 1 / math.sqrt(max(floor * diagonal, -rest, 1e-200))
+                done[j] = _reciprocal_root(diagonal - _dot(done, done, j), diagonal, drop, pivots, j)
             for i in range(greater(first, j + 1), last):
                 factor[i, j] = (matrix[order[i], order[j]] - _dot(factor[i], done, j)) * done[j]
+
+
+@kernel
+def factorise_block(rest: Floats, diagonal: Floats, drop: Flag, pivots: Floats) -> None:
+    """`factorise` in place, for what the earlier columns leave of a block that had this `diagonal`."""
+    for j in range(len(rest)):
+        done = rest[j]
+        done[j] = _reciprocal_root(done[j] - _dot(done, done, j), diagonal[j], drop, pivots, j)
+        for i in range(j + 1, len(rest)):
+            rest[i, j] = (rest[i, j] - _dot(rest[i], done, j)) * done[j]
+
+
+@kernel
+def divide_rows(factor: Floats, rows: Floats) -> None:
+    """Replace `rows` by rows·L⁻ᵀ."""
+    for first in range(0, len(rows), 16):
+        for j in range(len(factor)):
+            for i in range(first, lesser(first + 16, len(rows))):
+                rows[i, j] = (rows[i, j] - _dot(rows[i], factor[j], j)) * factor[j, j]
 
 
 @kernel
