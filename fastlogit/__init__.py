@@ -17,12 +17,16 @@ _HOMES = {
     "inference.anova": "anova",
     "kernels.runtime.threads": "get_threads set_threads",
     "many": "Fits bootstrap fit_by fit_each",
+    "many.scan": "scan",
+    "many.stepwise": "stepwise",
     "loading": "load",
     "metrics": (
         "auroc auroc_by_group auroc_interval average_precision best_threshold brier calibration "
         "compare_auroc confusion confusion_matrix gains ks log_loss log_loss_from_logits "
         "pr_curve roc_curve"
     ),
+    "metrics.bootstrap": "bootstrap_metrics",
+    "metrics.columns": "auroc_by_column",
     "model.fitted": "Model",
     "report.evaluation": "evaluate",
     "selection": "fit_path select split",
@@ -50,6 +54,8 @@ if TYPE_CHECKING:
     from fastlogit.kernels.runtime.threads import get_threads, set_threads
     from fastlogit.loading import load
     from fastlogit.many import Fits, bootstrap, fit_by, fit_each
+    from fastlogit.many.scan import scan
+    from fastlogit.many.stepwise import stepwise
     from fastlogit.metrics import (
         auroc,
         auroc_by_group,
@@ -68,6 +74,8 @@ if TYPE_CHECKING:
         pr_curve,
         roc_curve,
     )
+    from fastlogit.metrics.bootstrap import bootstrap_metrics
+    from fastlogit.metrics.columns import auroc_by_column
     from fastlogit.model.fitted import Model
     from fastlogit.report.evaluation import evaluate
     from fastlogit.rows.files.source import Files

@@ -12,6 +12,8 @@ from fastlogit.fitting import fit
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.levels import translate
 from fastlogit.many import bootstrap, fit_by, fit_each
+from fastlogit.many.scan import scan
+from fastlogit.metrics.bootstrap import bootstrap_metrics
 from fastlogit.report.evaluation import evaluate
 
 _ROWS, _WIDE = 600, 80
@@ -97,6 +99,11 @@ def _fit_many_models(kind: str) -> None:
     bootstrap(X, y, draws=4)
 
 
+def _scan() -> None:
+    scan(_numbers(), _labels())
+    bootstrap_metrics(_labels(), _numbers()[:, 0], draws=2)
+
+
 def _code_levels() -> None:
     from scipy.sparse import csr_array
 
@@ -143,6 +150,7 @@ JOBS: list[Callable[[], object]] = [
     *(partial(_fit_sparse_lasso, kind) for kind in _SPARSE_VALUES),
     _score_many_rows,
     *(partial(_fit_many_models, kind) for kind in ("matrix", "frame")),
+    _scan,
     _code_levels,
     _fit_many_categories,
     *(partial(_fit_terms, transform) for transform in (None, "spline", "bins", "woe")),

@@ -7,13 +7,14 @@ from fastlogit.cli.demo import demo
 from fastlogit.cli.evaluate import evaluate
 from fastlogit.cli.fit import fit
 from fastlogit.cli.predict import predict
+from fastlogit.cli.scan import scan
 from fastlogit.cli.select import select
 from fastlogit.cli.show import show
 from fastlogit.cli.warmup import warmup
 
 
 @click.group(
-    commands=[demo, fit, select, predict, evaluate, show, warmup],
+    commands=[demo, fit, select, scan, predict, evaluate, show, warmup],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="fastlogit")

@@ -19,12 +19,18 @@ from fastlogit.rows.files.delimited import COMPRESSIONS
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 
-def write_tables(tables: Iterable[pa.Table], path: Path) -> int:
-    """Returns the number of rows. The name gives the format."""
+def check_format(path: Path) -> tuple[str | None, str | None]:
+    """The compression and the separator that the name asks for. Parquet has neither."""
     compression = COMPRESSIONS.get(path.suffix.lower())
     separator = _SEPARATORS.get((Path(path.stem) if compression else path).suffix.lower())
     if separator is None and path.suffix.lower() != ".parquet":
         raise InputError(f"{path} must end in .parquet, .csv, .tsv or .csv.gz, to say which format to write.")
+    return compression, separator
+
+
+def write_tables(tables: Iterable[pa.Table], path: Path) -> int:
+    """Returns the number of rows. The name gives the format."""
+    compression, separator = check_format(path)
     rows, writer = 0, None
     with replacing(path) as draft, pa.output_stream(draft, compression) as stream, ExitStack() as stack:
         for table in tables:

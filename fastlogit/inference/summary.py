@@ -13,6 +13,7 @@ from fastlogit.terms.category import Category
 from fastlogit.terms.term import CodedTerm
 
 _SHOWN_TERMS = 200
+_SELECTED = "stepwise by {} on these rows, so p-values are too small and intervals too narrow"
 # The heading and the format of each column.
 _SHOWN_COLUMNS = {
     "class": ("class", ""),
@@ -136,6 +137,7 @@ def _fit_facts(model: Record) -> dict[str, str]:
     }
     facts = {
         "Standard errors": errors[model.covariance_kind],
+        "Selected": _SELECTED.format(model.selected_by.upper()) if model.selected_by else "",
         **_withheld(model),
         "Log-likelihood": f"{model.log_likelihood:,.3f} (null {model.null_log_likelihood:,.3f})",
         "McFadden R-squared": f"{model.mcfadden_r2:z.4f}",

@@ -41,6 +41,7 @@ _SINCE_VERSION_2: dict[str, Any] = {
     "extents": None,
     "learned_from_y": [],
     "curve_spread": None,
+    "selected_by": None,
 }
 
 LABEL = (str, int, float, bool)
@@ -68,6 +69,7 @@ _PLAIN: dict[str, tuple[type, ...]] = {
     "covariance_note": (str,),
     "n_clusters": (int, NoneType),
     "target": (str, NoneType),
+    "selected_by": (str, NoneType),
 }
 
 
