@@ -12,8 +12,6 @@ from fastlogit.inputs.levels import Coded
 from fastlogit.kernels.families.tile_pass import Targets
 from fastlogit.kernels.runtime.columns import describe
 
-_SAMPLE_RUN = 128  # rows
-
 
 class Block(NamedTuple):
     design: Design
@@ -35,9 +33,12 @@ class Block(NamedTuple):
             return self
         if stride == 1:
             return self._replace(design=self.design.compute())
-        places = (np.arange(0, len(self.y), stride * _SAMPLE_RUN)[:, None] + np.arange(_SAMPLE_RUN)).ravel()
-        places = places[places < len(self.y)]
-        return Block(self.design.compute(places), *(take(values, places) for values in self[1:5]))
+        places, factor = self.design.sample(stride)
+        y, weight, offset, group = (
+            take(values, places) for values in (self.y, self.weight, self.offset, self.group)
+        )
+        block = Block(self.design.compute(places), y, weight, offset, group)
+        return block if factor is None else block.reweighted(factor)
 
     def column(self, name: str) -> Any:
         """These rows of an input column."""

@@ -6,17 +6,18 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from fastlogit.design.cost import BLOCK_MULTIPLE, Shape
+from fastlogit.design.cost import BLOCK_MULTIPLE, SAMPLE_RUN, Shape
 from fastlogit.design.design import Design, intercept_design, part_of
 from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.runtime import threads
 
-_SCRATCH = 1 << 19  # numbers: enough to outweigh the calls that fill them, and few enough to stay in cache
+_SCRATCH = 1 << 20  # numbers: enough to outweigh the calls that fill them, and few enough to stay in cache
 
 
 class Plan(NamedTuple):
     # The ordinary design of a span of the rows, or of those at some places within the span.
     compute: Callable[[slice, Array | None], Design]
+    outliers: Callable[[slice], Array]  # the places in a span of the rows that every sample must have
     shape: Shape
     chosen: Array | None = None  # see `Design.only_columns`
 
@@ -44,6 +45,15 @@ class Computed(Design):
         """All its rows, or those at `places`, as an ordinary design."""
         design, chosen = self.owners.compute(slice(self.first, self.end), places), self.owners.chosen
         return design if chosen is None else design.only_columns(chosen)
+
+    def sample(self, stride: int) -> tuple[Array, Array | None]:
+        """The places of each `stride`-th run of rows and of every outlier, and what to weigh each by."""
+        places = (np.arange(0, self.rows, stride * SAMPLE_RUN)[:, None] + np.arange(SAMPLE_RUN)).ravel()
+        places, outliers = places[places < self.rows], self.owners.outliers(slice(self.first, self.end))
+        if not len(outliers):
+            return places, None
+        places = places[~np.isin(places, outliers, kind="table")]
+        return np.append(places, outliers), np.repeat([1, 1 / stride], [len(places), len(outliers)])
 
     def most_rows(self, result_size: int = 0) -> int:
         """To compute at once. A large result is worth as much scratch, so as to be made less often."""

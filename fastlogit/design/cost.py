@@ -10,7 +10,9 @@ _LEAST_BLOCK_COST, _MOST_BLOCK_COST, _AIMED_BLOCKS = 300_000, 3_000_000, 16
 _COST_BY_RESULT, _LEAST_COST_BY_RESULT = 60, 20
 # Dear rows get larger blocks, up to this many rows and this cost: tables of categories need many rows.
 _AMPLE_ROWS, _MOST_AMPLE_COST = 65_536, 40_000_000
+COMPUTING_COST = 1  # of one number of a computed design
 BLOCK_MULTIPLE = 256  # rows
+SAMPLE_RUN = 128  # a sample takes runs of rows, which memory delivers as fast as a whole pass
 
 
 class Shape(NamedTuple):

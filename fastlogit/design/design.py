@@ -9,7 +9,7 @@ from fastlogit.design import pairs
 from fastlogit.design.cost import Shape, block_spans
 from fastlogit.inputs.arrays import Array, read_only
 from fastlogit.kernels.matrix import algebra, passes
-from fastlogit.kernels.matrix.categorical import Categories
+from fastlogit.kernels.matrix.categorical import Categories, room_for_cross
 from fastlogit.kernels.matrix.dense import MOST_VECTORS, ROW_GROUP, Numeric
 from fastlogit.kernels.matrix.indices import narrowed
 from fastlogit.kernels.matrix.passes import IDENTITY
@@ -109,8 +109,9 @@ class Design(NamedTuple):
     def _categories_with_room(self, tile_rows: int) -> Categories | None:
         if self.categories is None:
             return None
-        columns, lookup, _ = self.categories
-        return Categories(columns, lookup, np.empty((len(columns), tile_rows), np.uint32))
+        columns, lookup, _, _ = self.categories
+        room = room_for_cross(len(columns), tile_rows, self.size - len(self.numeric.centre))
+        return Categories(columns, lookup, np.empty((len(columns), tile_rows), np.uint32), np.empty(room))
 
     def times(self, coef: Array, offset: Array | None = None, link: int = IDENTITY) -> Array:
         """X·b + offset for each row b of `coef`, through the link."""
@@ -227,7 +228,7 @@ def _categories(categories: Sequence[tuple[Array, Array]]) -> Categories:
         columns.append((address_of(codes), codes.strides[0], codes.itemsize, start))
         start += len(table)
     lookup = np.concatenate([table for _, table in categories]).astype(np.uint32)
-    return Categories(np.array(columns, np.int64), lookup, _NO_PLACES)
+    return Categories(np.array(columns, np.int64), lookup, _NO_PLACES, _NO_NUMBERS.centre)
 
 
 def part_of(values: Array | None, span: slice) -> Array | None:

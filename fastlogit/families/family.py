@@ -9,11 +9,11 @@ import numpy as np
 
 from fastlogit.design import pairs
 from fastlogit.design.block import Block
+from fastlogit.design.cost import SAMPLE_RUN
 from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.families import tile_pass
 from fastlogit.kernels.families.tile_pass import DIAGONAL, HESSIAN, HESSIAN_BUT_PAIRS, Totals
 
-SAMPLE_RUN = 128  # a sample takes runs of rows, which memory delivers as fast as a whole pass
 _RESIDUAL_TILE = 128  # rows
 
 

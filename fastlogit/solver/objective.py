@@ -9,7 +9,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from fastlogit.design.block import Block
-from fastlogit.design.cost import factor_cost
+from fastlogit.design.cost import COMPUTING_COST, factor_cost
 from fastlogit.design.levels import ROW_COST
 from fastlogit.design.source import Source
 from fastlogit.families.family import SAMPLE_RUN, Family, Sums
@@ -73,6 +73,7 @@ class Objective:
         # Whether a Hessian's pass adds up each level's sums apart, which it cannot do for a sample.
         self.by_level = bool(levels) and stride == 1 and not square_is_cheap(shape.rows, shape.size)
         self.hessian_cost += self.by_level * ROW_COST * family.n_grams
+        self.row_cost += source.is_computed * COMPUTING_COST * shape.numeric
         self._moments: Array | None = None
 
     def factor_cost(self) -> float:

@@ -100,7 +100,11 @@ def _start_from_samples(problem: Problem, penalty: Penalty) -> Warm | None:
     assert held is not None and held.taken_at is not None
     point = objective.start_at(coef, coef - held.taken_at, HESSIAN if hessian_stride == 1 else GRADIENT)
     held = held._replace(stride=stride, drift=point.max_change, corrected=None)
-    return Warm(as_start(point), held) if point.worst_margin < tuning.FAR_WRONG else None
+    return (
+        Warm(as_start(point), held)
+        if point.worst_margin < max(tuning.FAR_WRONG, tuning.FAR_WRONG_SHARE * point.loss / problem.goal.unit)
+        else None
+    )
 
 
 def _fit_sample(problem: Problem, penalty: Penalty, stride: int, start: Array, first: bool) -> Step | None:
@@ -116,7 +120,9 @@ def _fit_sample(problem: Problem, penalty: Penalty, stride: int, start: Array, f
     noise = math.sqrt(len(penalty.free))
     goal = Goal(noise / 4, unit, tuning.MOST_SAMPLE_STEPS, total_weight=problem.goal.total_weight)
     # Far from the optimum, a dear Hessian is not worth even all of the sample's rows.
-    steps = DirectSteps(sample, penalty, goal, sample.shape.rows // (tuning.COARSE_BY_FINE if first else 1))
+    # But fewer would miss the rare levels, and the far tails that decide a curve's ends.
+    thins = first and not (objective.shape.scattered or objective.source.is_computed)
+    steps = DirectSteps(sample, penalty, goal, sample.shape.rows // (tuning.COARSE_BY_FINE if thins else 1))
     point = as_start(sample.at(start, mode=steps.mode()))
     if not math.isfinite(point.loss + point.gradient.sum()):
         return None  # the first pass over all the rows says why

@@ -33,6 +33,7 @@ MOST_START_STEPS, START_PRODUCTS_BY_HESSIAN_COST = 25, 6  # by conjugate gradien
 SETTLING_CHANGE = 0.5  # log-odds: such a start is kept if its last step moved no row further
 SAMPLE_MAX_CHANGE = 2  # log-odds: a sample's fit goes on while its steps move a row further
 FAR_WRONG = 50  # log-odds: where a sample that missed an outlier can leave that row
+FAR_WRONG_SHARE = 1e-3  # of the loss, below which such a row does not spoil the start
 MOST_STRETCH = 2  # of the first step
 
 # Taking a new Hessian.

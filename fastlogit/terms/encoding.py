@@ -11,7 +11,10 @@ from fastlogit.design.design import Design, design_of
 from fastlogit.inputs.arrays import Array, read_only
 from fastlogit.inputs.levels import Coded
 from fastlogit.kernels.matrix.sparse import SparseRows
+from fastlogit.kernels.runtime import threads
 from fastlogit.terms.term import Columns, NumericTerm, ScatteredTerm
+
+_SEARCHED_ROWS = 1 << 16
 
 
 def length_of(column: Any) -> int:
@@ -38,6 +41,21 @@ class Encoder:
     def _places(self) -> list[slice]:
         edges = np.cumsum([0, *(term.width for term in self.numeric)]).tolist()
         return list(map(slice, edges, edges[1:]))
+
+    @cached_property
+    def _outliers(self) -> Array:
+        def among(span: slice) -> Array:
+            columns = rows_of(self.columns, span)
+            masks = [mask for term in self.numeric if (mask := term.outliers(columns)) is not None]
+            return span.start + np.flatnonzero(np.logical_or.reduce(masks))
+
+        rows = max(map(length_of, self.columns.values()), default=0)
+        return np.concatenate(threads.run(among, threads.spans(rows, _SEARCHED_ROWS)))
+
+    def outliers(self, span: slice) -> Array:
+        """Their places within the span."""
+        start, stop = self._outliers.searchsorted([span.start, span.stop])
+        return self._outliers[start:stop] - span.start
 
     def design(self, span: slice, places: Array | None) -> Design:
         """Of the rows in the span, or of those at `places` within it."""

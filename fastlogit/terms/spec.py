@@ -222,7 +222,7 @@ class ModelSpec:
             self.size - self.n_numeric - 1,
             self._own_centre(),
         )
-        return Computed.of(Plan(encoder.design, self.shape(features.rows)))
+        return Computed.of(Plan(encoder.design, encoder.outliers, self.shape(features.rows)))
 
     def _designs(self, features: Features, spans: list[slice], refuse_unseen: bool) -> list[Design]:
         columns = self.columns_of(features)

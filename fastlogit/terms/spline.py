@@ -21,6 +21,7 @@ from fastlogit.terms.schema import Schema
 from fastlogit.terms.term import Columns, Learning, NotLearnable, NumericTerm, Question, Term
 
 MAX_DF = 200
+_FENCE = 6  # times the range of the inner knots
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,12 @@ class Spline(NumericTerm):
         return Spline, (self.name, self.expression, self.knots)
 
     @cached_property
-    def _tables(self) -> tuple[Array, Array, Array]:
+    def _tables(self) -> tuple[Array, Array]:
         origins, scales, cubics = self.pieces
-        knots = np.pad(self.knots, (0, -len(self.knots) % LANES), constant_values=np.nan)
         cubics = np.pad(cubics, [(0, 0), (0, 0), (0, -self.width % LANES)])
         by_group = cubics.reshape(len(cubics), 4, -1, LANES).transpose(2, 0, 1, 3)
-        return knots, np.column_stack([origins, scales]), by_group.reshape(-1, len(cubics), 4 * LANES).copy()
+        frames = np.column_stack([[-np.inf, *self.knots], origins, scales])
+        return frames, by_group.reshape(len(by_group), -1).copy()
 
     def fill(self, columns: Columns, out: Array) -> None:
         operation, arguments = self.expression
@@ -60,7 +61,16 @@ class Spline(NumericTerm):
             values, if_missing = columns[arguments[0]], arguments[1]
         else:
             values, if_missing = self.expression.evaluate(columns), math.nan
-        kernels.fill(describe(values), if_missing, *self._tables, np.empty(LANES * LANES), out)
+        kernels.fill(describe(values), if_missing, *self._tables, np.empty(kernels.WORK), out)
+
+    def outliers(self, columns: Columns) -> Array | None:
+        """Those far into a long tail, which decide how the curve ends."""
+        first, *inner, last = self.knots
+        spread = _FENCE * (inner[-1] - inner[0]) if len(inner) > 1 else math.inf
+        if not (inner and (first < inner[0] - spread or last > inner[-1] + spread)):
+            return None
+        values = self.expression.evaluate(columns)
+        return (values < inner[0] - spread) | (values > inner[-1] + spread)
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {"of": self.expression.to_json(), "knots": list(self.knots)}

@@ -48,6 +48,10 @@ class NumericTerm(Term):
     def fill(self, columns: Columns, out: Array) -> None:
         """Write its columns for a block of rows, each as a row of `out`, which is contiguous."""
 
+    def outliers(self, columns: Columns) -> Array | None:
+        """The mask of the few rows that weigh on its coefficients too much to be left out of a sample."""
+        return None
+
     def computed(self, columns: Columns, rows: int) -> Array:
         self.fill(columns, out := np.empty((self.width, rows)))
         return out

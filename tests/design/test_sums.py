@@ -1,5 +1,7 @@
 """Each kind of matrix under each family, against the same sums written out in NumPy."""
 
+from contextlib import ExitStack
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -13,6 +15,7 @@ from fastlogit.families.family import SAMPLE_RUN
 from fastlogit.inputs.features import read_features
 from fastlogit.kernels.families.tile_pass import DIAGONAL, HESSIAN
 from fastlogit.solver.objective import Objective
+from fastlogit.training.prepare import prepare
 
 
 def design_and_twin(kind, n, width, random):
@@ -125,3 +128,13 @@ def test_a_row_scores_the_same_bits_in_any_layout_and_any_place(width, dtype):
         np.testing.assert_array_equal(design_of(len(X), centre, stored).times(coef), alone)
     apart = design_of(len(X), centre, numbers=[column.copy() for column in X.T])
     np.testing.assert_array_equal(apart.times(coef), alone)
+
+
+def test_a_sample_of_splines_keeps_the_far_tail_and_counts_it_once():
+    random = np.random.default_rng(0)
+    x, y = np.exp(2 * random.normal(size=60_000)), random.random(60_000) < 0.3
+    with ExitStack() as cleanup:
+        training = prepare({"x": x, "y": y}, "y ~ spline(x)", {}, cleanup)
+        objective, zeros = Objective(training.source, training.family), np.zeros(training.spec.size)
+        whole, sampled = (o.hessian_at(zeros).diagonal() for o in (objective, objective.sampled(13)))
+    np.testing.assert_allclose(sampled, whole, rtol=0.1)

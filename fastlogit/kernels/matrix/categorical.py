@@ -5,11 +5,23 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlogit.kernels.runtime.columns import Floats, Indices, bytes_at, prefetch, word_at
+from fastlogit.kernels.runtime.columns import (
+    KINDS,
+    Floats,
+    Indices,
+    bytes_at,
+    lesser,
+    prefetch,
+    square_at,
+    word_at,
+)
 from fastlogit.kernels.runtime.compile import helper, inline
+from fastlogit.kernels.runtime.simd import LANES, load, load_first, splat, store, store_first, transposed
 
 Places: TypeAlias = NDArray[np.uint32]
 ADDRESS, STRIDE, CODE_BYTES, LOOKUP_START = range(4)
+_ENTRIES_BY_LEVEL = 2
+_FLOAT64 = KINDS[np.dtype(float)]
 _CACHE_LINE = 64  # bytes
 
 
@@ -17,6 +29,12 @@ class Categories(NamedTuple):
     columns: NDArray[np.int64]  # a row for each category, of the four fields above; a code has 1 or 4 bytes
     lookup: Places  # from the codes of each category in turn to coefficient numbers
     places: Places  # the tile: a row for each category
+    sums: Floats  # room for `add_cross`, or none
+
+
+def room_for_cross(categories: int, tile_rows: int, first: int) -> int:
+    """What `add_cross` needs for the columns before `first`; 0 if a tile has too few entries to pay."""
+    return (first + 3 * LANES) * LANES if _ENTRIES_BY_LEVEL * first <= tile_rows * categories else 0
 
 
 @helper
@@ -33,7 +51,7 @@ def _add_first(address: int, count: int, table: Places, out: Places) -> bool:
 
 @helper
 def pack(categories: Categories, start: int, count: int) -> None:
-    columns, lookup, places = categories
+    columns, lookup, places, _ = categories
     for c in range(len(columns)):
         stride, table, out = columns[c, STRIDE], lookup[columns[c, LOOKUP_START] :], places[c]
         address = columns[c, ADDRESS] + start * stride
@@ -119,6 +137,44 @@ def add_gram(places: Places, count: int, weights: Floats, out: Floats, size: int
             row, weight = np.uint64(column[i]) * np.uint64(size), weights[i]
             for other in range(grouped, later + 1):
                 out[row + places[other, i]] += weight
+
+
+@helper
+def add_cross(
+    categories: Categories,
+    count: int,
+    tile: Floats,
+    width: int,
+    pitch: int,
+    weights: Floats,
+    out: Floats,
+    size: int,
+) -> None:
+    """A Gram matrix's part between the levels and `LANES` or more numeric columns, a vector at a time."""
+    places, first = categories.places, size - width
+    sums = categories.sums[-np.int64(categories.sums.ctypes.data) % _CACHE_LINE // 8 :]
+    for next_column in range(0, width, LANES):
+        j = lesser(next_column, width - LANES)  # the last vector overlaps the one before
+        for level in range(first + LANES):
+            store(sums, level * LANES, splat(0.0))
+        for i in range(0, count, LANES):
+            rows = transposed(
+                square_at(np.int64(tile.ctypes.data) + 8 * (j * pitch + i), 8 * pitch, _FLOAT64)
+            )
+            for lane in range(LANES):
+                row = np.uint64(i + lane)
+                weighted = rows[lane] * weights[row]
+                for c in range(len(places) if i + lane < count else 0):
+                    at = np.int64(places[np.uint64(c), row]) * LANES
+                    store(sums, at, load(sums, at) + weighted)
+        for level in range(1, first, LANES):
+            columns = transposed(
+                square_at(np.int64(sums.ctypes.data) + 8 * LANES * level, 8 * LANES, _FLOAT64)
+            )
+            for lane in range(LANES):
+                if j + lane >= next_column:
+                    at, left = (first + j + lane) * size + level, first - level
+                    store_first(out, at, left, load_first(out, at, left) + columns[lane])
 
 
 @helper

@@ -167,13 +167,18 @@ def add_gram_but_pairs(
     if rows is not None:
         sparse.add_gram(rows, start, count, weights, out, size)
     whole, first = padded(count), size - width
+    scatters = first > 1
+    if categories is not None:  # noqa: SIM102  (alone, so that Numba can leave the code out)
+        if width >= LANES and len(categories.sums):
+            categorical.add_cross(categories, count, packed, width, pitch, weights, out, size)
+            scatters = False
     for panel in range(0, width, _PANEL):
         for j in range(panel, width, dense.MOST_VECTORS):
             group, row = lesser(dense.MOST_VECTORS, width - j), out[(first + j) * size :]
             dense.multiply(packed[j * pitch :], group, whole, pitch, weights, spare)
             columns, sums = lesser(_PANEL, j + group - panel), row[first + panel :]
             dense.add_transposed(packed[panel * pitch :], columns, whole, pitch, spare, group, sums, size)
-            for k in range(group if panel == 0 and first > 1 else 0):
+            for k in range(group if panel == 0 and scatters else 0):
                 _add_scattered(tile, categories, rows, spare[k * pitch :], row[k * size :])
 
 

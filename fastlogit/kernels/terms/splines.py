@@ -2,45 +2,49 @@
 
 import numpy as np
 
-from fastlogit.kernels.runtime.columns import Column, Floats, number_at, square_at
+from fastlogit.kernels.runtime.columns import KINDS, Column, Floats, read, square_at
 from fastlogit.kernels.runtime.compile import kernel
-from fastlogit.kernels.runtime.simd import LANES, count_true, fma, load, splat, store, store_first, transposed
+from fastlogit.kernels.runtime.simd import LANES, fma, load, splat, store, store_first, transposed, where
 
-ORIGIN, SCALE = range(2)
+_FLOAT64 = KINDS[np.dtype(float)]
+_TILE = 64  # rows
+WORK = (2 + LANES) * _TILE
 
 
 @kernel
 def fill(
-    column: Column,
-    if_missing: float,
-    knots: Floats,
-    frames: Floats,
-    cubics: Floats,
-    square: Floats,
-    out: Floats,
+    column: Column, if_missing: float, frames: Floats, cubics: Floats, work: Floats, out: Floats
 ) -> None:
-    """Write each function of the column to a row of `out`, whose rows are contiguous.
+    """Write each function of the column to a row of `out`, which is contiguous.
 
-    `knots` is padded with NaN to whole vectors. Piece p lies after p knots, and its variable is
-    (x − origin) · scale, from `frames[p]`. `cubics[g, p]` holds a vector for each power, the lowest first,
-    with a lane for each function of group g. `square` has room for `LANES` vectors.
+    Piece p starts at the knot `frames[p, 0]`, and its variable is (x − origin) · scale, which follow there.
+    `cubics[g]` holds for each piece a vector for each power, the lowest first, with a lane for each
+    function of group g. `work` has `WORK` numbers.
     """
-    address, stride, kind = column
     functions, rows = out.shape
-    for group in range(len(cubics)):
-        pieces, first = cubics[group], group * LANES
-        for start in range(0, rows, LANES):
-            count = min(LANES, rows - start)
-            for lane in range(count):
-                x = number_at(address + (start + lane) * stride, kind)
-                x = x if x == x else if_missing
-                piece = 0
-                for k in range(0, len(knots), LANES):
-                    piece += count_true(load(knots, k) <= x)
-                t, cubic = splat((x - frames[piece, ORIGIN]) * frames[piece, SCALE]), pieces[piece]
-                value = fma(load(cubic, 3 * LANES), t, load(cubic, 2 * LANES))
-                store(square, lane * LANES, fma(fma(value, t, load(cubic, LANES)), t, load(cubic, 0)))
-            by_function = transposed(square_at(np.int64(square.ctypes.data), 8 * LANES, 0))
-            for j in range(LANES):
-                if first + j < functions:
-                    store_first(out[first + j], start, count, by_function[j])
+    places, variables, values = work, work[_TILE:], work[2 * _TILE :]
+    for start in range(0, rows, _TILE):
+        count = min(_TILE, rows - start)
+        for i in range(0, count, LANES):
+            x = read(column, start + i, rows)
+            x = where(x == x, x, if_missing)
+            place, origin, scale = splat(0.0), splat(frames[0, 1]), splat(frames[0, 2])
+            for piece in range(1, len(frames)):
+                past = x >= frames[piece, 0]
+                place = where(past, 4.0 * LANES * piece, place)
+                origin, scale = where(past, frames[piece, 1], origin), where(past, frames[piece, 2], scale)
+            store(places, i, place)
+            store(variables, i, (x - origin) * scale)
+        for group in range(len(cubics)):
+            powers, first = cubics[group], group * LANES
+            for i in range(count):
+                at, t = np.int64(places[np.uint64(i)]), splat(variables[np.uint64(i)])
+                value = fma(load(powers, at + 3 * LANES), t, load(powers, at + 2 * LANES))
+                store(values, i * LANES, fma(fma(value, t, load(powers, at + LANES)), t, load(powers, at)))
+            for i in range(0, count, LANES):
+                by_function = transposed(
+                    square_at(np.int64(values.ctypes.data) + 8 * LANES * i, 8 * LANES, _FLOAT64)
+                )
+                for j in range(LANES):
+                    if first + j < functions:
+                        store_first(out, (first + j) * rows + start + i, count - i, by_function[j])
