@@ -58,6 +58,7 @@ FORCING_MOST, FORCING_LEAST, FORCING_SLOPE = (
     0.3,
 )  # of the residual's square (Eisenstat and Walker)
 MOST_DAMPING = 0.1  # of the diagonal
+FURTHER_FACES = 5  # solves in one step, each without the entries that cut the last one short
 ACTIVE_SET_ROUNDS, SWEEPS_BY_ROUND, ACTIVE_SET_LEFT = 10, 3, 1e-6
 
 # Preconditioners.

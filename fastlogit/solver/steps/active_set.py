@@ -1,6 +1,6 @@
 """The minimum of a quadratic model under an L1 penalty and bounds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from fastlogit.solver import tuning
 from fastlogit.solver.hessian import Hessian
 from fastlogit.solver.penalty import Penalty
 
-_TRIED_FRACTIONS, _TRIED_SHARES_OF_FIRST_STOP = (1.0, 0.5, 0.2, 0.05), (1, 1 / 4, 1 / 16, 1 / 64)
+_LONG_FRACTIONS, _SHRINKING = (1.0, 0.5, 0.2, 0.05), tuple(4.0**-power for power in range(12))
 _SUFFICIENT_DECREASE = 0.01
 
 
@@ -45,6 +45,14 @@ def minimise_within_limits(
     return coef, squared + left
 
 
+def _tried_fractions(first_stop: float) -> Iterator[float]:
+    """Among thousands of entries the first stops almost at once, so a step goes well past that if it can."""
+    yield from _LONG_FRACTIONS
+    shorter = (_LONG_FRACTIONS[-1] * share for share in _SHRINKING[1:])
+    yield from (fraction for fraction in shorter if fraction > first_stop)
+    yield from (first_stop * share for share in _SHRINKING)
+
+
 class Face:
     """The entries that can move from `coef`, each within the range where its penalty is smooth."""
 
@@ -64,7 +72,7 @@ class Face:
         """
         coef, low, high, moved = self._coef, self._low, self._high, np.empty(len(self._coef))
         first_stop = limited.first_stop(low, high, coef, direction) * (1 + 1e-12)
-        for fraction in (*_TRIED_FRACTIONS, *(first_stop * share for share in _TRIED_SHARES_OF_FIRST_STOP)):
+        for fraction in _tried_fractions(first_stop):
             limited.step_within(low, high, coef, direction, fraction, moved)
             change = moved - coef
             slope_change = hessian_times(change)

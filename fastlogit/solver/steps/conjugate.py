@@ -135,14 +135,30 @@ class ConjugateSteps(ProductSteps):
             found = good_enough(hessian.approximations(penalty.free, slope), self.goal, point.loss)
             target = point.coef - found.solution
         else:
-            face, steepest = Face(penalty, target := point.coef.copy(), slope), np.zeros(len(slope))
-            steepest[penalty.free] = face.steepest[penalty.free]
-            hessian.damp(steepest, point.loss)
-            found = good_enough(hessian.approximations(face.entries, -face.steepest), self.goal, point.loss)
-            face.take(found.solution, hessian.times)
+            found = self._move_within_limits(hessian, target := point.coef.copy(), slope, point.loss)
         self.products += hessian.products
         distance = math.sqrt((found.squared + found.most_left) / self.goal.unit)
         return Step(target, distance, distance)
+
+    def _move_within_limits(
+        self, hessian: HessianProducts, coef: Array, slope: Array, loss: float
+    ) -> Approximation:
+        """Updates `coef` and `slope`. Returns the first solve, which has every entry that can move."""
+
+        def solve(face: Face) -> Approximation:
+            return good_enough(hessian.approximations(face.entries, -face.steepest), self.goal, loss)
+
+        penalty, steepest = self.penalty, np.zeros(len(slope))
+        face = Face(penalty, coef, slope)
+        steepest[penalty.free] = face.steepest[penalty.free]
+        hessian.damp(steepest, loss)
+        going = face.take((found := solve(face)).solution, hessian.times)
+        for _ in range(tuning.FURTHER_FACES):
+            if not len(going):
+                break
+            face = Face(penalty._replace(free=going), coef, slope)
+            going = face.take(solve(face).solution, hessian.times)
+        return found
 
 
 def good_enough(approximations: Iterator[Approximation], goal: Goal, loss: float) -> Approximation:
