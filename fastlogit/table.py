@@ -55,6 +55,14 @@ class Table:
         kept = {name: v for name, v in self._columns.items() if v.dtype.kind != "f" or not np.isnan(v).all()}
         return Table(kept, self._formats)
 
+    def with_columns(self, columns: Mapping[str, ArrayLike]) -> "Table":
+        """The table with these columns replaced or added."""
+        return Table({**self._columns, **columns}, self._formats)
+
+    def take(self, rows: Any) -> "Table":
+        """Some of its rows, by a slice, a mask or their numbers."""
+        return Table({name: values[rows] for name, values in self._columns.items()}, self._formats)
+
     def to_dict(self) -> dict[str, list[Any]]:
         """The columns as lists of plain Python values."""
         return {name: values.tolist() for name, values in self._columns.items()}

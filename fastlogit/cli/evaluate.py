@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 @click.option(
     "--model", "model_path", type=options.EXISTING_FILE, help="A saved model, to score the rows with."
 )
-@click.option("--score", metavar="COL", help="A column of probabilities, from any model.")
+@click.option("--score", metavar="COL", help="A column of probabilities or other scores, from any model.")
+@click.option("--higher-is-safer", is_flag=True, help="The scores are points: the more, the less risk.")
+@options.by
+@options.grades
 @options.pos_label
 @options.weight
 @options.weight_kind
@@ -38,6 +41,9 @@ def evaluate(
     target: str,
     model_path: Path | None,
     score: str | None,
+    higher_is_safer: bool,
+    by: str | None,
+    grades: list[float] | None,
     pos_label: str | None,
     weight: str | None,
     weight_kind: Literal["auto", "counts", "sampling"],
@@ -57,9 +63,11 @@ def evaluate(
     """
     if (model_path is None) == (score is None):
         raise click.UsageError("Give either --model or --score.")
+    if higher_is_safer and score is None:
+        raise click.UsageError("--higher-is-safer is for a column of points. Name it with --score.")
     from fastlogit.cli import scoring
     from fastlogit.inputs.arrays import as_vector
-    from fastlogit.rows.files.columns import KnownLevels, Numbers, Target
+    from fastlogit.rows.files.columns import Groups, KnownLevels, Numbers, Target
     from fastlogit.rows.files.reader import Reader
     from fastlogit.rows.files.source import rereading
 
@@ -77,6 +85,8 @@ def evaluate(
         columns.setdefault(weight, Numbers())
 
     gapped = model.spec.schema.gapped - {target, weight} if model else frozenset()
+    if by is not None and by not in columns:
+        columns[by], gapped = Groups(), gapped | {by}
 
     def score_of(batch: "FileBatch") -> Any:
         return (
@@ -84,7 +94,7 @@ def evaluate(
         )
 
     def read() -> tuple[scoring.Outcomes, int]:
-        outcomes, rows = scoring.Outcomes(target, weight, score_of), 0
+        outcomes, rows = scoring.Outcomes(target, weight, score_of, by), 0
         for batch in scoring.with_progress(Reader(files, columns, gapped=gapped)(), "Scoring"):
             outcomes.add(scoring.only(batch, scoring.complete_rows(batch, missing, weight)))
             rows += len(batch.table)
@@ -102,6 +112,7 @@ def evaluate(
     arguments = {"pos_label": positive} if model is None else scoring.metric_arguments(model)
     if threshold is not None:
         arguments["threshold"] = threshold
+    arguments |= {"by": outcomes.segments, "grades": grades, "higher_is_safer": higher_is_safer}
     report = fl.evaluate(labels, scores, sample_weight=weights, weight_kind=weight_kind, **arguments)
     if html:
         report.to_html(html)

@@ -42,6 +42,16 @@ unseen = click.option(
     show_default=True,
     help="What to do about a level that the model has not seen.",
 )
+by = click.option("--by", metavar="COL", help="Also measure each month or segment in this column.")
+
+
+def _edges(context: click.Context, parameter: click.Parameter, text: str | None) -> list[float] | None:
+    return None if text is None else [click.FLOAT(edge, parameter, context) for edge in text.split(",")]
+
+
+grades = click.option(
+    "--grades", metavar="A,B", callback=_edges, help="The probabilities between your grades, for calibration."
+)
 
 
 def columns(flag: str, help: str) -> Any:

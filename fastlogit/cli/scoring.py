@@ -113,8 +113,11 @@ def only(batch: FileBatch, rows: Array | None) -> FileBatch:
 class Outcomes:
     """Scores, labels and weights: all that an evaluation keeps of the rows."""
 
-    def __init__(self, target: str, weight: str | None, score: Callable[[FileBatch], Array]) -> None:
-        self._target, self._weight, self._score = target, weight, score
+    def __init__(
+        self, target: str, weight: str | None, score: Callable[[FileBatch], Array], by: str | None = None
+    ) -> None:
+        self._target, self._weight, self._score, self._by = target, weight, score, by
+        self._segments: list[pa.Table] = []
         self._labels: list[pa.Table] = []
         self._scores: list[Array] = []
         self._weights: list[Array] = []
@@ -126,6 +129,13 @@ class Outcomes:
         self._scores.append(self._score(batch))
         if self._weight is not None:
             self._weights.append(as_vector(batch.table[self._weight], self._weight))
+        if self._by is not None:
+            self._segments.append(pa.Table.from_arrays([cells.decoded(batch.table[self._by])], [self._by]))
+
+    @property
+    def segments(self) -> Any:
+        """The column `by`, if there is one."""
+        return pa.concat_tables(self._segments, promote_options="permissive")[0] if self._segments else None
 
     @cached_property
     def joined(self) -> tuple[Any, Array, Array | None]:

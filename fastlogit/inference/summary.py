@@ -42,10 +42,15 @@ class Summary(str):
         return self.html
 
 
-def summarise(model: Record) -> Summary:
+def summary_parts(model: Record) -> tuple[str, dict[str, str], list[Table]]:
+    """The title, the facts, and the tables of the coefficients and of any whole terms."""
     title = f"{'Multinomial logistic' if len(model.labels) > 2 else 'Logistic'} regression, {_method(model)}"
     facts = {name: text for name, text in (_data_facts(model) | _fit_facts(model)).items() if text}
-    shown = [_table(model), *_whole_terms(model)]
+    return title, facts, [_table(model), *_whole_terms(model)]
+
+
+def summarise(model: Record) -> Summary:
+    title, facts, shown = summary_parts(model)
     width = max(map(len, facts))
     lines = [title, "", *(f"{name:<{width}}  {text}" for name, text in facts.items())]
     summary = Summary(

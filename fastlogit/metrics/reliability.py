@@ -1,13 +1,14 @@
 """Calibration: whether events happen as often as the probabilities say."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
 
 from fastlogit.errors import InputError
-from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.arrays import Array, as_numbers
 from fastlogit.inputs.checks import check_weights
 from fastlogit.inputs.options import as_count, choice
 from fastlogit.kernels.metrics import calibration as kernels
@@ -86,7 +87,7 @@ class Bins(NamedTuple):
 def calibration(
     y: Any,
     p: Any,
-    bins: int = 10,
+    bins: int | Sequence[float] | Array = 10,
     *,
     strategy: Literal["quantile", "uniform"] = "quantile",
     sample_weight: Any = None,
@@ -95,8 +96,8 @@ def calibration(
 ) -> Calibration:
     """Predicted against observed rates, in bins of about equal weight or, with `"uniform"`, of equal width.
 
-    A bin holds its lower edge, and the last one holds 1 too. With whole-number weights, the intervals need
-    `weight_kind`: "counts" or "sampling".
+    `bins` may instead list the edges between your own grades. A bin holds its lower edge, and the last one
+    holds 1 too. With whole-number weights, the intervals need `weight_kind`: "counts" or "sampling".
     """
     rows = probability_rows(y, p, sample_weight, pos_label)
     return calibration_of(rows, bin_edges(rows, bins, strategy), settle_kind(rows.weights, weight_kind))
@@ -111,7 +112,19 @@ def probability_rows(y: Any, p: Any, sample_weight: Any, pos_label: Any) -> Rows
     return rows
 
 
-def bin_edges(rows: Rows, bins: int, strategy: str) -> Array:
+def given_edges(edges: Any, name: str) -> Array:
+    """With 0 and 1 at the ends, so that every row has a bin."""
+    given = as_numbers(edges, name).astype(np.float64)
+    if given.ndim != 1 or not len(given) or not (np.diff(given) > 0).all() or not are_probabilities(given):
+        raise InputError(
+            f"{name} must list rising probabilities from 0 to 1, such as [0.01, 0.05, 0.2], not {edges!r}."
+        )
+    return np.union1d(given, [0.0, 1.0])
+
+
+def bin_edges(rows: Rows, bins: Any, strategy: str) -> Array:
+    if np.ndim(bins):
+        return given_edges(bins, "bins")
     if as_count(bins, "bins") > MAX_BINS:
         raise InputError(f"bins must be at most {MAX_BINS:,}, not {bins:,}.")
     if choice(strategy, "strategy", ("quantile", "uniform")) == "uniform":

@@ -95,14 +95,14 @@ def precision_recall_chart(curves: list[tuple[str, Outline]]) -> Chart:
     return Chart("Precision and recall", "Recall", "Precision", lines)
 
 
-def gains_chart(curve: Outline, label: str) -> Chart:
+def gains_chart(curve: Outline, label: str, first: str = "highest") -> Chart:
     _, fp, tp = curve
     perfect = Line([0, tp[-1] / (tp[-1] + fp[-1]), 1], [0, 1, 1], "Perfect and chance", "guide")
     lines = [Line(_from_zero(fp + tp), _from_zero(tp), label), perfect, _diagonal("")]
-    return Chart("Cumulative gains", "Share of rows, highest scores first", "Share of positives", lines)
+    return Chart("Cumulative gains", f"Share of rows, {first} scores first", "Share of positives", lines)
 
 
-def thresholds_chart(curve: Outline, chosen: float | None) -> Chart:
+def thresholds_chart(curve: Outline, chosen: float | None, rising: bool = False) -> Chart:
     threshold, fp, tp = curve
     finite = threshold[np.abs(threshold) < 1e300]
     low, high = finite.min(initial=np.inf), finite.max(initial=-np.inf)
@@ -110,7 +110,7 @@ def thresholds_chart(curve: Outline, chosen: float | None) -> Chart:
         low, high = 0.0, 1.05 * high if 1e-300 < high < 0.5 else 1.0
     elif high - low <= (margin := max(1e-6 * abs(low), 1e-300)):  # too narrow for an axis
         low, high = low - 100 * margin, high + 100 * margin
-    x = np.append(threshold, low).clip(low, high)
+    x = np.append(threshold, high if rising else low).clip(low, high)
     rates = {
         "Recall": tp / tp[-1],
         "Precision": tp / (tp + fp),

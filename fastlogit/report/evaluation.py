@@ -1,13 +1,16 @@
 """The whole verdict on a classifier, from one sort."""
 
 import math
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastlogit.errors import listing
+from fastlogit.errors import InputError, listing
 from fastlogit.inputs.arrays import Array
-from fastlogit.inputs.options import as_number
+from fastlogit.inputs.checks import check_aligned
+from fastlogit.inputs.options import as_flag, as_number
 from fastlogit.kernels.runtime.threads import over_spans
 from fastlogit.metrics.areas import class_shares, for_each_class, pair_area_sum
 from fastlogit.metrics.class_counts import ConfusionMatrix, cross_count
@@ -24,11 +27,12 @@ from fastlogit.metrics.inputs import Rows, are_probabilities, check_values, read
 from fastlogit.metrics.losses import BRIER, LOG_LOSS, coded_loss
 from fastlogit.metrics.ranking import Ranking, SortedRows, rank_rows
 from fastlogit.metrics.rates import Confusion, confusion_of, with_kind
-from fastlogit.metrics.reliability import calibration_of, edges_at
+from fastlogit.metrics.reliability import calibration_of, edges_at, given_edges
 from fastlogit.metrics.thresholds import f1_measure, youden_measure
 from fastlogit.metrics.weights import KIND_NEEDED, WeightKind, settle_kind
 from fastlogit.report import charts
 from fastlogit.report.reports import BinaryReport, MulticlassReport
+from fastlogit.report.segments import binary_measures, segment_table
 from fastlogit.table import Table
 
 _READINGS = (
@@ -55,35 +59,66 @@ def evaluate(
     weight_kind: WeightKind = "auto",
     pos_label: Any = None,
     classes: Any = None,
+    by: Any = None,
+    grades: Any = None,
+    higher_is_safer: bool = False,
 ) -> Any:
     """Every measure of a classifier: a `BinaryReport`, or a `MulticlassReport` for three columns or more.
 
     Scores that are not probabilities get every measure but the losses and calibration. With whole-number
     weights, the intervals need `weight_kind`: "counts" or "sampling".
+
+    `by` has each row's month or segment, and adds the table `segments`. `grades` lists the probabilities
+    between your own grades, as the bins of the calibration. `higher_is_safer` is for a scorecard's points:
+    a row is then called positive at or below a threshold.
     """
     as_number(threshold, "threshold")
     rows = read_rows(y, p, sample_weight, "p", ranked=True)
     kind = settle_kind(rows.weights, weight_kind)
+    if by is not None:
+        check_aligned(y=y, p=p, by=by)
+    if as_flag(higher_is_safer, "higher_is_safer") and rows.values.ndim > 1:
+        raise InputError("higher_is_safer needs one column of scores, such as a scorecard's points.")
     if rows.values.ndim == 1:
-        return _binary(rows, named_positive(rows.y, pos_label, classes), threshold, kind)
-    if rows.values.shape[1] == 2:
-        return _binary(*positive_column(rows, pos_label, classes), threshold, kind)
-    return _multiclass(rows, *column_classes(rows, classes, pos_label), kind)
+        pos_label = named_positive(rows.y, pos_label, classes)
+    elif rows.values.shape[1] == 2:
+        rows, pos_label = positive_column(rows, pos_label, classes)
+    elif grades is not None:
+        raise InputError("grades needs two classes. Pass one class's column, with y == that class.")
+    else:
+        codes, classes = column_classes(rows, classes, pos_label)
+        report, measures = _multiclass(rows, codes, classes, kind), partial(_class_measures, classes, kind)
+        if by is None:
+            return report
+        return replace(report, segments=segment_table(rows._replace(y=codes), by, measures))
+    return _binary(rows, pos_label, threshold, kind, by, grades, higher_is_safer)
 
 
-def _binary(rows: Rows, pos_label: Any, threshold: float, kind: str | None) -> BinaryReport:
+def _binary(
+    rows: Rows, pos_label: Any, threshold: float, kind: str | None, by: Any, grades: Any, safer: bool
+) -> BinaryReport:
     rows = rows._replace(y=zero_or_one(rows.y, pos_label))
+    if safer:
+        rows, threshold = _negated(rows), -threshold
     ranking = rank_rows(rows)
     both = bool(ranking.negatives and ranking.positives)
     interval = interval_of(ranking, kind) if both else _NO_INTERVAL
     measured = _read_ranking(ranking, both)
     del ranking  # frees its memory for the calibration
-    edges, probabilities = measured.pop("edges"), are_probabilities(rows.unranked().values)
+    edges, probabilities = measured.pop("edges"), not safer and are_probabilities(rows.unranked().values)
+    if grades is not None and not probabilities:
+        raise InputError(
+            "grades are edges between probabilities, and these scores are not probabilities. "
+            "For the rates in bands of scores, give each row's band as by=."
+        )
+    edges = edges if grades is None else given_edges(grades, "grades")
     calibration = calibration_of(rows.unranked(), edges, kind) if probabilities else None
     confusion = confusion_of(rows, None, threshold)
     for result in filter(None, (confusion, measured["best_youden"], measured["best_f1"])):
         with_kind(result, rows, None, kind)
-    hard = both and measured["outline"].threshold.tolist() in ([1, 0], [1, -1])
+    hard = both and measured["outline"].threshold.tolist() in ([1, 0], [1, -1], [0, -1])
+    if safer:
+        confusion, measured = _on_given_scale(confusion), {k: _on_given_scale(v) for k, v in measured.items()}
     remarks = [] if calibration is None else list(calibration.remarks)
     if not both:
         absent = "negative" if confusion.tp + confusion.fn else "positive"
@@ -103,7 +138,36 @@ def _binary(rows: Rows, pos_label: Any, threshold: float, kind: str | None) -> B
         auroc_interval=interval,
         confusion=confusion,
         calibration=calibration,
+        graded=grades is not None,
+        higher_is_safer=safer,
+        segments=None
+        if by is None
+        else segment_table(rows, by, partial(binary_measures, probabilities, kind)),
     )
+
+
+def _negated(rows: Rows) -> Rows:
+    if rows.levels is None:
+        return rows._replace(values=np.subtract(0.0, rows.values, dtype=np.float64))
+    levels = -rows.levels[::-1].astype(np.float64)
+    return rows._replace(values=len(levels) - 1 - rows.values, levels=levels)
+
+
+def _on_given_scale(result: Any) -> Any:
+    """A result for negated scores, with its thresholds as scores."""
+    if isinstance(result, Confusion):
+        return replace(result, threshold=0 - result.threshold)
+    if isinstance(result, charts.Outline):
+        return result._replace(threshold=0 - result.threshold)
+    if isinstance(result, Table):
+        return result.with_columns({"threshold": 0 - result["threshold"]})
+    return result
+
+
+def _class_measures(classes: list[Any], kind: str | None, rows: Rows) -> dict[str, float]:
+    report = _multiclass(rows, rows.y, classes, kind)
+    losses = {} if report.log_loss is None else {"log_loss": report.log_loss}
+    return {"auroc": report.auroc, "gini": report.gini, "accuracy": report.confusion.accuracy} | losses
 
 
 def _read_ranking(ranking: Ranking, both_classes: bool) -> dict[str, Any]:
@@ -182,8 +246,8 @@ def _verdict(
         coded_loss(loss, rows.unranked()) if probabilities else None for loss in (LOG_LOSS, BRIER)
     )
     general = {
-        "The scores look inverted: positive rows tend to score lower. Check which class is positive, "
-        "and which column of probabilities was passed.": auroc < 0.5,
+        "The scores look inverted: positive rows tend to score as safer. Check which class is positive, "
+        "which column of probabilities was passed, and higher_is_safer.": auroc < 0.5,
         "The scores look like hard 0/1 predictions, which understates the AUROC. "
         "Pass probabilities, not predicted labels.": hard,
         "The scores are not probabilities, so the losses and calibration are left out.": not probabilities,
@@ -193,6 +257,7 @@ def _verdict(
     return {
         "rows": len(rows.values),
         "auroc": auroc,
+        "gini": 2 * auroc - 1,
         "reading": next((word for floor, word in _READINGS if auroc >= floor), "undefined"),
         "log_loss": log_loss,
         "brier": brier,

@@ -24,10 +24,12 @@ class Report:
 
     rows: int
     auroc: float
+    gini: float
     reading: str
     log_loss: float | None
     brier: float | None
     remarks: list[str]
+    segments: Table | None = field(default=None, kw_only=True)  # with `by`
 
     def contents(self) -> Contents:
         raise NotImplementedError
@@ -40,6 +42,9 @@ class Report:
         """Write one self-contained page, with its plots."""
         with replacing(path) as draft:
             draft.write_text(document(str(title), self.contents()), "utf-8", "backslashreplace")
+
+    def _segment_tables(self) -> dict[str, Table]:
+        return {} if self.segments is None else {"By segment": self.segments.without_empty()}
 
     def __repr__(self) -> str:
         lead, remarks, tables, _ = self.contents()
@@ -66,6 +71,8 @@ class BinaryReport(Report):
     best_f1: Confusion | None
     calibration: Calibration | None
     gains: Table | None
+    higher_is_safer: bool  # if so, a row is called positive at or below a threshold
+    graded: bool = field(repr=False)  # the calibration's bins are the user's
     outline: charts.Outline | None = field(repr=False)
 
     def contents(self) -> Contents:
@@ -75,20 +82,24 @@ class BinaryReport(Report):
         lead = [f"{self.rows:,} rows{weighted}, {100 * (self.positives / total):.4g}% positive{named}."]
         if self.outline is not None:
             lead.append(f"AUROC {self.auroc_interval}: {self.reading}.")
-        measures = {"AUROC": self.auroc, "Average precision": self.average_precision, "KS": self.ks}
-        measures |= _losses(self)
+        if self.higher_is_safer:
+            lead.append("Higher scores are safer: a row is called positive at or below a threshold.")
+        measures = {"AUROC": self.auroc, "Gini": self.gini, "Average precision": self.average_precision}
+        measures |= {"KS": self.ks} | _losses(self)
         if calibration:
             lead.append(f"{calibration.ratio_text()}.")
             measures["Observed / expected"] = calibration.observed_over_expected
             measures["Calibration slope"] = calibration.slope
             measures["Calibration intercept"] = round(calibration.intercept, 5) + 0.0  # not -0.00000
             measures["Expected calibration error"] = calibration.ece
-        tables, pictures = {"Measures": _listed(measures), **self._threshold_tables()}, self._rank_charts()
+        tables = {"Measures": _listed(measures), **self._segment_tables(), **self._threshold_tables()}
+        pictures = self._rank_charts()
         if self.gains is not None:
             tables["Gains"] = self.gains
         if calibration:
             tables["Calibration"] = calibration.table.without_empty()
-            pictures.insert(0, charts.calibration_chart(calibration.table, "Bins of equal count"))
+            bins = "Grades" if self.graded else "Bins of equal count"
+            pictures.insert(0, charts.calibration_chart(calibration.table, bins))
         return Contents(lead, self.remarks, tables, pictures)
 
     def _shown_confusion(self) -> Confusion:
@@ -109,13 +120,14 @@ class BinaryReport(Report):
     def _rank_charts(self) -> list[charts.Chart]:
         if self.outline is None:
             return []
+        safer = self.higher_is_safer
         return [
             charts.roc_chart([(f"AUROC {self.auroc:.3f}", self.outline)]),
             charts.precision_recall_chart(
                 [(f"Average precision {self.average_precision:.3f}", self.outline)]
             ),
-            charts.thresholds_chart(self.outline, float(self._shown_confusion().threshold)),
-            charts.gains_chart(self.outline, "Scores"),
+            charts.thresholds_chart(self.outline, float(self._shown_confusion().threshold), safer),
+            charts.gains_chart(self.outline, "Scores", "lowest" if safer else "highest"),
         ]
 
 
@@ -137,8 +149,10 @@ class MulticlassReport(Report):
         per_class = self.per_class.without_empty()
         intervals = ", with 95% intervals" * ("ci_low" in per_class)
         measures = {"AUROC, against the rest": self.auroc, "AUROC, Hand and Till": self.auroc_hand_till}
+        measures |= {"Gini": self.gini, "Accuracy": self.confusion.accuracy}
         tables = {
-            "Measures": _listed(measures | {"Accuracy": self.confusion.accuracy} | _losses(self)),
+            "Measures": _listed(measures | _losses(self)),
+            **self._segment_tables(),
             "Averages over the classes": self.confusion.averages(),
             f"Each class against the rest{intervals}": per_class,
             "Confusion": self.confusion.table(),
