@@ -104,6 +104,11 @@ def _scan() -> None:
     bootstrap_metrics(_labels(), _numbers()[:, 0], draws=2)
 
 
+def _give_reasons() -> None:
+    frame = _input("frame") | {"many": np.arange(_ROWS) % 300}
+    fit(frame, _labels(), categorical=["many"], alpha=1).reasons(frame)
+
+
 def _code_levels() -> None:
     from scipy.sparse import csr_array
 
@@ -152,6 +157,7 @@ JOBS: list[Callable[[], object]] = [
     *(partial(_fit_many_models, kind) for kind in ("matrix", "frame")),
     _scan,
     _code_levels,
+    _give_reasons,
     _fit_many_categories,
     *(partial(_fit_terms, transform) for transform in (None, "spline", "bins", "woe")),
     *(partial(_fit_lasso, classes) for classes in (2, 3)),

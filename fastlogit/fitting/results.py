@@ -27,6 +27,7 @@ def data_fields(training: Training, problem: Problem) -> dict[str, Any]:
         "labels": tuple(training.classes),
         "pos_label": None if training.positive is None else training.classes[training.positive],
         "spread": _standard_deviations(training, problem.objective),
+        "centred_means": _means(training, problem.objective),
         "null_log_likelihood": _null_log_likelihood(training, problem),
         "n_rows": survey.used_rows,
         "n_observations": training.observations(),
@@ -54,6 +55,12 @@ def solution_fields(training: Training, problem: Problem, solution: Solution) ->
         "aliased_terms": aliased,
         "curve_spread": curve_spread(training, coef),
     }
+
+
+def _means(training: Training, objective: Objective) -> Array:
+    """Class weights change the loss, but not what the average row is like."""
+    sums = (objective if training.class_weights is None else training.blocks).moments()[0]
+    return sums / sums[0]
 
 
 def _standard_deviations(training: Training, objective: Objective) -> Array:

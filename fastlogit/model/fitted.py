@@ -18,6 +18,7 @@ from fastlogit.terms.bins_tables import bins_table, cuts_by_column
 
 if TYPE_CHECKING:
     from fastlogit.inference.summary import Summary
+    from fastlogit.production.scorecard import Scorecard
 
 
 class Model(Record):
@@ -153,6 +154,24 @@ class Model(Record):
         from fastlogit.inference.profile import profile_intervals
 
         return profile_intervals(self, X, y, level, data)
+
+    def scorecard(self, points: float = 600, odds: float = 50, pdo: float = 20) -> "Scorecard":
+        """Whole points for each bin and level: `points` at `odds` to 1 against, `pdo` more at twice that."""
+        from fastlogit.production.scorecard import scorecard
+
+        return scorecard(self, points, odds, pdo)
+
+    def contributions(self, X: Any, *, offset: Any = None, unseen: str = "error") -> Table:
+        """Each input column's share of each row's log-odds, against the training mean."""
+        from fastlogit.production.contributions import contributions
+
+        return contributions(self, X, offset, unseen)
+
+    def reasons(self, X: Any, top: int = 4, *, unseen: str = "error") -> Table:
+        """The columns that raise each row's risk most, in order; None where no further one raises it."""
+        from fastlogit.production.contributions import reasons
+
+        return reasons(self, X, top, unseen)
 
     def summary(self) -> "Summary":
         """What was fitted, to what, and the coefficient table; as text that also shows in a notebook."""

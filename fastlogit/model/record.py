@@ -61,6 +61,7 @@ class Record:
     extents: Array | None = None  # each input's least, typical and greatest value
     learned_from_y: tuple[str, ...] = ()  # the inputs whose cuts or weights of evidence were
     curve_spread: Array | None = None  # by spline and score: the standard deviation of its part of the score
+    centred_means: Array | None = None  # of the centred design columns, without class weights
     selected_by: str | None = None  # the criterion of a stepwise search that chose its terms
 
     def __post_init__(self) -> None:

@@ -1,7 +1,7 @@
 """A model's scores for new rows."""
 
 import math
-from typing import Any
+from typing import Any, NoReturn
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -84,18 +84,28 @@ def probability_by_class(model: Record, X: Any) -> Array:
 
 
 def _score(model: Record, coef: Array, link: int, unseen: str, X: Any, offset: Any) -> Array:
-    features, offset = read_rows(model, X, offset)
-    if unseen != "error":
-        features = replace_unseen(model.spec.schema, features, choice(unseen, "unseen", UNSEEN))
+    features, offset = rows_to_score(model, X, offset, unseen)
     out, finite = model.spec.times(features, coef, offset, link)
     if not finite:
-        check_complete(features, model.spec.schema.gapped, offset=offset)
-        if model.spec.is_computed:
-            Domains.of(model.spec.terms).check(model.spec.columns_of(features), features.rows)
-        raise InputError("X has values so large that the log-odds overflow. Check its units.")
+        refuse_rows(model, features, offset)
     if model.spec.chosen is not None:
         warn_of_new_gaps(model.spec, features)
     return out[:, 0] if out.shape[1] == 1 else out
+
+
+def rows_to_score(model: Record, X: Any, offset: Any, unseen: str) -> tuple[Features, Array | None]:
+    features, offset = read_rows(model, X, offset)
+    if unseen != "error":
+        features = replace_unseen(model.spec.schema, features, choice(unseen, "unseen", UNSEEN))
+    return features, offset
+
+
+def refuse_rows(model: Record, features: Features, offset: Array | None) -> NoReturn:
+    """Say why some score is not finite."""
+    check_complete(features, model.spec.schema.gapped, offset=offset)
+    if model.spec.is_computed:
+        Domains.of(model.spec.terms).check(model.spec.columns_of(features), features.rows)
+    raise InputError("X has values so large that the log-odds overflow. Check its units.")
 
 
 def predictions(model: Record, threshold: float | None, unseen: str, X: Any, offset: Any = None) -> Array:

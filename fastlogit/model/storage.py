@@ -41,6 +41,7 @@ _SINCE_VERSION_2: dict[str, Any] = {
     "extents": None,
     "learned_from_y": [],
     "curve_spread": None,
+    "centred_means": None,
     "selected_by": None,
 }
 
@@ -103,6 +104,7 @@ def body_of(model: Record) -> dict[str, Any]:
         "extents": None if model.extents is None else model.extents.tolist(),
         "learned_from_y": list(model.learned_from_y),
         "curve_spread": None if model.curve_spread is None else model.curve_spread.tolist(),
+        "centred_means": None if model.centred_means is None else model.centred_means.tolist(),
         "history": None if model.history is None else model.history.tolist(),
     } | {name: getattr(model, name) for name in _PLAIN}
 
@@ -269,7 +271,8 @@ def _descriptions(body: dict[str, Any], spec: ModelSpec) -> dict[str, Any]:
     if spread is not None or curves(spec):
         spread = _floats(spread, "curve_spread", len(curves(spec)), len(body["centred_coef"]))
     learned = tuple(distinct(body["learned_from_y"], (str,), "learned_from_y"))
-    return {"extents": extents, "learned_from_y": learned, "curve_spread": spread}
+    means = None if body["centred_means"] is None else _floats(body["centred_means"], "means", spec.size)
+    return {"extents": extents, "learned_from_y": learned, "curve_spread": spread, "centred_means": means}
 
 
 def _stored_covariance(errors: Covariance) -> Any:

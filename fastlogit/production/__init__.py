@@ -1,0 +1,1 @@
+"""A fitted model at work: points, reasons, exports and monitoring."""

@@ -1,0 +1,181 @@
+"""Each input column's share of a row's log-odds, against the training mean, and the largest shares."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastlogit.errors import InputError
+from fastlogit.inputs.arrays import Array, comes_from
+from fastlogit.inputs.features import Features
+from fastlogit.inputs.options import as_count
+from fastlogit.kernels.inputs.scans import translate
+from fastlogit.kernels.runtime import threads
+from fastlogit.kernels.runtime.simd import LANES
+from fastlogit.kernels.terms.reasons import take_largest
+from fastlogit.model import scoring
+from fastlogit.model.binned_rows import warn_of_new_gaps
+from fastlogit.model.record import Record
+from fastlogit.production.limits import check_log_odds
+from fastlogit.table import Table
+from fastlogit.terms.encoding import rows_of
+from fastlogit.terms.term import CodedTerm, Columns, NumericTerm, ScatteredTerm, Term
+from fastlogit.terms.weights import design_columns
+
+if TYPE_CHECKING:
+    from fastlogit.model.fitted import Model
+
+OFFSET = "(offset)"
+_BLOCK_NUMBERS = 500_000
+_LEAST_BLOCK_ROWS = 1000  # where each term costs a call in Python
+_LEAST_REASON = 1e-12  # a smaller contribution is rounding, as that of a constant column is
+
+# Writes a term's centred part of the log-odds, for a span of rows with these columns.
+Part = Callable[[slice, Columns, Array], None]
+
+
+def contributions(model: "Model", X: Any, offset: Any, unseen: str) -> Table:
+    _check(model, X, "Splitting the log-odds")
+    shares = model._apply(partial(_shares, model, unseen), X, offset)
+    return Table(dict(zip([*model.features, OFFSET], shares.T, strict=False)))
+
+
+def reasons(model: "Model", X: Any, top: int, unseen: str) -> Table:
+    places, names = reason_places(model, X, top, unseen), np.array([*model.features, None], object)
+    return Table({name: names[own] for name, own in zip(reason_names(top), places.T, strict=True)})
+
+
+def reason_names(top: int) -> list[str]:
+    return [f"reason_{rank + 1}" for rank in range(top)]
+
+
+def reason_places(model: "Model", X: Any, top: int, unseen: str) -> Array:
+    """(rows, top) places among the model's features; their number where a row has no more reasons."""
+    _check(model, X, "Giving reasons")
+    top = as_count(top, "top")
+    # An offset has no training mean to be above, so it is never a reason.
+    return model._apply(partial(_largest, model, top, unseen), X, 0 if model.has_offset else None)
+
+
+def _check(model: Record, X: Any, what: str) -> None:
+    check_log_odds(model, what)
+    if model.centred_means is None:
+        raise InputError(
+            f"{what} needs the means of the training rows, and this model has none: a file of version 1 "
+            "does not hold them. Fit it again on the same rows with fastlogit.fit, and save it."
+        )
+    if comes_from(X, "dask"):
+        raise InputError(f"{what} makes a table in memory. Pass X.compute(), or one partition at a time.")
+
+
+def _shares(model: Record, unseen: str, X: Any, offset: Any) -> Array:
+    features, offset = scoring.rows_to_score(model, X, offset, unseen)
+    width = model.spec.schema.width
+    out = np.empty((width + (offset is not None), features.rows))
+    if offset is not None:
+        out[width] = offset
+        if not np.isfinite(offset).all():
+            scoring.refuse_rows(model, features, offset)
+
+    def keep(span: slice, shares: Array) -> None:
+        out[:width, span] = shares
+
+    _each_block(model, features, keep)
+    return out.T
+
+
+def _largest(model: Record, top: int, unseen: str, X: Any, offset: Any) -> Array:
+    features, _ = scoring.rows_to_score(model, X, offset, unseen)
+    width = model.spec.schema.width
+    out = np.full((top, features.rows), width, np.int32)
+
+    def keep(span: slice, shares: Array) -> None:
+        places = np.empty((min(top, width), shares.shape[1]), np.int32)
+        take_largest(shares, _LEAST_REASON, np.empty(LANES), places)
+        out[:width, span] = places
+
+    _each_block(model, features, keep)
+    return out.T
+
+
+def _each_block(model: Record, features: Features, use: Callable[[slice, Array], None]) -> None:
+    """Hand over the contributions of each span of rows, with a row for each input column."""
+    spec, rows = model.spec, _BLOCK_NUMBERS // max(1, model.spec.schema.width)
+    if spec.is_matrix and features.columns is None:
+        shares_of, rows = _of_matrix(model, features), max(1, rows)
+    else:
+        shares_of, rows = _of_terms(model, features), max(_LEAST_BLOCK_ROWS, rows)
+
+    def block(span: slice) -> bool:
+        with np.errstate(all="ignore"):
+            shares = shares_of(span)
+            finite = bool(np.isfinite(shares.sum(axis=0)).all())
+        use(span, shares)
+        return finite
+
+    if features.rows and not all(threads.run(block, threads.spans(features.rows, rows))):
+        scoring.refuse_rows(model, features, None)
+    if spec.chosen is not None:
+        warn_of_new_gaps(spec, features)
+
+
+def _of_matrix(model: Record, features: Features) -> Callable[[slice], Array]:
+    assert model.centred_means is not None
+    centres, means, coef = (
+        values[1:, None] for values in (model.spec.centres, model.centred_means, model.centred_coef[0])
+    )
+    matrix: Any = features.matrix if features.sparse is None else features.sparse.to_scipy()
+
+    def shares_of(span: slice) -> Array:
+        values = matrix[span] if features.sparse is None else matrix[span].toarray()
+        shares = np.subtract(values.T, centres, order="C")
+        shares -= means
+        shares *= coef
+        return shares
+
+    return shares_of
+
+
+def _of_terms(model: Record, features: Features) -> Callable[[slice], Array]:
+    spec, columns = model.spec, model.spec.columns_of(features)
+    for category in spec.schema.categories.values():
+        category.codes(columns, refuse_unseen=True)
+    place_of = {name: place for place, name in enumerate(spec.schema.features)}
+    parts = [(_part(model, term, columns), [place_of[name] for name in term.inputs]) for term in spec.terms]
+
+    def shares_of(span: slice) -> Array:
+        own, rows = rows_of(columns, span), span.stop - span.start
+        shares, values = np.zeros((len(place_of), rows)), np.empty(rows)
+        for fill, places in parts:
+            fill(span, own, values)
+            for place in places:
+                shares[place] += values
+        return shares
+
+    return shares_of
+
+
+def _part(model: Record, term: Term, columns: Columns) -> Part:
+    """What each of the term's inputs gets: an equal share."""
+    assert model.centred_means is not None
+    own = design_columns(model.spec, term)
+    coef, centres = model.centred_coef[0, own] / len(term.inputs), model.spec.centres[own, None]
+    mean = (coef * model.centred_means[own]).sum()
+    if isinstance(term, CodedTerm):
+        codes, table = term.codes(columns, refuse_unseen=True)
+        by_code = coef[table] - mean
+        return lambda span, _, out: translate(codes[span], by_code, out)
+
+    def fill(_: slice, block: Columns, out: Array) -> None:
+        if isinstance(term, ScatteredTerm):
+            places, values = term.entries(block, len(out))
+            np.einsum("ji,ji->i", coef[places], values, out=out)
+        else:
+            assert isinstance(term, NumericTerm)
+            values = term.computed(block, len(out))
+            values -= centres
+            np.einsum("j,ji->i", coef, values, out=out)
+        out -= mean
+
+    return fill
