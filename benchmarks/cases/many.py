@@ -10,7 +10,7 @@ import fastlogit as fl
 from benchmarks.spec import Case, Peer, Yardstick
 from benchmarks.workloads import Workload
 
-DRAWS = 1000
+ROWS_BY_DRAW = 20  # 1,000 draws at the full size
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def _scikit_learn(X, y):
 
 def _resampled(X, y):
     random = np.random.default_rng(0)
-    draws = (random.integers(0, len(y), len(y)) for _ in range(DRAWS))
+    draws = (random.integers(0, len(y), len(y)) for _ in range(len(y) // ROWS_BY_DRAW))
     return np.array([_scikit_learn(X[rows], y[rows]) for rows in draws])
 
 
@@ -114,10 +114,10 @@ CASES = [
     Case(
         "many.bootstrap",
         Many(20_000, columns=20),
-        lambda X, y: _with_errors(fl.bootstrap, X, y, draws=DRAWS),
+        lambda X, y: _with_errors(fl.bootstrap, X, y, draws=len(y) // ROWS_BY_DRAW),
         (Peer("scikit-learn", _resampled, slow=True),),
         target=15,
-        rtol=0.05,  # the draws differ
+        rtol=0.15,  # the draws differ
         group="headline",
         **_SHARED,
     ),

@@ -23,7 +23,7 @@ _AS_IN_FIT = (
 def _numbers(context: click.Context, parameter: click.Parameter, text: str | None) -> list[float] | None:
     if text is None:
         return None
-    return [click.FloatRange(0).convert(part, parameter, context) for part in text.split(",")]
+    return [click.FLOAT.convert(part, parameter, context) for part in text.split(",")]
 
 
 @click.command(cls=Command, params=[option for option in fit.params if option.name in _AS_IN_FIT.split()])

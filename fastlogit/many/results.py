@@ -8,6 +8,7 @@ import numpy as np
 
 from fastlogit.errors import InputError, listing, warn
 from fastlogit.fitting.fitter import Fitter, open_fitter, split_options
+from fastlogit.fitting.restart import check_start
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.levels import sort_levels
 from fastlogit.many.fits import Fits
@@ -18,7 +19,8 @@ from fastlogit.model.fitted import Model
 
 def split(options: dict[str, Any]) -> tuple[Any, dict[str, Any], float]:
     """`fit`'s arguments as the data options, the settings and alpha."""
-    data, settings = split_options({name: value for name, value in options.items() if name != "alpha"})
+    check_start(options.get("start"))  # it changes no answer, and these fits find their own
+    data, settings = split_options({k: value for k, value in options.items() if k not in ("alpha", "start")})
     return data, settings, options.get("alpha", 0.0)
 
 

@@ -199,3 +199,9 @@ def test_threads_change_no_bit():
 def test_bad_input_is_an_error_not_a_status(change, message):
     with pytest.raises(fl.InputError, match=message):
         fl.fit_by(**{"X": stores(), "y": "y", "by": "store"} | change)
+
+
+def test_a_start_changes_nothing():
+    frame = stores(groups=2)
+    fits = fl.fit_by(frame, "y", "store", start=fl.fit(frame, "y", exclude=["store"]))
+    np.testing.assert_array_equal(fits.coef, fl.fit_by(frame, "y", "store").coef)
