@@ -1,0 +1,268 @@
+"""Conditional logit: which rows of a stratum are its events, given how many there are.
+
+The rows decide in turn. With r events still to place, a row of odds e is one with chance q = e / (e + ρ),
+where ρ = B(r) / B(r − 1), and B(r) sums the products of each r of the later rows' odds. The usual recursion
+for B is run on these ratios, which stay within the range of the odds however large the stratum.
+
+The Hessian is the covariance of the events' total of x. Each decision adds q (1 − q) δδᵀ to it, times the
+chance of meeting that decision, where δ is x less what one more event among the later rows is expected to
+add. So it is a sum of squares, and nothing cancels.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlogit.kernels.runtime.columns import Floats, greater, lesser
+from fastlogit.kernels.runtime.compile import helper, inline, kernel
+from fastlogit.kernels.runtime.simd import LANES, fma, lane_sum, load, load_first, splat, store, store_first
+from fastlogit.kernels.runtime.vector_math import exp_nonpositive
+
+Flags = NDArray[np.uint8]
+EVENT, FIRST = 1, 2  # the bits of a row's y: its outcome, and whether it begins a stratum
+
+_CERTAIN = 300.0  # this far in log-odds from the last row to be chosen, a row is surely in or out
+_SATURATED = 746.0
+_LARGE_PRODUCT = 1e30
+_UNREACHED = 1e-200  # a chance that counts as none, which keeps subnormal numbers out
+_NEGLIGIBLE = 1e-40  # a decision's variance, against the largest in its stratum
+_HELD = 64  # rows δ that are added to the Hessian together
+
+
+class Room(NamedTuple):
+    """A decision is a row with a number of events still to place."""
+
+    taken: Floats  # by decision: q
+    passed: Floats  # by decision: 1 − q, and later its variance
+    by_count: Floats  # by the number of events to place: ρ, and later the chance of that number
+    expected: Floats  # likewise, a row of what one more event adds
+    held: Floats  # rows δ
+    weights: Floats  # of those
+
+
+def padded(width: int) -> int:
+    return width + -width % LANES
+
+
+def room_for(decisions: int, events: int, width: int) -> Room:
+    """For strata with at most so many of each."""
+    lengths = decisions, decisions, events + 1, (events + 1) * padded(width), _HELD * padded(width), _HELD
+    return Room(*map(np.empty, lengths))
+
+
+@inline
+def _stratum_at(y: Flags, start: int) -> tuple[int, int]:
+    """Its end and its number of events."""
+    end, events = start + 1, np.int64(y[start] & EVENT)
+    while end < len(y) and not y[end] & FIRST:
+        events += y[end] & EVENT
+        end += 1
+    return end, events
+
+
+@kernel
+def centre(y: Flags, rows: Floats, out: Floats, squares: Floats) -> None:
+    """Write the rows less their stratum's mean, without the first column. `squares` gains those of the means.
+
+    A column that is constant in a stratum becomes exactly zero there.
+    """
+    width, given, centred, start = out.shape[1], rows.reshape(-1), out.reshape(-1), 0
+    while start < len(y):
+        end, _ = _stratum_at(y, start)
+        count = float(end - start)
+        for j in range(0, width, LANES):
+            first, total = load_first(given, start * (width + 1) + 1 + j, width - j), splat(0.0)
+            for i in range(start + 1, end):
+                total += load_first(given, i * (width + 1) + 1 + j, width - j) - first
+            shift = total / count
+            for i in range(start, end):
+                x = load_first(given, i * (width + 1) + 1 + j, width - j)
+                store_first(centred, i * width + j, width - j, x - first - shift)
+            store(squares, j, fma((first + shift) * count, first + shift, load(squares, j)))
+        start = end
+
+
+@helper
+def _last_chosen(scores: Floats, start: int, end: int, events: int) -> int:
+    """The row with the `events`-th highest score."""
+    row, ceiling = start, math.inf
+    while events > 0:
+        best, ties = -math.inf, 0
+        for i in range(start, end):
+            if best < scores[i, 0] < ceiling:
+                row, best, ties = i, scores[i, 0], 0
+            ties += scores[i, 0] == best
+        ceiling, events = best, events - greater(1, ties)
+    return row
+
+
+@kernel
+def scaled_odds(y: Flags, weights: Floats, scores: Floats, odds: Floats) -> tuple[float, ...]:
+    """Write odds from e^-600 to 1. `scores` may have a second column, of their changes.
+
+    Returns the loss that lies beyond that range, the worst margin, the most that the log-odds between two
+    outcomes of a stratum change, and the most decisions and events in a stratum.
+    """
+    loss, worst, change, most_decisions, most_events, start = 0.0, -math.inf, 0.0, 0, 0, 0
+    last = scores.shape[1] - 1
+    while start < len(y):
+        end, events = _stratum_at(y, start)
+        low = lowest_event = least = math.inf
+        high = highest_other = most = -math.inf
+        for i in range(start, end):
+            z = scores[i, 0]
+            low, high = min(low, z), max(high, z)
+            lowest_event = min(lowest_event, z if y[i] & EVENT else math.inf)
+            highest_other = max(highest_other, -math.inf if y[i] & EVENT else z)
+            least, most = min(least, scores[i, last]), max(most, scores[i, last])
+        if high - low <= 2 * _CERTAIN:
+            for i in range(start, end):
+                odds[i] = scores[i, 0] - high
+        else:
+            pivot, least, most = _last_chosen(scores, start, end, events), math.inf, -math.inf
+            for i in range(start, end):
+                z, moved = scores[i, 0] - scores[pivot, 0], scores[i, last] - scores[pivot, last]
+                near = min(max(z, -_CERTAIN), _CERTAIN)
+                odds[i] = near - _CERTAIN + 0.0 * z  # a score that is not finite must show in the loss
+                loss += weights[start] * max(near - z if y[i] & EVENT else z - near, 0.0)
+                if min(z, z - moved) <= _SATURATED and max(z, z - moved) >= -_SATURATED:
+                    least, most = min(least, moved), max(most, moved)
+        others = end - start - events
+        worst = max(worst, highest_other - lowest_event)
+        if last:  # two outcomes differ by at most so many swaps of two rows
+            change = max(change, lesser(events, others) * (most - least))
+        most_decisions = greater(most_decisions, events * (others + 1))
+        most_events, start = greater(most_events, events), end
+    for i in range(0, len(y), LANES):
+        store_first(odds, i, len(y) - i, exp_nonpositive(load_first(odds, i, len(y) - i)))
+    return loss, worst, change, float(most_decisions), float(most_events)
+
+
+@inline
+def _counts(start: int, end: int, events: int, row: int) -> tuple[int, int]:
+    """The least number of events, above none, that may be left to place at a row; and one past the most."""
+    return greater(1, events - (row - start)), lesser(events, end - row) + 1
+
+
+@inline
+def _decide(y: Flags, odds: Floats, start: int, end: int, events: int, room: Room) -> tuple[float, float]:
+    """Set each decision's chances, from the last row to the first.
+
+    The stratum's loss is the first result plus log(1 + the second).
+    """
+    ratios, at, observed, loss, product = room.by_count, np.uint64(0), 0, 0.0, 0.0
+    for i in range(end - 1, start - 1, -1):
+        e, before, is_event = odds[i], 1.0, y[i] & EVENT
+        observed += is_event
+        low, high = _counts(start, end, events, i)
+        ratio = ratios[np.uint64(observed)] if observed < end - i else 0.0
+        against = (ratio if is_event else e) / (e if is_event else ratio) if observed else 0.0
+        product += against * (1.0 + product)
+        if product > _LARGE_PRODUCT:
+            loss, product = loss + math.log1p(product), 0.0
+        for r in range(low, high):
+            ratio = ratios[np.uint64(r)] if r < end - i else 0.0
+            inverse = 1.0 / (ratio + e)
+            room.taken[at], room.passed[at] = e * inverse, ratio * inverse
+            ratios[np.uint64(r)], before = (ratio + e) * before, ratio * inverse
+            at += np.uint64(1)
+    return loss, product
+
+
+@inline
+def _follow(y: Flags, weight: float, start: int, end: int, events: int, room: Room, out: Floats) -> float:
+    """Write the rows' residuals, from the first on. Sets each decision's variance, and returns the largest."""
+    reached, after, largest = room.by_count, events * (end - start - events + 1), 0.0
+    for r in range(events + 1):
+        reached[r] = r == events
+    for i in range(start, end):
+        low, high = _counts(start, end, events, i)
+        inside, outside, after = 0.0, reached[0], after - (high - low)
+        for r in range(low, high):
+            at, chance = np.uint64(after + r - low), reached[np.uint64(r)]
+            chance = chance if chance > _UNREACHED else 0.0
+            taken, passed = chance * room.taken[at], chance * room.passed[at]
+            reached[np.uint64(r - 1)] += taken
+            reached[np.uint64(r)] = passed
+            inside, outside = inside + taken, outside + passed
+            room.passed[at] = variance = passed * room.taken[at]
+            largest = max(largest, variance)
+        out[i] = weight * (-outside if y[i] & EVENT else inside)
+    return largest
+
+
+@helper
+def _add_held(room: Room, count: int, pitch: int, direction: Floats, out: Floats) -> None:
+    """Add the lower triangle of Σ weight · δδᵀ; or, given a direction, the product with that."""
+    held, weights = room.held, room.weights
+    if len(direction):
+        for i in range(count):
+            along = splat(0.0)
+            for j in range(0, pitch, LANES):
+                along = fma(load(held, i * pitch + j), load(direction, j), along)
+            factor = weights[i] * lane_sum(along)
+            for j in range(0, pitch, LANES):
+                store(out, j, load(out, j) + load(held, i * pitch + j) * factor)
+        return
+    for k in range(0, len(out) // pitch, 4):
+        for j in range(0, k + 4, LANES):
+            at = k * pitch + j
+            a, b = load(out, at), load(out, at + pitch)
+            c, d = load(out, at + 2 * pitch), load(out, at + 3 * pitch)
+            for i in range(count):
+                x, own = load(held, i * pitch + j) * weights[i], np.uint64(i * pitch + k)
+                a, b = fma(x, splat(held[own]), a), fma(x, splat(held[own + np.uint64(1)]), b)
+                c = fma(x, splat(held[own + np.uint64(2)]), c)
+                d = fma(x, splat(held[own + np.uint64(3)]), d)
+            store(out, at, a)
+            store(out, at + pitch, b)
+            store(out, at + 2 * pitch, c)
+            store(out, at + 3 * pitch, d)
+
+
+@kernel
+def accumulate(
+    y: Flags,
+    weights: Floats,
+    odds: Floats,
+    matrix: Floats,
+    direction: Floats,
+    room: Room,
+    residuals: Floats,
+    out: Floats,
+) -> tuple[float, float]:
+    """Write the residuals, and return the loss and the sum of the decisions' variances.
+
+    If `matrix` has columns, `out` gains their Hessian or its product with a `direction`. Both are padded.
+    """
+    width, x, expected = matrix.shape[1], matrix.reshape(-1), room.expected
+    pitch, loss, total, count, start = width + -width % LANES, 0.0, 0.0, np.int64(0), 0
+    while start < len(y):
+        end, events = _stratum_at(y, start)
+        weight = weights[start]
+        whole, product = _decide(y, odds, start, end, events, room)
+        loss += weight * (whole + math.log1p(product))
+        floor, at = _NEGLIGIBLE * _follow(y, weight, start, end, events, room, residuals), np.uint64(0)
+        for i in range(end - 1, start - 1 if width else end, -1):
+            low, high = _counts(start, end, events, i)
+            for r in range(low, high):
+                q, variance = room.taken[at], room.passed[at]
+                for j in range(0, pitch, LANES):
+                    row = load_first(x, i * width + j, width - j)
+                    later = load(expected, r * pitch + j) if r < end - i else row
+                    # The place for no events holds what the decision before this one added.
+                    delta, before = row - later, load(expected, j) if r > low else splat(0.0)
+                    store(expected, r * pitch + j, later + (delta * q - before))
+                    store(expected, j, delta * q)
+                    store(room.held, count * pitch + j, delta)
+                room.weights[count] = weight * variance
+                total, count, at = total + weight * variance, count + (variance > floor), at + np.uint64(1)
+                if count == _HELD:
+                    _add_held(room, count, pitch, direction, out)
+                    count = np.int64(0)
+        start = end
+    if width:
+        _add_held(room, count, pitch, direction, out)
+    return loss, total
