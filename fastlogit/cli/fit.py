@@ -55,6 +55,7 @@ def _special_values(context: click.Context, parameter: click.Parameter, texts: t
 @options.weight
 @options.weight_kind
 @options.offset
+@click.option("--strata", metavar="COL", help="Matched sets or choice sets, for conditional logit.")
 @click.option("--cluster", metavar="COL", help="Groups of related rows, for clustered standard errors.")
 @click.option(
     "--covariance",
@@ -166,6 +167,14 @@ def fit(
     parsed = formula_in(formula or target, files)
     if formula is not None and (parsed is None or target not in (None, parsed.target)):
         raise click.UsageError("--formula is the outcome's column, ~ and the terms. It needs no --target.")
+    if "strata" in settings:
+        if by or rule or threshold is not None or test_size or html:
+            raise click.UsageError("--strata takes no --by, threshold, --test-size or --html.")
+        from fastlogit.cli.strata import fit_strata
+
+        settings |= {"features": features or None, "exclude": exclude, "categorical": categorical}
+        settings |= {"sample_weight": weight, "offset": offset, "cluster": cluster, "missing": missing}
+        return fit_strata(files, parsed or str(target), settings, output, as_json)
     if by:
         if rule or threshold is not None or test_size or html:
             raise click.UsageError("--by takes no threshold, --test-size or --html: they are for one model.")

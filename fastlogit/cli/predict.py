@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 @options.columns("--keep", "Columns to copy to the output, such as an identifier.")
 @options.threshold
 @options.offset
+@click.option("--strata", metavar="COL", help="For a model with strata, their column. Default: the fit's.")
 @options.unseen
 @click.option(
     "--missing",
@@ -47,6 +48,7 @@ def predict(
     keep: list[str],
     threshold: float | None,
     offset: str | None,
+    strata: str | None,
     unseen: str,
     missing: str,
     unseen_group: str,
@@ -67,6 +69,8 @@ def predict(
 
     options.check_outputs([output], [model_path, *files.paths()])
     model = fl.load(model_path)
+    if strata is not None and getattr(model, "strata", None) is None:
+        raise click.UsageError("--strata is for a model that was fitted with strata.")
     if not isinstance(model, fl.Model):
         from fastlogit.cli.many import predict_rows
 
@@ -81,7 +85,12 @@ def predict(
         scoring.model_files(model, files), columns, verbatim=keep, gapped=model.spec.schema.gapped
     )
     batches = scoring.with_progress(reader(), "Scoring")
-    rows = write_tables((_scores(model, batch, offset, missing) for batch in batches), output)
+    if model.strata is not None:
+        from fastlogit.cli.strata import whole_batch
+
+        strata = strata or model.strata.column
+        batches = whole_batch(model, files, columns, strata, keep, missing)
+    rows = write_tables((_scores(model, batch, offset, missing, strata) for batch in batches), output)
     _report(rows, output, as_json, unseen=scoring.count_unseen(columns, unseen))
 
 
@@ -98,18 +107,26 @@ def _output_names(model: "fl.Model") -> list[str]:
     return [*(f"probability_{label}" for label in model.classes), "prediction"]
 
 
-def _scores(model: "fl.Model", batch: "FileBatch", offset: str | None, missing: str) -> Any:
+def _scores(
+    model: "fl.Model", batch: "FileBatch", offset: str | None, missing: str, strata: str | None
+) -> Any:
     import numpy as np
     import pyarrow as pa
 
     from fastlogit.cli import scoring
     from fastlogit.cli.writer import as_arrow
 
-    remedy = "give such rows an empty score with missing='empty'" if missing == "error" else None
+    remedy = scoring.EMPTY_SCORES if missing == "error" else None
     incomplete = scoring.incomplete_rows(batch, remedy)
-    p = scoring.probability(model, scoring.only(batch, None if incomplete is None else ~incomplete), offset)
+    complete = scoring.only(batch, None if incomplete is None else ~incomplete)
+    if strata is None:
+        p = scoring.probability(model, complete, offset)
+    else:
+        p = model.probability(complete.frame(), offset=offset, strata=strata)
     classes = sorted(model.classes.tolist(), key=lambda label: label == model.pos_label)
     chosen = (p >= model.threshold).view(np.uint8) if p.ndim == 1 else p.argmax(axis=1)
+    if strata is not None:
+        chosen = (model.predict(complete.frame(), offset=offset, strata=strata) == classes[1]).view(np.uint8)
     columns = [*map(as_arrow, np.atleast_2d(p.T)), as_arrow(classes).take(as_arrow(chosen))]
     if incomplete is not None:
         places = pa.array(np.cumsum(~incomplete) - 1, mask=incomplete)

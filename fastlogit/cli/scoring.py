@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from fastlogit.model.fitted import Model
 
 
+EMPTY_SCORES = "give such rows an empty score with missing='empty'"
 DROP_ROWS = "leave such rows out with missing='drop'"
 
 
@@ -69,6 +70,8 @@ def missing_value(remedy: str) -> str:
 
 
 def probability(model: "Model", batch: FileBatch, offset: str | None, unseen: str = "error") -> Array:
+    if model.strata is not None:
+        raise InputError("A model with strata scores whole strata. Run predict, and evaluate its output.")
     with located(f"{batch.path}, in the rows from {batch.first_row}"):
         return model.probability(batch.frame(), offset=offset, unseen=unseen)
 

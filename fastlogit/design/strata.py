@@ -76,7 +76,7 @@ def within_strata(whole: Block) -> tuple[StrataSource, Array]:
         block = whole.cut(span)
         design, squares = _centred(block)
         if rows * size > _MOST_KEPT:
-            design = Computed.of(Plan(lambda span, _: _centred(block.cut(span))[0], design.shape))
+            design = _centred_on_demand(block, design.shape)
         return block.with_design(design), squares
 
     parts, squares = zip(*threads.run(part_at, [slice(*ends) for ends in pairwise(cuts)]), strict=True)
@@ -93,6 +93,14 @@ def _centred(block: Block) -> tuple[Design, Array]:
     matrix, squares = np.empty((rows, width)), np.zeros(conditional.padded(width))
     conditional.centre(block.y, _dense(block.computed().design), matrix, squares)
     return design_of(rows, np.zeros(width), matrix), squares[:width]
+
+
+def _centred_on_demand(block: Block, shape: Shape) -> Computed:
+    def compute(span: slice, places: Array | None) -> Design:
+        assert places is None  # `StrataSource` takes its own samples
+        return _centred(block.cut(span))[0]
+
+    return Computed.of(Plan(compute, lambda span: np.zeros(0, np.intp), shape))
 
 
 def _sample(stride: int, parts: tuple[Block, ...]) -> Block:

@@ -28,6 +28,7 @@ def fit(
     firth: bool = False,
     covariance: str | None = "auto",
     cluster: Any = None,
+    strata: Any = None,
     weight_kind: str = "auto",
     transform: str | None = None,
     missing: str = "error",
@@ -67,6 +68,8 @@ def fit(
         firth: Use Firth's fit, which is finite under separation.
         covariance: "classical", "robust", None or "auto".
         cluster: Groups of dependent rows, for clustered standard errors.
+        strata: Each row's matched set, choice set or person, or the name of that column, for conditional
+            logit. It has no intercept, and needs the rows in memory.
         weight_kind: "counts" or "sampling". Whole weights need it for errors and tests; under "auto",
             fractions are sampling weights, and the trials of proportions are counts.
         transform: "spline", "bins" or "woe", to use that term for every column that it suits.
@@ -109,6 +112,7 @@ def fit(
         X,
         y,
         data,
+        strata=strata,
         l1_ratio=l1_ratio,
         standardize=standardize,
         penalty_factor=penalty_factor,

@@ -32,11 +32,16 @@ _DEAREST_TRIAL = 1e9  # rows times the coefficients outside a large category
 
 @contextmanager
 def open_fitter(
-    X: Any, y: Any, data: DataOptions, progress: bool = False, **options: Any
+    X: Any, y: Any, data: DataOptions, progress: bool = False, strata: Any = None, **options: Any
 ) -> Iterator["Fitter"]:
     """Read the data, and while the block runs turn the solver's complaints into the user's terms."""
     with ExitStack() as cleanup, np.errstate(all="ignore"):
-        training = prepare(X, y, data, cleanup, progress)
+        if strata is None:
+            training = prepare(X, y, data, cleanup, progress)
+        else:
+            from fastlogit.training.strata import prepare_strata
+
+            training = prepare_strata(X, y, strata, data, cleanup, progress)
         counter = (
             Passes(cleanup.enter_context(progress_bar(True, "Fitting", "passes"))) if progress else Passes()
         )
@@ -67,7 +72,7 @@ def _working_min_count(
     """Found by trial, since a pool of rare levels may be separated in its turn."""
     spec = training.spec
     levels = large_category(spec.coded.values(), spec.size, training.family)
-    if training.survey.rows * (spec.size - len(levels or ())) > _DEAREST_TRIAL:
+    if training.strata or training.survey.rows * (spec.size - len(levels or ())) > _DEAREST_TRIAL:
         return None
     count = data.get("min_count", 1)
     for _ in range(_POOLING_TRIALS):
@@ -112,8 +117,10 @@ class Fitter:
         self.training, self.counter, self.firth = training, counter, bool(firth)
         self.penalties = Penalties(training.spec, l1_ratio, penalty_factor, bounds)
         levels = None
+        # Centred within strata, a category's columns are as dense as any others.
+        self._categories = [] if training.strata else list(training.spec.coded.values())
         if bounds is None and not self.penalties.l1_ratio:  # steps under limits need the whole matrix
-            levels = large_category(training.spec.coded.values(), training.spec.size, training.family)
+            levels = large_category(self._categories, training.spec.size, training.family)
         self.objective = Objective(training.source, training.family, counter, levels=levels)
         self.standardize, self.was_penalised = as_flag(standardize, "standardize"), False
         if self.standardize:
@@ -129,10 +136,10 @@ class Fitter:
                 f"An offset needs two classes, but y has {listing(training.classes)}. Leave it out."
             )
         small = training.spec.size - len(levels or ()) <= MAX_HESSIAN_SIZE
-        self.takes_firth = training.positive is not None and bounds is None and small
+        self.takes_firth = training.positive is not None and bounds is None and small and not training.strata
         if firth and not self.takes_firth:
             raise InputError(
-                f"firth=True needs two classes, no bounds and at most {MAX_HESSIAN_SIZE:,} terms. "
+                f"firth=True needs two classes, no bounds or strata and at most {MAX_HESSIAN_SIZE:,} terms. "
                 "Use alpha=1 in its place."
             )
 
@@ -164,9 +171,9 @@ class Fitter:
             self._start(penalty, baseline),
             baseline,
             max(min(totals) / sum(totals), 1e-30),
-            training.spec.centres,
+            training.centres,
             training.spec.precision(survey.precision),
-            list(training.spec.coded.values()),
+            self._categories,
             survey.one_signed and not training.spec.scattered,
         )
         self._last_problem = alpha, problem

@@ -27,7 +27,7 @@ def data_fields(training: Training, problem: Problem) -> dict[str, Any]:
         "labels": tuple(training.classes),
         "pos_label": None if training.positive is None else training.classes[training.positive],
         "spread": _standard_deviations(training, problem.objective),
-        "centred_means": _means(training, problem.objective),
+        "centred_means": None if training.strata else _means(training, problem.objective),
         "null_log_likelihood": _null_log_likelihood(training, problem),
         "n_rows": survey.used_rows,
         "n_observations": training.observations(),
@@ -36,6 +36,7 @@ def data_fields(training: Training, problem: Problem) -> dict[str, Any]:
         "class_weighted": training.class_weights is not None,
         "has_offset": survey.has_offset,
         "target": training.target,
+        "strata": training.strata,
         "offset_column": training.offset_column,
         "n_clusters": None if training.clusters is None else len(training.clusters),
     }
@@ -45,7 +46,8 @@ def solution_fields(training: Training, problem: Problem, solution: Solution) ->
     coef, baseline = solution.coef, problem.baseline
     aliased = tuple(training.spec.labels[place] for place in sorted(solution.basis.aliased))
     if aliased:
-        warn(f"Left out, because the columns before explain them exactly (collinear): {listing(aliased)}.")
+        others = "the strata and " * bool(training.strata) + "the columns before"
+        warn(f"Left out, because {others} explain them exactly (collinear): {listing(aliased)}.")
     if training.family.shift_invariant and baseline is None:
         coef = _symmetric(coef, problem)
     return {
@@ -73,7 +75,7 @@ def _standard_deviations(training: Training, objective: Objective) -> Array:
 def _null_log_likelihood(training: Training, problem: Problem) -> float:
     """As in R: of the model with only the intercept, if there is one, and the offset."""
     family, intercept = training.family, training.spec.intercept
-    if not training.survey.has_offset:
+    if training.strata or not training.survey.has_offset:
         return family.null_log_likelihood(training.class_totals, intercept)
     objective = Objective(training.with_class_weights(training.rows), family)
     penalty = Penalty(np.zeros(int(intercept), np.int64), np.zeros(1))

@@ -50,7 +50,11 @@ def _difference_in_rows(first: Record, second: Record) -> str:
         return f"they have {first.n_rows:,} and {second.n_rows:,}"
     if not math.isclose(first.n_observations, second.n_observations, rel_tol=_ROUNDING):
         return "their weights differ"
-    same_null = all(model.spec.intercept and not model.has_offset for model in (first, second))
+    if (first.strata or ())[1:] != (second.strata or ())[1:]:
+        return "their strata differ"
+    same_null = all(
+        (model.spec.intercept or model.strata) and not model.has_offset for model in (first, second)
+    )
     if len(first.labels) != len(second.labels) or (
         same_null and not math.isclose(first.null_log_likelihood, second.null_log_likelihood, rel_tol=1e-9)
     ):

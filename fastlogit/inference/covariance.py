@@ -1,11 +1,13 @@
 """Which standard errors a fit gets, and their covariance on the user's scale."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastlogit.design.source import Source
 from fastlogit.errors import ConvergenceError, InputError
+from fastlogit.families.conditional import Conditional
 from fastlogit.inference.level_errors import classical_factors, clustered_factors, robust_factors
 from fastlogit.inference.sandwich import clustered_meat, robust_meat
 from fastlogit.inference.support import matching_df, support_of
@@ -180,6 +182,8 @@ def _dense(terms: _Terms, hessian: Hessian, is_sandwich: bool, unknown: Array) -
 
 def _meat(terms: _Terms) -> Array:
     training, (source, coef) = terms.training, terms.working_rows()
+    if training.clusters is None and isinstance(training.family, Conditional):
+        return source.total(partial(training.family.stratum_products, coef, training.counts))
     if training.clusters is None:
         return robust_meat(source, training.family, coef, training.class_weights, training.counts)
     return clustered_meat(source, training.family, coef, training.class_weights, len(training.clusters))

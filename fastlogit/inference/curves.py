@@ -9,6 +9,7 @@ from fastlogit.inference import responses
 from fastlogit.inference.intervals import interval_table
 from fastlogit.inference.responses import Setting
 from fastlogit.inference.scenarios import Rows, in_memory, input_named, read_rows
+from fastlogit.inference.strata import against_typical
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.features import Features
 from fastlogit.inputs.levels import Coded, code_dtype
@@ -26,7 +27,8 @@ def effect_curve(model: Record, column: Any, X: Any = None, level: float = 0.95)
     """Columns: `kind`, `label`, `x`, `probability`, `low` and `high`, after `class` if there are several.
 
     The kind is "curve"; "step", with a row for each end of each; or "level", which has no `x` and is a
-    category's level, or a number's missing or special value. Any offset is zero.
+    category's level, or a number's missing or special value. Any offset is zero. With strata, the
+    probability is a row's share beside one typical row.
     """
     name, spec = input_named(model, column), model.spec
     extents = _extents(model, X)
@@ -39,7 +41,11 @@ def effect_curve(model: Record, column: Any, X: Any = None, level: float = 0.95)
     features = Features(
         len(drawn), columns=responses.typical_columns(model, extents, len(drawn)) | {name: values}
     )
-    band = interval_table(model, Rows(spec, features), level)
+    if model.strata is None:
+        band = interval_table(model, Rows(spec, features), level)
+    else:
+        typical = Features(1, columns=responses.typical_columns(model, extents, 1))
+        band = against_typical(model, features, typical, level)
     kinds, settings, x = zip(*drawn * len(model.centred_coef), strict=True)
     columns = {"class": band["class"]} if "class" in band else {}
     columns |= {"kind": np.array(kinds, object), "label": np.array([each.label for each in settings], object)}

@@ -30,6 +30,8 @@ _STARTS, _FARTHEST = 32, 12  # of the search for other peaks; the farthest, in s
 
 def profile_intervals(model: Record, X: Any, y: Any, level: float, data: dict[str, Any]) -> Table:
     quantile, spec, scores = normal_quantile(level), model.spec, model.estimated_scores
+    if model.strata is not None:
+        raise InputError("Profile intervals do not take a model with strata. Use those of coefficients().")
     check_weight_kind(model, "Profile intervals")
     if not has_likelihood(model) or model.n_parameters > MAX_HESSIAN_SIZE:
         raise InputError(

@@ -113,6 +113,7 @@ def in_memory(X: Any, *others: Any) -> tuple[Any, ...]:
 
 def read_rows(model: Record, X: Any, sample_weight: Any = None, offset: Any = None) -> Rows:
     """Refuses the rows that scoring would."""
+    model.refuse_strata("Effects, intervals and diagnostics of probabilities")
     features, offsets = scoring.read_rows(model, X, offset)
     if not model.spec.times(features, model.centred_coef[-1:], offsets, IDENTITY)[1]:
         scoring.scores(model, False, "error", X, offset)  # names the cause

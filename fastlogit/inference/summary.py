@@ -45,6 +45,7 @@ class Summary(str):
 def summary_parts(model: Record) -> tuple[str, dict[str, str], list[Table]]:
     """The title, the facts, and the tables of the coefficients and of any whole terms."""
     title = f"{'Multinomial logistic' if len(model.labels) > 2 else 'Logistic'} regression, {_method(model)}"
+    title = f"Conditional {title[0].lower()}{title[1:]}" if model.strata else title
     facts = {name: text for name, text in (_data_facts(model) | _fit_facts(model)).items() if text}
     return title, facts, [_table(model), *_whole_terms(model)]
 
@@ -80,7 +81,7 @@ def _data_facts(model: Record) -> dict[str, str]:
     if len(model.labels) == 2:
         other = next(label for label in model.labels if label != model.pos_label)
         facts["Positive class"] = f"{model.pos_label!r} (against {other!r})"
-        facts["Threshold"] = f"{model.threshold:.6g}"
+        facts["Threshold"] = "" if model.strata else f"{model.threshold:.6g}"
     else:
         role = "symmetric, with no baseline" if model.baseline is None else f"baseline {model.baseline!r}"
         facts["Classes"] = f"{listing(model.labels)} ({role})"
@@ -93,6 +94,7 @@ def _data_facts(model: Record) -> dict[str, str]:
     }[model.weight_kind]
     return facts | {
         "Rows used": f"{model.n_rows:,}{dropped}",
+        "Strata": _strata(model),
         "Weights": "; ".join(weights + ["class weights"] * model.class_weighted),
         "Offset": "yes" * model.has_offset if model.offset_column is None else repr(model.offset_column),
         "Baselines": ", ".join(_baselines(model)),
@@ -101,6 +103,14 @@ def _data_facts(model: Record) -> dict[str, str]:
         ),
         "Aliased": f"{listing(model.aliased)} (collinear, left out)" if model.aliased else "",
     }
+
+
+def _strata(model: Record) -> str:
+    if model.strata is None:
+        return ""
+    column, used, dropped, rows = model.strata
+    left_out = f" ({dropped:,} with one outcome dropped, with their {rows:,} rows)" * bool(dropped)
+    return f"{used:,}" + f" of {column!r}" * (column is not None) + left_out
 
 
 def _baselines(model: Record) -> list[str]:
@@ -136,7 +146,7 @@ def _withheld(model: Record) -> dict[str, str]:
 def _fit_facts(model: Record) -> dict[str, str]:
     errors = {
         "classical": "classical",
-        "robust": "robust (HC0)",
+        "robust": "robust (HC0)" + ", by stratum" * bool(model.strata),
         "clustered": f"clustered ({model.n_clusters or 0:,} clusters)",
         None: f"none: {model.covariance_note}",
     }

@@ -28,8 +28,15 @@ class Model(Record):
     name. A level that the fit did not see is an error, unless `unseen` is "baseline" or "other".
     """
 
-    def probability(self, X: Any, *, offset: Any = None, unseen: str = "error") -> Any:
-        """The positive class's probability, (n,); for more classes (n, K), in the order of `classes`."""
+    def probability(self, X: Any, *, offset: Any = None, unseen: str = "error", strata: Any = None) -> Any:
+        """The positive class's probability, (n,); for more classes (n, K), in the order of `classes`.
+
+        After a fit with `strata`, each row's share of its stratum. X needs their column, or pass them here.
+        """
+        if self.strata is not None or strata is not None:
+            from fastlogit.model.shares import shares
+
+            return shares(self, X, strata, offset, unseen)
         return self._apply(partial(scoring.scores, self, True, unseen), X, offset)
 
     def log_odds(self, X: Any, *, offset: Any = None, unseen: str = "error") -> Any:
@@ -37,9 +44,24 @@ class Model(Record):
         return self._apply(partial(scoring.scores, self, False, unseen), X, offset)
 
     def predict(
-        self, X: Any, threshold: float | None = None, *, offset: Any = None, unseen: str = "error"
+        self,
+        X: Any,
+        threshold: float | None = None,
+        *,
+        offset: Any = None,
+        unseen: str = "error",
+        strata: Any = None,
     ) -> Any:
-        """The positive class where its probability is at least the threshold; for more, the most probable."""
+        """The positive class where its probability is at least the threshold; for more, the most probable.
+
+        After a fit with `strata`, the positive class goes to the row with the largest share of each.
+        """
+        if self.strata is not None or strata is not None:
+            from fastlogit.model.shares import choices
+
+            if threshold is not None:
+                self.refuse_strata("A threshold")
+            return choices(self, X, strata, offset, unseen)
         return self._apply(partial(scoring.predictions, self, threshold, unseen), X, offset, labels=True)
 
     def _apply(self, function: Callable[..., Array], X: Any, offset: Any, labels: bool = False) -> Any:

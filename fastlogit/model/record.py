@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from fastlogit.errors import InputError
 from fastlogit.families import Family, family_for
+from fastlogit.families.conditional import StrataCounts
 from fastlogit.inputs.arrays import Array
 from fastlogit.model.covariance import Covariance
 from fastlogit.terms.spec import ModelSpec
@@ -63,6 +65,7 @@ class Record:
     curve_spread: Array | None = None  # by spline and score: the standard deviation of its part of the score
     centred_means: Array | None = None  # of the centred design columns, without class weights
     selected_by: str | None = None  # the criterion of a stepwise search that chose its terms
+    strata: StrataCounts | None = None  # of a conditional model
 
     def __post_init__(self) -> None:
         for array in (self.centred_coef, self.spread, self.history, self.supported_df, self.extents):
@@ -71,6 +74,14 @@ class Record:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, entry.name) for entry in fields(self))
+
+    def refuse_strata(self, what: str) -> None:
+        """For whatever takes a row's probability to follow from that row alone."""
+        if self.strata is not None:
+            raise InputError(
+                f"{what} cannot be had from a model with strata, in which a row has only a share of its "
+                "stratum. Use its odds ratios, or the shares that probability gives."
+            )
 
     @cached_property
     def covariance(self) -> Array | None:

@@ -54,6 +54,8 @@ def _read_offset(model: Record, X: Any, offset: Any, rows: int) -> Array | None:
 
 
 def scores(model: Record, probability: bool, unseen: str, X: Any, offset: Any = None) -> Array:
+    if probability and model.strata is not None:
+        model.refuse_strata("A row's own probability")
     may_be_row = model.spec.chosen is not None and offset is None and unseen in UNSEEN
     if may_be_row and math.isfinite(z := _log_odds_of_row(model, X)):
         return np.array([math.exp(min(z, 0)) / (1 + math.exp(-abs(z))) if probability else z])
@@ -125,6 +127,7 @@ def predictions(model: Record, threshold: float | None, unseen: str, X: Any, off
 
 def as_threshold(model: Record, threshold: Any) -> float:
     """A probability; or infinity, the end of a curve, at which nothing is positive."""
+    model.refuse_strata("A threshold")
     if len(model.centred_coef) > 1:
         raise InputError("A threshold needs two classes. With more, predict gives the most probable one.")
     if isinstance(threshold, float | np.floating) and threshold == np.inf:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit.errors import InputError
+from fastlogit.families.conditional import StrataCounts
 from fastlogit.inputs.arrays import Array
 from fastlogit.model.covariance import Covariance, DenseCovariance, FactoredCovariance
 from fastlogit.model.record import Record
@@ -41,6 +42,7 @@ _SINCE_VERSION_2: dict[str, Any] = {
     "extents": None,
     "learned_from_y": [],
     "curve_spread": None,
+    "strata": None,
     "centred_means": None,
     "selected_by": None,
 }
@@ -105,6 +107,7 @@ def body_of(model: Record) -> dict[str, Any]:
         "learned_from_y": list(model.learned_from_y),
         "curve_spread": None if model.curve_spread is None else model.curve_spread.tolist(),
         "centred_means": None if model.centred_means is None else model.centred_means.tolist(),
+        "strata": None if model.strata is None else model.strata._asdict(),
         "history": None if model.history is None else model.history.tolist(),
     } | {name: getattr(model, name) for name in _PLAIN}
 
@@ -211,6 +214,7 @@ def _schema(body: dict[str, Any]) -> Schema:
 
 def _spec(body: dict[str, Any]) -> ModelSpec:
     spec = ModelSpec(_schema(body), np.zeros(0), body["intercept"])
+    spec = replace(spec, hidden_intercept=True) if body["strata"] is not None else spec
     if body["terms"] is not None:
         terms = [term_from_json(entry, spec.schema) for entry in body["terms"]]
         distinct([term.name for term in terms], (str,), "terms")
@@ -257,8 +261,16 @@ def model_fields(body: dict[str, Any]) -> dict[str, Any]:
         "supported_df": None if supported is None else _floats(supported, "supported_df", terms),
         "unmeasured_terms": tuple(unmeasured),
         **_descriptions(body, spec),
+        "strata": None if body["strata"] is None else _strata(body),
         "history": None if history is None else _floats(history, "history", len(history)),
     }
+
+
+def _strata(body: dict[str, Any]) -> StrataCounts:
+    strata = StrataCounts(**body["strata"])
+    expect(type(strata.column) in (str, NoneType) and set(map(type, strata[1:])) == {int}, "strata")
+    expect(len(body["classes"]) == 2 and not body["intercept"], "strata")
+    return strata
 
 
 def _descriptions(body: dict[str, Any], spec: ModelSpec) -> dict[str, Any]:

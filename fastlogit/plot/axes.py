@@ -22,6 +22,8 @@ def literal(label: Any) -> str:
 
 
 def probability_label(model: Any) -> str:
+    if model.strata is not None:
+        return "Share beside a typical row"
     return "Probability" + (f" of {literal(model.pos_label)}" if model.pos_label not in (None, 1) else "")
 
 

@@ -81,6 +81,7 @@ def probability_curve(
 
     The other terms are held at their mean. With several features and none named, the axis is the log-odds.
     """
+    model.refuse_strata("A probability curve")
     X, y, offset = computed_together(X, y, offset)
     check_aligned(X=X, y=y, offset=offset)
     log_odds = np.asarray(model.log_odds(X, offset=offset), np.float64)

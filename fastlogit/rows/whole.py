@@ -25,7 +25,12 @@ def joined(batches: Sequence[FileBatch]) -> FileBatch:
 
 
 def training_columns(
-    files: Files, raw: Part, strata: Any, features: list[str] | None, categorical: list[str], exclude: list[str]
+    files: Files,
+    raw: Part,
+    strata: Any,
+    features: list[str] | None,
+    categorical: list[str],
+    exclude: list[str],
 ) -> dict[str, Any]:
     """`exclude` has the strata's column."""
     return _with_strata(training_reader(files, raw, features, categorical, exclude), strata)

@@ -38,6 +38,7 @@ class ModelSpec:
     centre: Array  # subtracted from the numeric columns; empty for sparse ones
     intercept: bool = True
     chosen: Sequence[Term] | None = None  # by default, each input column is a term
+    hidden_intercept: bool = False  # there is none to fit, since each stratum has its own
 
     @cached_property
     def terms(self) -> Sequence[Term]:
@@ -91,6 +92,7 @@ class ModelSpec:
         """The fitted design columns of each term."""
         # As in R, the first coded term takes a missing intercept's place, and so has no baseline.
         whole = not self.intercept and any(term.may_replace_intercept for term in self._coded_terms[:1])
+        whole &= not self.hidden_intercept
         fitted = {name: columns[not whole or columns.start > 1 :] for name, columns in self.coded.items()}
         fitted |= self.scattered | _ranges(self._numeric_terms, self.size - self.n_numeric)
         return {term.name: fitted[term.name] for term in self.terms}

@@ -49,6 +49,7 @@ class Batch(NamedTuple):
     first_row: int = 0
     dropped: int = 0
     gapped: Container[str] = ()  # the columns that may have missing values
+    kept: Array | None = None  # the places of these rows among the part's, if some were dropped
 
     def named_columns(self) -> dict[str, Any]:
         return {"y": self.y, "sample_weight": self.weight, "offset": self.offset, "cluster": self.cluster}
@@ -134,7 +135,7 @@ def read_batch(reading: Reading, raw: Part) -> Batch:
         y, y_summary = read_target(y, reading.labels_only)
         features, count = features.take(kept), len(dropped) - len(kept)
         batch = Batch(
-            features, y, weight, offset, cluster, y_summary, notes, raw.first_row, count, reading.gapped
+            features, y, weight, offset, cluster, y_summary, notes, raw.first_row, count, reading.gapped, kept
         )
     return batch
 

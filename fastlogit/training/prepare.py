@@ -56,6 +56,7 @@ class DataOptions(TypedDict, total=False):
     special: Mapping[Any, Any] | None
     na: str | Sequence[str] | None
     min_count: int
+    strata: Any
 
 
 def prepare(
@@ -70,6 +71,8 @@ def prepare(
     """Read and check the data. `like` and `class_order` are a model's, to use instead of finding them."""
     if unknown := sorted(options.keys() - DataOptions.__optional_keys__):
         raise TypeError(f"unexpected keyword argument {listing(unknown)}")
+    if options.get("strata") is not None:  # `prepare_strata` comes here without them
+        raise InputError("Only fit takes strata=. Call it for each penalty or each group of rows.")
     formula = formula_in(y, X)
     y = formula.target if formula else y
     recipe = None if like else recipe_of(X, formula, options)

@@ -16,15 +16,15 @@ from fastlogit.errors import InputError, listing
 from fastlogit.families.conditional import Conditional, StrataCounts
 from fastlogit.inputs.arrays import Array, comes_from, missing_error
 from fastlogit.inputs.features import ColumnRules, as_frame, collected, take
+from fastlogit.inputs.marks import as_marks
 from fastlogit.inputs.strata import NO_STRATUM, column_of, stratum_numbers
 from fastlogit.kernels.families.conditional import FIRST
 from fastlogit.kernels.many.ordering import place_rows
+from fastlogit.rows.parts import Part
 from fastlogit.rows.streams import as_files, is_files
+from fastlogit.training.batch import Reading
 from fastlogit.training.prepare import DataOptions, prepare, recipe_of
 from fastlogit.training.recipe import formula_in
-from fastlogit.training.batch import Reading
-from fastlogit.rows.parts import Part
-from fastlogit.inputs.marks import as_marks
 from fastlogit.training.training import Training
 
 _MOST_TERMS = 5_000  # centring makes every column dense
@@ -109,7 +109,7 @@ def _check(training: Training) -> None:
 
 
 def _stratified(training: Training, whole: Block, numbers: Array, column: str | None) -> Training:
-    unplaced = np.count_nonzero(numbers == NO_STRATUM)
+    unplaced = int(np.count_nonzero(numbers == NO_STRATUM))
     numbers += 1  # zero is for the rows that take no part
     if whole.weight is not None:
         numbers[whole.weight == 0] = 0
@@ -136,7 +136,7 @@ def _stratified(training: Training, whole: Block, numbers: Array, column: str | 
     _check_shared(weight, y, "sample_weight", "A weight belongs to a whole stratum; zero drops a row.")
     _check_shared(group, y, "cluster", "Each stratum must lie within one cluster.")
     clusters = training.clusters
-    if clusters is not None:
+    if clusters is not None and group is not None:
         present, group = np.unique(group, return_inverse=True)
         clusters = [clusters[place] for place in present.tolist()]
     within, means = within_strata(Block(spec.design(features), y, weight, offset, group))
@@ -178,4 +178,6 @@ def _null_log_likelihood(
         block = Block(intercept_design(len(y)), y, weight)
         return -Conditional(math.nan).loss_and_residuals(np.array(offset[:, None], float), block)[0]
     log_factorial = np.append(0, np.cumsum(np.log(np.arange(1, sizes.max() + 1))))
-    return -float((weights * (log_factorial[sizes] - log_factorial[events] - log_factorial[sizes - events])).sum())
+    return -float(
+        (weights * (log_factorial[sizes] - log_factorial[events] - log_factorial[sizes - events])).sum()
+    )

@@ -7,6 +7,7 @@ from typing import Any
 from fastlogit.design.source import Source
 from fastlogit.errors import InputError
 from fastlogit.families import Family
+from fastlogit.families.conditional import StrataCounts
 from fastlogit.inputs.arrays import Array
 from fastlogit.rows.parts import Parts
 from fastlogit.terms.spec import ModelSpec
@@ -32,6 +33,7 @@ class Training:
     weight_kind: str | None  # "counts", "sampling" or "unknown"; None if no weight is other than 0 or 1
     offset_column: str | None
     target: str | None
+    strata: StrataCounts | None = None
 
     @property
     def counts(self) -> bool:
@@ -42,6 +44,11 @@ class Training:
     def blocks(self) -> Source:
         """With the spec's design, before the class weights."""
         return self.spec.encoded(self.rows, self.survey.sparse_entries)
+
+    @property
+    def centres(self) -> Array:
+        """What was subtracted from each design column."""
+        return self.spec.centres
 
     @property
     def source(self) -> Source:

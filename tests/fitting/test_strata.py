@@ -202,7 +202,8 @@ def test_missing_values(infert):
     holed["stratum"] = infert.stratum.mask(infert.index == 5)
     with pytest.raises(fl.InputError, match="strata has 1 missing"):
         fl.fit(holed, "case ~ spontaneous", strata="stratum")
-    model = fl.fit(holed, ABORTIONS, strata="stratum", missing="drop")
+    with pytest.warns(fl.FastlogitWarning, match="Dropped 2 of 248"):
+        model = fl.fit(holed, ABORTIONS, strata="stratum", missing="drop")
     assert model.n_dropped == 2
     assert_allclose(model.coef, fl.fit(holed.dropna(), ABORTIONS, strata="stratum").coef)
 
@@ -241,7 +242,9 @@ def test_the_command_line(males, tmp_path):
     table[2000:].to_csv(f"{rows}/2.csv", index=False)
     model = fl.fit(table, "union", exclude=["school"], **UNION)
     for terms in (["--target", "union", "--exclude", "school"], ["--formula", "union ~ . - school"]):
-        result = CliRunner().invoke(main, ["fit", rows, *terms, "--strata", "nr", "--pos-label", "yes", "-o", saved])
+        result = CliRunner().invoke(
+            main, ["fit", rows, *terms, "--strata", "nr", "--pos-label", "yes", "-o", saved]
+        )
         assert result.exit_code == 0, result.output
         assert_allclose(fl.load(saved).coef, model.coef)
     result = CliRunner().invoke(main, ["predict", saved, rows, "--keep", "nr", "-o", scores])
@@ -249,7 +252,9 @@ def test_the_command_line(males, tmp_path):
     assert_allclose(pd.read_csv(scores).probability, model.probability(table))
     assert_array_equal(pd.read_csv(scores).prediction, model.predict(table))
     assert_array_equal(pd.read_csv(scores).nr, table.nr)
-    assert "strata" in CliRunner().invoke(main, ["evaluate", rows, "--target", "union", "--model", saved]).output
+    assert (
+        "strata" in CliRunner().invoke(main, ["evaluate", rows, "--target", "union", "--model", saved]).output
+    )
 
 
 def test_what_has_no_meaning_is_refused():
@@ -277,6 +282,10 @@ def test_what_has_no_meaning_is_refused():
         lambda: model.contrast(X, 0, [0, 1]),
         lambda: model.probability_interval(X),
         lambda: model.diagnostics(X, y),
+        lambda: model.contributions(X),
+        lambda: model.scorecard(),
+        lambda: fl.stepwise(X, y, strata=sets),
+        lambda: fl.scan(X, y, strata=sets),
         lambda: model.profile_intervals(X, y),
         lambda: fl.plot.probability_curve(model, X),
     ]

@@ -173,7 +173,7 @@ def _decide(y: Flags, odds: Floats, start: int, end: int, events: int, room: Roo
 
 @inline
 def _follow(y: Flags, weight: float, start: int, end: int, events: int, room: Room, out: Floats) -> float:
-    """Write the rows' residuals, from the first on. Sets each decision's variance, and returns the largest."""
+    """Write the residuals, from the first row on. Sets each decision's variance, and returns the largest."""
     reached, after, largest = room.by_count, events * (end - start - events + 1), 0.0
     for r in range(events + 1):
         reached[r] = r == events
