@@ -5,6 +5,7 @@ from fastlogit.model.record import Record
 
 
 def check_log_odds(model: Record, what: str) -> None:
+    model.refuse_strata(what)
     if len(model.labels) > 2:
         raise InputError(
             f"{what} needs two classes, and this model has {len(model.labels)}. "

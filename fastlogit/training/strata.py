@@ -129,8 +129,9 @@ def _stratified(training: Training, whole: Block, numbers: Array, column: str | 
     starts, rows = np.cumsum(sizes) - sizes, _rows_in_order(numbers, used, sizes)
     assert whole.columns is not None
     features = whole.columns if rows is None else whole.columns.take(rows)
-    y, weight, offset, group = (v if rows is None else take(v, rows) for v in whole[1:5])
-    y = y.astype(np.uint8)
+    y = (whole.y if rows is None else whole.y[rows]).astype(np.uint8)
+    by_row = whole.weight, whole.offset, whole.group
+    weight, offset, group = (values if rows is None else take(values, rows) for values in by_row)
     y[starts] |= FIRST
     weight = None if weight is None else np.array(weight, float)
     _check_shared(weight, y, "sample_weight", "A weight belongs to a whole stratum; zero drops a row.")

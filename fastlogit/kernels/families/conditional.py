@@ -10,7 +10,7 @@ add. So it is a sum of squares, and nothing cancels.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,7 +53,7 @@ def room_for(decisions: int, events: int, width: int) -> Room:
 
 
 @inline
-def _stratum_at(y: Flags, start: int) -> tuple[int, int]:
+def _stratum_at(y: Flags, start: int) -> tuple[int, Any]:
     """Its end and its number of events."""
     end, events = start + 1, np.int64(y[start] & EVENT)
     while end < len(y) and not y[end] & FIRST:
