@@ -28,6 +28,7 @@ _HOMES = {
     "metrics.bootstrap": "bootstrap_metrics",
     "metrics.columns": "auroc_by_column",
     "model.fitted": "Model",
+    "production.stability": "stability",
     "report.evaluation": "evaluate",
     "selection": "fit_path select split",
     "sklearn": "LogisticRegression LogisticRegressionCV",
@@ -77,6 +78,7 @@ if TYPE_CHECKING:
     from fastlogit.metrics.bootstrap import bootstrap_metrics
     from fastlogit.metrics.columns import auroc_by_column
     from fastlogit.model.fitted import Model
+    from fastlogit.production.stability import stability
     from fastlogit.report.evaluation import evaluate
     from fastlogit.rows.files.source import Files
     from fastlogit.selection import fit_path, select, split

@@ -59,6 +59,13 @@ class Table:
         """The table with these columns replaced or added."""
         return Table({**self._columns, **columns}, self._formats)
 
+    def without(self, column: str) -> "Table":
+        return Table({name: v for name, v in self._columns.items() if name != column}, self._formats)
+
+    def renamed(self, names: Mapping[str, str]) -> "Table":
+        formats = {names.get(name, name): style for name, style in self._formats.items()}
+        return Table({names.get(name, name): v for name, v in self._columns.items()}, formats)
+
     def take(self, rows: Any) -> "Table":
         """Some of its rows, by a slice, a mask or their numbers."""
         return Table({name: values[rows] for name, values in self._columns.items()}, self._formats)

@@ -6,6 +6,7 @@ from fastlogit import __version__
 from fastlogit.cli.demo import demo
 from fastlogit.cli.evaluate import evaluate
 from fastlogit.cli.fit import fit
+from fastlogit.cli.monitor import monitor
 from fastlogit.cli.predict import predict
 from fastlogit.cli.scan import scan
 from fastlogit.cli.select import select
@@ -14,7 +15,7 @@ from fastlogit.cli.warmup import warmup
 
 
 @click.group(
-    commands=[demo, fit, select, scan, predict, evaluate, show, warmup],
+    commands=[demo, fit, select, scan, predict, evaluate, monitor, show, warmup],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="fastlogit")
@@ -28,5 +29,5 @@ def main() -> None:
       fastlogit predict model.json new.csv --keep id -o scores.csv
       fastlogit evaluate later.csv --target default --model model.json
 
-    Exit codes: 0 done, 2 bad input or usage, 3 no estimate (separation, no convergence).
+    Exit codes: 0 done, 2 bad input or usage, 3 no estimate (separation, no convergence), 4 drift.
     """

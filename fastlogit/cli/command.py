@@ -14,7 +14,7 @@ import click
 from fastlogit.cli.flags import in_flags
 from fastlogit.errors import ConvergenceError, FastlogitError, FastlogitWarning, SeparationError
 
-BAD_INPUT, NO_ESTIMATE = 2, 3
+BAD_INPUT, NO_ESTIMATE, DRIFT = 2, 3, 4
 
 
 class Command(click.Command):

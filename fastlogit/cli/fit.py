@@ -113,7 +113,7 @@ def _special_values(context: click.Context, parameter: click.Parameter, texts: t
 @click.option("--max-fpr", type=_SHARE, metavar="F", help="or at most this false positive rate,")
 @click.option("--cost-fp", type=click.FloatRange(0), metavar="C", help="or from the cost of a false alarm")
 @click.option("--cost-fn", type=click.FloatRange(0), metavar="C", help="and that of a miss.")
-@options.html
+@click.option("--html", type=options.NEW_FILE, help="Write the model's document as one HTML page.")
 @options.as_json
 @options.data
 def fit(
@@ -191,8 +191,8 @@ def fit(
     report = None
     if rule or test_size or html:
         model, report = training.assess(model, rule, evaluate=bool(test_size or html))
-    if report is not None and html:
-        report.to_html(html, title=f"Evaluation on the {'test' if test_size else 'training'} rows")
+    if html:
+        training.document(model).to_html(html)
     model.save(output)
 
     rows = "test" if test_size else "training"

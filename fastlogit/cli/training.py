@@ -116,6 +116,23 @@ class FileFit:
             labels, scores, sample_weight=weights, weight_kind=kind, **scoring.metric_arguments(model)
         )
 
+    def document(self, model: "fl.Model") -> Any:
+        """Of the rows that were fitted, and of the test rows, which are scored as in `assess`."""
+        from fastlogit.production.document import document
+        from fastlogit.production.stability_samples import Roles
+
+        def batches(side: int) -> Iterator[FileBatch]:
+            for batch in filter(None, (pair[side] for pair in self._split(self._reader()))):
+                if len((complete := scoring.only(batch, self._complete_rows(batch))).table):
+                    yield complete
+
+        names = ["training"] if self._test is None else ["training", "test"]
+        samples = {name: partial(batches, side) for side, name in enumerate(names)}
+        roles = Roles(self._raw.sample_weight, self._raw.offset, self._raw.y)
+        return document(
+            model, samples, roles, new_as_baseline=True, weight_kind=self._arguments["weight_kind"]
+        )
+
     def _training_batches(self) -> Iterator[FileBatch]:
         for kept, _ in self._split(self._reader()):
             yield kept

@@ -18,6 +18,7 @@ from fastlogit.terms.bins_tables import bins_table, cuts_by_column
 
 if TYPE_CHECKING:
     from fastlogit.inference.summary import Summary
+    from fastlogit.production.document import Document
     from fastlogit.production.scorecard import Scorecard
 
 
@@ -200,6 +201,28 @@ class Model(Record):
         from fastlogit.inference.summary import summarise
 
         return summarise(self)
+
+    def report(
+        self,
+        samples: Mapping[str, Any],
+        target: str | None = None,
+        *,
+        scorecard: "Scorecard | None" = None,
+        sample_weight: str | None = None,
+        offset: str | None = None,
+        weight_kind: str = "auto",
+        grades: Any = None,
+    ) -> "Document":
+        """The model's document, whose `to_html(path)` writes one page. The first sample is the reference.
+
+        A sample is a frame, files or a pair (X, y). `target`, by default the fit's, names a column, as do
+        `sample_weight` and `offset`. A sample that lacks the target gets only its stability.
+        """
+        from fastlogit.production.document import document
+        from fastlogit.production.stability_samples import Roles
+
+        roles = Roles(sample_weight, offset, self.target if target is None else target)
+        return document(self, samples, roles, scorecard, weight_kind=weight_kind, grades=grades)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write versioned JSON. An earlier file is replaced whole or not at all."""

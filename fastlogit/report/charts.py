@@ -22,6 +22,7 @@ class Line(NamedTuple):
     label: str = ""
     style: Literal["solid", "guide", "dotted"] = "solid"  # "dotted" marks each point
     bars: tuple[Array, Array] | None = None  # the ends of an interval around each y
+    band: tuple[Array, Array] | None = None  # the same, shaded
 
 
 class Chart(NamedTuple):
@@ -33,6 +34,29 @@ class Chart(NamedTuple):
     lines: list[Line]
     x_range: tuple[float, float] = (0.0, 1.0)
     y_range: tuple[float, float] = (0.0, 1.0)
+
+
+class Series(NamedTuple):
+    label: str
+    values: Array
+    bars: tuple[Array, Array] | None = None
+
+
+class Dots(NamedTuple):
+    """A row for each label, with a dot for each series. The axis starts at 0."""
+
+    title: str
+    x_label: str
+    labels: list[str]
+    series: list[Series]
+    note: str = ""  # which rows these are, if not all
+
+
+def span_of(values: Array, margin: float = 0.05) -> tuple[float, float]:
+    """A range for an axis, which has some width even if the values are all the same."""
+    low, high = float(values.min()), float(values.max())
+    room = margin * (high - low) if high - low > max(1e-9 * abs(high), 1e-300) else max(abs(high) / 10, 0.1)
+    return low - room, high + room
 
 
 class Outline(NamedTuple):

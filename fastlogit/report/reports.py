@@ -9,9 +9,9 @@ from fastlogit.metrics.class_counts import ConfusionMatrix
 from fastlogit.metrics.delong import AurocInterval
 from fastlogit.metrics.rates import Confusion
 from fastlogit.metrics.reliability import Calibration
-from fastlogit.output import for_json, replacing
+from fastlogit.output import for_json
 from fastlogit.report import charts
-from fastlogit.report.page import Contents, document, fragment
+from fastlogit.report.page import Contents, as_text, fragment, write_page
 from fastlogit.table import Table
 
 _TITLE = "Classifier evaluation"
@@ -40,17 +40,13 @@ class Report:
 
     def to_html(self, path: str | os.PathLike[str], *, title: str = _TITLE) -> None:
         """Write one self-contained page, with its plots."""
-        with replacing(path) as draft:
-            draft.write_text(document(str(title), self.contents()), "utf-8", "backslashreplace")
+        write_page(path, str(title), self.contents())
 
     def _segment_tables(self) -> dict[str, Table]:
         return {} if self.segments is None else {"By segment": self.segments.without_empty()}
 
     def __repr__(self) -> str:
-        lead, remarks, tables, _ = self.contents()
-        return "\n\n".join(
-            ["\n".join(lead + remarks), *(f"{name}\n{table}" for name, table in tables.items())]
-        )
+        return as_text(self.contents())
 
     def _repr_html_(self) -> str:
         return fragment(_TITLE, self.contents())
