@@ -16,7 +16,7 @@ def suits_working_sets(problem: Problem) -> bool:
     rows, _, _, scattered = source.shape
     if limits is None or not scattered:
         return limits is not None
-    if problem.objective.family.n_scores > 1:  # their products converge more surely on all the columns
+    if problem.objective.family.n_scores > 1:  # the copies save them no time
         return False
     in_reach = len(source.parts.held) == 1 and rows * scattered <= tuning.MOST_COPIED_ENTRIES
     return in_reach and bool(limits.l1.any()) and source.parts.held[0].design.sparse is not None
@@ -26,14 +26,21 @@ def narrowed(problem: Problem, columns: Array, coef: Array) -> Problem:
     """With the others' coefficients at zero, and starting from `coef`."""
     objective = problem.objective
     if objective.shape.scattered:
+        objective.counter.add()  # the copy reads every entry
         source = objective.source.by_part(partial(_only_sparse_columns, columns))
         shape = source.parts.held[0].design.shape._replace(rows=objective.shape.rows)
         objective = Objective(replace(source, shape=shape), objective.family)
     else:
         objective = objective.only_columns(columns)
+    if _entries(objective) == _entries(problem.objective):  # nothing is left out, so its passes count
+        objective.counter = problem.objective.counter
     return replace(
         problem, objective=objective, penalty=problem.penalty.only(columns), start=coef[:, columns]
     )
+
+
+def _entries(objective: Objective) -> float:
+    return objective.shape.numeric + objective.shape.scattered
 
 
 def _only_sparse_columns(columns: Array, block: Block) -> Block:

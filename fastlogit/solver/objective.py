@@ -123,9 +123,14 @@ class Objective:
         return Objective(source, self.family)
 
     @cached_property
-    def on_used_columns(self) -> tuple[Array, "Objective"]:
-        """The columns that have entries, weighted or not, and the loss on just those."""
+    def on_used_columns(self) -> tuple[Array, "Objective"] | None:
+        """The columns that have entries, weighted or not, and the loss on just those; None if most have."""
+        if 2 * np.count_nonzero(self.moments()[1]) >= self.shape.size:
+            return None
+        self.counter.add()
         used = np.flatnonzero(self.source.total(_used_columns, operator.ior, result_size=self.shape.size))
+        if 2 * len(used) >= self.shape.size:
+            return None
         reduced = self.only_columns(used)
         reduced.counter = self.counter
         return used, reduced

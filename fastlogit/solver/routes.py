@@ -10,15 +10,13 @@ from fastlogit.solver import tuning
 from fastlogit.solver.narrowing import narrowed, suits_working_sets
 from fastlogit.solver.newton import Iterate, as_start, iterations, last
 from fastlogit.solver.objective import Objective, Point
-from fastlogit.solver.penalty import Penalty
 from fastlogit.solver.problem import MAX_HESSIAN_SIZE, Problem, Warm
 from fastlogit.solver.starts import head_start, starts_from_samples
 from fastlogit.solver.steps.classes import ClassSteps, suits_panels
 from fastlogit.solver.steps.conjugate import ConjugateSteps, ProductSteps
 from fastlogit.solver.steps.direct import DirectSteps
 from fastlogit.solver.steps.renewal import Plan
-from fastlogit.solver.steps.thrifty import ThriftySteps
-from fastlogit.solver.stopping import ROUNDING, SMALL_CHANGE, HeldHessian
+from fastlogit.solver.stopping import SMALL_CHANGE
 
 
 def eliminated_category(problem: Problem) -> range | None:
@@ -60,22 +58,11 @@ def by_hessian(problem: Problem, warm: Warm | None = None) -> Iterator[Iterate]:
     sample_rows = problem.sample_rows()
     if warm is None and starts_from_samples(problem):  # it failed, so such samples miss rows that matter
         sample_rows *= tuning.SAMPLE_GROWTH
-    steps = _direct_steps(problem, penalty, sample_rows, warm and warm.held)
+    steps = DirectSteps(objective, penalty, problem.goal, sample_rows, warm and warm.held)
     point = warm.point if warm else as_start(objective.start_at(problem.start.ravel(), mode=steps.mode()))
     if objective.shape.rows < 2 * sample_rows:
         return iterations(steps, point)
     return _until_samples_fail(problem, steps, point)
-
-
-def _direct_steps(
-    problem: Problem, penalty: Penalty, sample_rows: int, held: HeldHessian | None
-) -> DirectSteps:
-    objective, goal = problem.objective, problem.goal
-    dear = objective.shape.rows * objective.hessian_cost > tuning.DEAR_ENOUGH_TO_REUSE * (
-        objective.shape.rows * objective.row_cost + tuning.PASS_OVERHEAD
-    )
-    kind = ThriftySteps if dear and not (goal.needs_hessian or goal.tolerance <= ROUNDING) else DirectSteps
-    return kind(objective, penalty, goal, sample_rows, held)
 
 
 def _until_samples_fail(problem: Problem, steps: DirectSteps, point: Point) -> Iterator[Iterate]:

@@ -54,16 +54,16 @@ def _solve_penalised(problem: Problem, previous: Solution | None) -> Solution:
     objective, (rows, size, _, scattered) = problem.objective, problem.objective.shape
     warm = previous.warm if previous and not previous.basis.replaced else None
     mostly_coefficients = tuning.VECTORS_HELD * problem.start.size > rows * scattered > 0
-    if mostly_coefficients and not problem.categories and not can_hold_hessian(problem):
+    may_drop = mostly_coefficients and not problem.categories and not can_hold_hessian(problem)
+    if may_drop and objective.on_used_columns is not None:
         used, reduced = objective.on_used_columns
-        if 2 * len(used) < size:
-            part = replace(
-                problem, objective=reduced, penalty=problem.penalty.only(used), start=problem.start[:, used]
-            )
-            solution = Solution.at(last(descend(part, warm)), part, Basis.plain(len(used)))
-            coef = problem.penalty.within_bounds(np.zeros(problem.start.shape))
-            coef[:, used] = solution.coef
-            return replace(solution, coef=coef)
+        part = replace(
+            problem, objective=reduced, penalty=problem.penalty.only(used), start=problem.start[:, used]
+        )
+        solution = Solution.at(last(descend(part, warm)), part, Basis.plain(len(used)))
+        coef = problem.penalty.within_bounds(np.zeros(problem.start.shape))
+        coef[:, used] = solution.coef
+        return replace(solution, coef=coef)
     return Solution.at(last(descend(problem, warm)), problem, Basis.plain(size))
 
 

@@ -8,7 +8,8 @@ import scipy.sparse
 from scipy.special import softmax
 
 import fastlogit as fl
-from fastlogit.solver import tuning
+from fastlogit.solver import routes, tuning
+from fastlogit.solver.objective import Objective
 from fastlogit.solver.steps.classes import ClassSteps
 
 
@@ -124,3 +125,25 @@ def test_hashed_columns_that_are_mostly_empty_take_little_memory():
         tracemalloc.stop()
     assert peak < 5e9
     assert largest_slope(X, y, model, 1) < 1e-5
+
+
+def test_a_sparse_lasso_with_far_more_words_than_rows_does_not_jam():
+    random, y = np.random.default_rng(0), np.arange(150) % 6
+    words = (6000 ** random.random((150, 30))).astype(int) - 1
+    words[:, 0] = 5 * y + random.integers(0, 8, 150)
+    X = scipy.sparse.csr_array((np.ones(words.size), words.ravel(), 30 * np.arange(151)), (150, 6000))
+    model = fl.fit(X, y, alpha=0.02, l1_ratio=1, max_iter=100)
+    slope = (X.T @ (softmax(X @ model.coef.T + model.intercept, axis=1) - np.eye(6)[y])).T
+    used = model.coef != 0
+    np.testing.assert_allclose(slope[used], -0.02 * np.sign(model.coef[used]), rtol=1e-6)
+    assert np.abs(slope).max() < 0.02 * (1 + 1e-6)
+
+
+def test_passes_count_on_a_working_set_that_leaves_nothing_out(monkeypatch):
+    X, y = rows(3, 8)
+    monkeypatch.setattr(routes, "holds_hessian", lambda *_: False)
+    reads, sums = [], Objective._sums
+    monkeypatch.setattr(
+        Objective, "_sums", lambda *given, **named: reads.append(1) or sums(*given, **named)
+    )
+    assert fl.fit(X, y, alpha=1e-3, l1_ratio=1).n_passes == len(reads) > 3

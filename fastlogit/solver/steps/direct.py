@@ -13,7 +13,7 @@ from fastlogit.solver.penalty import Penalty
 from fastlogit.solver.steps.active_set import minimise_within_limits
 from fastlogit.solver.steps.bfgs import Secant, two_loop_solve, updated
 from fastlogit.solver.steps.renewal import Plan
-from fastlogit.solver.stopping import SOLVABLE_PIVOT, Goal, HeldHessian
+from fastlogit.solver.stopping import ROUNDING, SOLVABLE_PIVOT, Goal, HeldHessian
 
 
 def least_pivot(held: HeldHessian, penalty: Penalty) -> float:
@@ -42,6 +42,10 @@ class DirectSteps:
             hessian=inherited.hessian.on(penalty.free, penalty.ridge)
         )
         self._secants: list[Secant] = []
+        # Near the optimum, a few more gradients may cost less than a new Hessian in each pass.
+        one_pass = objective.shape.rows * objective.row_cost + tuning.PASS_OVERHEAD
+        dear = objective.shape.rows * objective.hessian_cost > tuning.DEAR_ENOUGH_TO_REUSE * one_pass
+        self._reuses = goal.rough or (dear and goal.tolerance > ROUNDING and not goal.needs_hessian)
         self._age = 0  # steps on the held Hessian
         self._last_decrement = math.inf
         # Whether the last step rested on all the rows, and whether the next may do without a new Hessian.
@@ -69,7 +73,7 @@ class DirectSteps:
         exact = held.whole and held.fresh
         final = not goal.needs_hessian or (exact and self._last_was_whole)
         self._last_decrement, self._last_was_whole = decrement, held.whole
-        close = tuning.NEAR_SHARE_OF_LOSS * point.loss / goal.unit if goal.rough else goal.tolerance**2
+        close = tuning.NEAR_SHARE_OF_LOSS * point.loss / goal.unit if self._reuses else goal.tolerance**2
         self._near = (
             held.whole
             and decrement * decrement < close
