@@ -143,7 +143,5 @@ def test_passes_count_on_a_working_set_that_leaves_nothing_out(monkeypatch):
     X, y = rows(3, 8)
     monkeypatch.setattr(routes, "holds_hessian", lambda *_: False)
     reads, sums = [], Objective._sums
-    monkeypatch.setattr(
-        Objective, "_sums", lambda *given, **named: reads.append(1) or sums(*given, **named)
-    )
+    monkeypatch.setattr(Objective, "_sums", lambda *given, **named: reads.append(1) or sums(*given, **named))
     assert fl.fit(X, y, alpha=1e-3, l1_ratio=1).n_passes == len(reads) > 3
