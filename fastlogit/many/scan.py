@@ -126,9 +126,9 @@ def _read(G: Any, y: Any, covariates: Any, data: Any, progress: bool) -> tuple[C
     elif frame is not None:
         # A name may be of a column of either frame.
         beside = getattr(as_frame(X), "names", ())
-        taken = {role: v for role, v in roles.items() if isinstance(v, str) and v in frame.names}
-        roles |= {role: frame[name] for role, name in taken.items() if name not in beside}
-        y, data, left_out = roles.pop("y"), data | roles, [*(left_out or ()), *taken.values()]
+        inside = {role: v for role, v in roles.items() if isinstance(v, str) and v in frame.names}
+        roles |= {role: frame[name] for role, name in inside.items() if name not in beside}
+        y, data, left_out = roles.pop("y"), data | roles, [*(left_out or ()), *inside.values()]
     columns = Columns(frame or G, chosen, left_out or [], as_marks(data.get("na")))
     return columns, *in_memory(np.zeros((columns.rows, 0)) if X is None else X, y, data, progress)
 

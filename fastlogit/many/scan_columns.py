@@ -47,10 +47,11 @@ class Dense:
         self._columns = columns
 
     def __getitem__(self, place: int) -> Array:
-        return self._columns[place]  # type: ignore[no-any-return]
+        return self._columns[place]
 
     def _design(self, null: NullFit, places: Array) -> Any:
         """Centred on a typical value, since a large mean would cancel against the intercept."""
+        given: dict[str, Any]
         columns, sample = self._columns, slice(0, null.rows, -(-null.rows // _CENTRE_ROWS))
         if isinstance(columns, np.ndarray) and places[-1] - places[0] == len(places) - 1:
             columns = columns[places[0] : places[-1] + 1]
@@ -83,7 +84,7 @@ class Sparse:
         self._columns = columns
 
     def __getitem__(self, place: int) -> Array:
-        return self._columns[[place]].toarray()[0]  # type: ignore[no-any-return]
+        return self._columns[[place]].toarray()[0]
 
     def products(self, null: NullFit) -> Array:
         columns, shared = self._columns.astype(float), null.shared[:, : null.rows]
@@ -97,6 +98,7 @@ class Columns:
     """Those named `chosen`, of a frame, a sparse matrix or an array."""
 
     def __init__(self, G: Any, chosen: list[str] | None, left_out: Sequence[str], na: Any) -> None:
+        self._source: Any
         self._na, self._lock, in_place = na, threading.Lock(), not na
         if isinstance(G, Frame):
             self._source, self.rows, known = G, G.rows, G.names

@@ -65,11 +65,13 @@ class GeneralScan:
         training = self.null.training
         rows, by_class = Rows.of(training), training.class_weights
         given = {"sample_weight": rows.weight, "offset": rows.offset, "cluster": rows.cluster}
-        as_given = by_class is None or isinstance(self.class_weight, str)
+        class_weight = self.class_weight
+        if by_class is not None and not isinstance(class_weight, str):
+            class_weight = dict(enumerate(by_class.tolist()))
         return {role: values[used] for role, values in given.items() if values is not None} | {
             "fit_intercept": self.null.intercept,
             "weight_kind": training.weight_kind if training.weight_kind in ("counts", "sampling") else "auto",
-            "class_weight": self.class_weight if as_given else dict(enumerate(np.ravel(by_class).tolist())),
+            "class_weight": class_weight,
         }
 
     def _fit(self, X: Any, y: Array, data: Any) -> tuple[int, Model | None]:

@@ -1,6 +1,6 @@
 """Newton's method for several of a scan's columns at once. It gives up on any fit that is not easy."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,12 +41,12 @@ class Newton:
 
     def fit(self, places: Array, first_steps: Array) -> Estimates:
         """`first_steps` are Newton steps from the null fit; NaN where they are not known."""
-        known = np.isfinite(first_steps).all(axis=1)
+        known: Any = np.isfinite(first_steps).all(axis=1)
         start = self._damped(places, np.where(known[:, None], first_steps, 0.0))[0]
         # One column hardly changes the covariates' block of the Hessian, so a cheap pass gets close.
         rough = self._pass(places[known], start[known], whole=False)
         step = self._damped(places[known], _times(rough.root, rough.slope))[0]
-        start[known] += np.where((rough.pivots > WEAK_PIVOT).all(axis=1)[:, None], step, 0.0)
+        start[known] += np.where(rough.pivots.min(axis=1, keepdims=True) > WEAK_PIVOT, step, 0.0)
         return self._solve(places, start, self.size, firth=False)
 
     def fit_firth(self, places: Array) -> Estimates:

@@ -41,7 +41,7 @@ class Subsets:
         spec = replace(whole, chosen=terms, centre=whole.centres[numeric])
         pairs = (zip(_columns(spec, t.name), _columns(whole, t.name), strict=True) for t in terms)
         places = [INTERCEPT, *(place for _, place in sorted(pair for own in pairs for pair in own))]
-        bounds = None
+        bounds: Any = None
         if (limits := self._whole.penalties.bounds) is not None:
             slopes = spec.fitted[spec.slopes].tolist()
             bounds = {spec.labels[j]: tuple(limits[:, places[j]].tolist()) for j in slopes} or None
