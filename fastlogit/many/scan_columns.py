@@ -14,9 +14,11 @@ from fastlogit.inputs.marks import without_marks
 from fastlogit.inputs.sparse_rows import sparse_rows
 from fastlogit.kernels.many import scan as kernels
 from fastlogit.kernels.runtime.columns import KINDS, address_of
+from fastlogit.kernels.runtime.simd import LANES
 from fastlogit.many.scan_null import NullFit
 
-_WIDEST_PART = 128
+_NARROWEST_PART, _WIDEST_PART = 8, 128
+_LEAST_PARTS, _PART_NUMBERS = 16, 1 << 25  # so that every thread has work, and Ctrl-C does not wait long
 _MOST_COPIED = 1 << 23  # numbers in a part that cannot be read in place
 _CENTRE_ROWS = 5
 
@@ -63,7 +65,7 @@ class Dense:
         return design_of(null.rows, np.where(np.isfinite(middle) & null.intercept, middle, 0.0), **given)
 
     def products(self, null: NullFit) -> Array:
-        """Gᵀ·v for each of the null fit's shared vectors, and (G²)ᵀ·v for the last."""
+        """Rows: Gᵀ times the residuals and the weighted basis, (G²)ᵀ times the curvature, the largest G²."""
         width, count = len(self._columns), len(null.shared)
         design, out = self._design(null, np.arange(width)), np.zeros((count + 1, width))
         tile, vectors = aligned(width, kernels.PITCH).ravel(), aligned(count, kernels.PITCH).ravel()
@@ -72,8 +74,10 @@ class Dense:
 
     def load(self, null: NullFit, places: Array) -> Loaded:
         design, values = self._design(null, places), aligned(len(places), null.by_row.shape[1])
-        ranges, counts = np.empty((len(places), 4)), np.empty(len(places), np.int64)
-        kernels.unpack(design.numeric, null.rows, null.by_row, values.ravel(), ranges, counts)
+        lanes, counts = np.full((len(places), 4, LANES), -np.inf), np.zeros(len(places), np.int64)
+        tile = aligned(len(places), kernels.PITCH).ravel()
+        kernels.unpack(design.numeric, null.rows, null.by_row, tile, values, lanes, counts)
+        ranges = lanes.max(axis=2)
         return Loaded(values, -ranges[:, ::2], ranges[:, 1::2], counts)
 
 
@@ -88,7 +92,8 @@ class Sparse:
 
     def products(self, null: NullFit) -> Array:
         columns, shared = self._columns.astype(float), null.shared[:, : null.rows]
-        return np.array([*(columns @ vector for vector in shared), columns.power(2) @ shared[-1]])
+        products, squares = [columns @ vector for vector in shared[:-1]], columns.power(2)
+        return np.array([*products, squares @ shared[-1], squares.max(axis=1).toarray().ravel()])
 
     def load(self, null: NullFit, places: Array) -> Loaded:
         return Dense(self._columns[places].toarray()).load(null, np.arange(len(places)))
@@ -120,8 +125,10 @@ class Columns:
         if not self.names:
             raise InputError("G has no columns to scan.")
         self._places = np.array([places[name] for name in self.names])
-        most = _WIDEST_PART if in_place and not left_out else _MOST_COPIED // max(self.rows, 1)
-        self.part_width = max(1, min(_WIDEST_PART, most))
+        rows = max(self.rows, 1)
+        shared_out = max(_NARROWEST_PART, min(_PART_NUMBERS // rows, len(self.names) // _LEAST_PARTS))
+        most = _WIDEST_PART if in_place and not left_out else max(1, _MOST_COPIED // rows)
+        self.part_width = min(_WIDEST_PART, shared_out - shared_out % _NARROWEST_PART, most)
 
     def part(self, span: slice) -> Dense | Sparse:
         if isinstance(self._source, Frame):

@@ -37,7 +37,7 @@ class Newton:
     def __init__(self, null: NullFit, columns: Loaded) -> None:
         self._null, self._values, self.size = null, columns.values, len(null.basis) + 1
         self._reach = np.maximum(-columns.low.min(axis=1), columns.high.max(axis=1))
-        self._work = aligned(3, kernels.PITCH * (self.size + 2))
+        self._work = aligned(3, kernels.PITCH * (self.size + 3))
 
     def fit(self, places: Array, first_steps: Array) -> Estimates:
         """`first_steps` are Newton steps from the null fit; NaN where they are not known."""
@@ -82,11 +82,11 @@ class Newton:
     def _pass(self, places: Array, coef: Array, roots: Array = _NO_ROOTS, whole: bool = True) -> _Pass:
         null, count, size = self._null, len(places), self.size
         flat, loss = np.zeros((count, (size + 1) * size)), np.zeros(count)
-        columns = np.ascontiguousarray(coef).reshape(count, size, 1)
+        coef = np.ascontiguousarray(coef)
         if count:
-            kernels.add_sums(
-                null.basis, null.by_row, self._values, places, columns, roots, whole, self._work, flat, loss
-            )
+            fits = self._values, places, coef, roots
+            weighted = null.training.survey.weighted
+            kernels.add_sums(null.basis, null.by_row, *fits, whole, bool(weighted), self._work, flat, loss)
         sums, hessians = flat.reshape(count, size + 1, size), np.zeros((count, size, size))
         hessians[:, :, :-1] = sums[:, 2:].transpose(0, 2, 1) if whole else np.eye(size, size - 1)
         hessians[:, -1] = sums[:, 1]

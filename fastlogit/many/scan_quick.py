@@ -11,29 +11,38 @@ from fastlogit.many.scan_null import NullFit
 from fastlogit.many.scan_results import FIRTH, NOTABLE_Z, Findings
 
 _LOADED_NUMBERS = 1 << 21  # of the columns that one thread fits together, or of their Hessians
+_SMALL_SHARE, _FAR_Z = 0.15, 3.0  # that much skewness changes a two-sided p-value by a fifth at this z
 
 
 def settle(null: NullFit, part: Dense | Sparse, span: slice, test: str, found: Findings) -> None:
     """Fill in the findings in `span`, whose columns `part` holds."""
-    steps, found.se[span] = _first_steps(null, part)
+    steps, found.se[span], reach = _first_steps(null, part)
     found.coef[span] = steps[:, -1]
     found.score_z[span] = steps[:, -1] / found.se[span]
     if test == "score":
-        found.status[span][abs(found.score_z[span]) <= NOTABLE_Z] = OK
+        found.status[span][_is_near_normal(found.score_z[span], reach * found.se[span])] = OK
     left = np.flatnonzero(found.status[span] == UNDECIDED)
     most = max(1, _LOADED_NUMBERS // max(null.rows, 4 * steps.shape[1] ** 2))
     for places in np.array_split(left, -(-len(left) // most)) if len(left) else ():
         _fit(null, part.load(null, places), steps[places], span.start + places, test, found)
 
 
-def _first_steps(null: NullFit, part: Dense | Sparse) -> tuple[Array, Array]:
-    """Each column's Newton step from the null fit, and its error; NaN if it has gaps or may be collinear."""
+def _first_steps(null: NullFit, part: Dense | Sparse) -> tuple[Array, Array, Array]:
+    """Each column's Newton step from the null fit, its error and its largest size.
+
+    The first two are NaN if it has gaps or may be collinear.
+    """
     products = part.products(null)
-    score, overlap, squares = products[0], products[1:-2], products[-1]
+    score, overlap, squares = products[0], products[1:-2], products[-2]
     information = squares - np.einsum("jf,jf->f", overlap, overlap)
     information[~(information > WEAK_PIVOT * squares) | np.isinf(squares)] = np.nan
     step = (score - np.einsum("j,jf->f", null.gradient, overlap)) / information
-    return np.vstack([-overlap * step, step]).T, information**-0.5
+    return np.vstack([-overlap * step, step]).T, information**-0.5, np.sqrt(products[-1])
+
+
+def _is_near_normal(z: Array, largest_share: Array) -> Array:
+    """Whether a score's tail needs no check. One row's largest share of it bounds its skewness."""
+    return abs(z) <= np.where(largest_share < _SMALL_SHARE, _FAR_Z, NOTABLE_Z)
 
 
 def _fit(null: NullFit, columns: Loaded, steps: Array, numbers: Array, test: str, found: Findings) -> None:
@@ -55,7 +64,9 @@ def _fit(null: NullFit, columns: Loaded, steps: Array, numbers: Array, test: str
         own = numbers[places]
         found.coef[own], found.se[own], found.null_loss[own] = newton.fit_null(places)
         found.score_z[own] = found.coef[own] / found.se[own]
-        found.status[own[abs(found.score_z[own]) <= NOTABLE_Z]] = OK
+        found.status[
+            own[_is_near_normal(found.score_z[own], np.maximum(-low, high)[places] * found.se[own])]
+        ] = OK
     by_firth = _separates(columns, null.intercept) | null.firth
     plain, penalised = undecided(~by_firth), undecided(by_firth)
     for places, estimates, status in (

@@ -2,9 +2,20 @@
 
 import math
 
+import numpy as np
+
 from fastlogit.kernels.matrix.algebra import factorise, invert_factor
-from fastlogit.kernels.matrix.dense import Numeric, add_moments, add_scores, add_transposed, multiply, pack
-from fastlogit.kernels.runtime.columns import Flag, Floats, Indices, lesser
+from fastlogit.kernels.matrix.dense import (
+    ROW_GROUP,
+    Numeric,
+    _load_four,
+    add_scores,
+    add_transposed,
+    fma_four,
+    multiply,
+    pack,
+)
+from fastlogit.kernels.runtime.columns import Flag, Floats, Indices, lesser, prefetch
 from fastlogit.kernels.runtime.compile import helper, kernel
 from fastlogit.kernels.runtime.simd import (
     LANES,
@@ -18,7 +29,7 @@ from fastlogit.kernels.runtime.simd import (
     store,
     where,
 )
-from fastlogit.kernels.runtime.vector_math import log1p_of_share, sigmoid_pair
+from fastlogit.kernels.runtime.vector_math import exp_nonpositive, log1p, log1p_of_share
 
 TILE_ROWS = 128
 PITCH = TILE_ROWS + 8  # so that a tile's columns fall in different sets of the cache
@@ -35,40 +46,66 @@ def _copy_tile(source: Floats, start: int, rows: int, tile: Floats) -> None:
 
 @kernel
 def screen(numeric: Numeric, end: int, shared: Floats, tile: Floats, vectors: Floats, out: Floats) -> None:
-    """Gᵀ·v for each row v of `shared`, and then (G²)ᵀ·v for its last."""
+    """Gᵀ·v for each row v of `shared` but the last, (G²)ᵀ·v for that, and the largest of G²."""
     width, last = len(numeric.centre), len(shared) - 1
     for start in range(0, end, TILE_ROWS):
         rows = lesser(TILE_ROWS, shared.shape[1] - start)
         pack(numeric, start, lesser(TILE_ROWS, end - start), end, TILE_ROWS, tile, PITCH)
         _copy_tile(shared, start, rows, vectors)
         add_transposed(tile, width, rows, PITCH, vectors, last, out, width)
-        sums = out[last * width :]
-        add_moments(tile, width, rows, PITCH, vectors[last * PITCH :], sums, sums[width:])
+        for j in range(width):
+            even = odd = largest = splat(0.0)
+            for i in range(0, rows, 2 * LANES):
+                a, b = load(tile, j * PITCH + i), load(tile, j * PITCH + i + LANES)
+                even = fma(a * a, load(vectors, last * PITCH + i), even)
+                odd = fma(b * b, load(vectors, last * PITCH + i + LANES), odd)
+                largest = maximum(maximum(a * a, b * b), largest)
+            out[last * width + j] += lane_sum(even + odd)
+            at = (last + 1) * width + j
+            out[at] = lane_max(maximum(largest, out[at]))
 
 
 @kernel
 def unpack(
-    numeric: Numeric, end: int, null: Floats, columns: Floats, ranges: Floats, counts: Indices
+    numeric: Numeric, end: int, null: Floats, tile: Floats, columns: Floats, ranges: Floats, counts: Indices
 ) -> None:
-    """Copy the columns one after another, and describe the rows that have a weight and a value.
+    """Copy the columns to the rows of `columns`, and describe the rows that have a weight and a value.
 
-    A row of `ranges` gets minus the least and the greatest value among the non-events, then the events.
+    For each column, `ranges` has four vectors that are raised lane by lane: to minus the least and to the
+    greatest value among the non-events, and then among the events.
     """
-    pitch, y, weights = null.shape[1], null[EVENTS], null[WEIGHTS]
-    pack(numeric, 0, end, end, 32, columns, pitch)
-    for k in range(len(counts)):
-        low_0 = high_0 = low_1 = high_1 = splat(-math.inf)
-        count = 0
-        for i in range(0, pitch, LANES):
-            g, events = load(columns, k * pitch + i), load(y, i)
-            used = (load(weights, i) > 0.0) & (g == g)
-            in_0, in_1 = used & (events < 1.0), used & (events > 0.0)
-            low_0, high_0 = where(in_0, maximum(-g, low_0), low_0), where(in_0, maximum(g, high_0), high_0)
-            low_1, high_1 = where(in_1, maximum(-g, low_1), low_1), where(in_1, maximum(g, high_1), high_1)
-            count += count_true(used)
-        counts[k] = count
-        ranges[k, 0], ranges[k, 1] = lane_max(low_0), lane_max(high_0)
-        ranges[k, 2], ranges[k, 3] = lane_max(low_1), lane_max(high_1)
+    y, weights = null[EVENTS], null[WEIGHTS]
+    for start in range(0, end, TILE_ROWS):
+        pack(numeric, start, lesser(TILE_ROWS, end - start), end, TILE_ROWS, tile, PITCH)
+        for k in range(len(counts)):
+            column, own, count = columns[k], ranges[k], 0
+            low_0, high_0 = load(own, 0), load(own, LANES)
+            low_1, high_1 = load(own, 2 * LANES), load(own, 3 * LANES)
+            for i in range(start, lesser(start + TILE_ROWS, len(y)), LANES):
+                g, events = load(tile, k * PITCH + i - start), load(y, i)
+                prefetch(np.int64(column.ctypes.data) + 8 * (i + TILE_ROWS))
+                store(column, i, g)
+                used = (load(weights, i) > 0.0) & (g == g)
+                in_0, in_1 = used & (events < 1.0), used & (events > 0.0)
+                low_0 = maximum(where(in_0, -g, -math.inf), low_0)
+                high_0 = maximum(where(in_0, g, -math.inf), high_0)
+                low_1 = maximum(where(in_1, -g, -math.inf), low_1)
+                high_1 = maximum(where(in_1, g, -math.inf), high_1)
+                count += count_true(used)
+            counts[k] += count
+            for place, extreme in enumerate((low_0, high_0, low_1, high_1)):
+                store(own, place * LANES, extreme)
+
+
+@helper
+def _add_score(tile: Floats, rows: int, coef: Floats, scores: Floats) -> None:
+    """`add_scores` for one score, at half its cost."""
+    for i in range(0, rows, ROW_GROUP):
+        sums = _load_four(scores, i)
+        for j in range(len(coef)):
+            sums = fma_four(_load_four(tile, j * PITCH + i), splat(coef[j]), sums)
+        for part in range(4):
+            store(scores, i + part * LANES, sums[part])
 
 
 @helper
@@ -85,6 +122,20 @@ def _leverages(tile: Floats, rows: int, root: Floats, work: Floats, out: Floats)
         store(out, i, total)
 
 
+@helper
+def _loss(scores: Floats, odds: Floats, y: Floats, weights: Floats, rows: int, weighted: Flag) -> float:
+    """`odds` are e^-|score|. Unless `weighted`, the weights are 0 or 1, and one logarithm serves all rows."""
+    loss = product = splat(0.0)
+    for i in range(0, rows, LANES):
+        z, events, weight = load(scores, i), load(y, i), load(weights, i)
+        loss = fma(weight * where(z > 0.0, 1.0 - events, events), abs(z), loss)
+        if weighted:
+            loss = fma(weight, log1p_of_share(load(odds, i)), loss)
+        else:
+            product = fma(product + 1.0, load(odds, i) * weight, product)
+    return lane_sum(loss + log1p(product))
+
+
 @kernel
 def add_sums(
     basis: Floats,
@@ -94,6 +145,7 @@ def add_sums(
     coef: Floats,
     roots: Floats,
     whole: Flag,
+    weighted: Flag,
     work: Floats,
     sums: Floats,
     losses: Floats,
@@ -105,7 +157,8 @@ def add_sums(
     """
     last, size, firth = len(basis), len(basis) + 1, len(roots) > 0
     tile, vectors = work[0], work[1]
-    own, scores, weights, curvature = tile[last * PITCH :], work[2], work[2, PITCH:], work[2, 2 * PITCH :]
+    own, scores, weights = tile[last * PITCH :], work[2], work[2, PITCH:]
+    curvature, odds = work[2, 2 * PITCH :], work[2, 3 * PITCH :]
     y, given, offsets = null[EVENTS], null[WEIGHTS], null[SCORES]
     for start in range(0, null.shape[1], TILE_ROWS):
         rows = lesser(TILE_ROWS, null.shape[1] - start)
@@ -114,28 +167,29 @@ def add_sums(
             column = columns[places[k]]
             for i in range(0, rows, LANES):
                 g, weight = load(column, start + i), load(given, start + i)
+                prefetch(np.int64(column.ctypes.data) + 8 * (start + i + TILE_ROWS))
                 used = (weight > 0.0) & (g == g)
                 store(own, i, where(used, g, 0.0))
                 store(weights, i, where(used, weight, 0.0))
                 store(scores, i, load(offsets, start + i))
-            add_scores(tile, size, rows, PITCH, coef[k], scores)
+            _add_score(tile, rows, coef[k], scores)
             if firth:
                 _leverages(tile, rows, roots[k], vectors, curvature)
-            loss = splat(0.0)
             for i in range(0, rows, LANES):
-                z, events, weight = load(scores, i), load(y, start + i), load(weights, i)
-                p, q, e = sigmoid_pair(z)
+                store(odds, i, exp_nonpositive(-abs(load(scores, i))))
+            for i in range(0, rows, LANES):
+                e, events, weight = load(odds, i), load(y, start + i), load(weights, i)
+                large, positive = 1.0 / (e + 1.0), load(scores, i) >= 0.0
+                p, q = where(positive, large, e * large), where(positive, e * large, large)
                 residual, h = p * (1.0 - events) - q * events, p * q
                 if firth:  # a row gains its leverage in weight, half of it as events
-                    share = h * load(curvature, i)
-                    residual, h = fma(share, p - 0.5, residual), fma(share, h, h)
-                elif whole:
-                    own_loss = fma(where(z > 0.0, 1.0 - events, events), abs(z), log1p_of_share(e))
-                    loss = fma(weight, own_loss, loss)
+                    gain = h * load(curvature, i)
+                    residual, h = fma(gain, p - 0.5, residual), fma(gain, h, h)
                 store(vectors, i, weight * residual)
                 store(vectors, PITCH + i, weight * h * load(own, i))
                 store(curvature, i, weight * h)
-            losses[k] += lane_sum(loss)
+            if whole and not firth:
+                losses[k] += _loss(scores, odds, y[start:], weights, rows, weighted)
             others = last if whole else 0
             multiply(tile, others, rows, PITCH, curvature, vectors[2 * PITCH :])
             for j in range(0, size, 4):
