@@ -27,6 +27,11 @@ def infinite_error(name: str) -> InputError:
     return InputError(f"Column {name!r} of G has an infinite value. Correct it, or make it NaN.")
 
 
+def spread(low: Array, high: Array, intercept: bool) -> Array:
+    """The range of columns with these ends. Without an intercept, it includes zero."""
+    return high - low if intercept else np.maximum(high, 0) - np.minimum(low, 0)
+
+
 def aligned(rows: int, length: int) -> Array:
     """Scratch that starts on a cache line, so that no vector straddles two."""
     room = np.empty(rows * length + 8)
@@ -65,12 +70,12 @@ class Dense:
         return design_of(null.rows, np.where(np.isfinite(middle) & null.intercept, middle, 0.0), **given)
 
     def products(self, null: NullFit) -> Array:
-        """Rows: Gᵀ times the residuals and the weighted basis, (G²)ᵀ times the curvature, the largest G²."""
+        """Rows: Gᵀ times the residuals and the weighted basis, (G²)ᵀ times the curvature, G's range."""
         width, count = len(self._columns), len(null.shared)
-        design, out = self._design(null, np.arange(width)), np.zeros((count + 1, width))
+        design, out = self._design(null, np.arange(width)), np.zeros((count + 2, width))
         tile, vectors = aligned(width, kernels.PITCH).ravel(), aligned(count, kernels.PITCH).ravel()
         kernels.screen(design.numeric, null.rows, null.shared, tile, vectors, out.ravel())
-        return out
+        return np.vstack([out[:-2], out[-2] + out[-1]])
 
     def load(self, null: NullFit, places: Array) -> Loaded:
         design, values = self._design(null, places), aligned(len(places), null.by_row.shape[1])
@@ -92,8 +97,9 @@ class Sparse:
 
     def products(self, null: NullFit) -> Array:
         columns, shared = self._columns.astype(float), null.shared[:, : null.rows]
-        products, squares = [columns @ vector for vector in shared[:-1]], columns.power(2)
-        return np.array([*products, squares @ shared[-1], squares.max(axis=1).toarray().ravel()])
+        low, high = (end.toarray().ravel() for end in (columns.min(axis=1), columns.max(axis=1)))
+        products = [*(columns @ vector for vector in shared[:-1]), columns.power(2) @ shared[-1]]
+        return np.array([*products, spread(low, high, null.intercept)])
 
     def load(self, null: NullFit, places: Array) -> Loaded:
         return Dense(self._columns[places].toarray()).load(null, np.arange(len(places)))

@@ -5,7 +5,7 @@ import numpy as np
 from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.matrix.algebra import WEAK_PIVOT
 from fastlogit.many.general import COLLINEAR, OK, ONE_CLASS, UNDECIDED
-from fastlogit.many.scan_columns import Dense, Loaded, Sparse, infinite_error
+from fastlogit.many.scan_columns import Dense, Loaded, Sparse, infinite_error, spread
 from fastlogit.many.scan_newton import Newton
 from fastlogit.many.scan_null import NullFit
 from fastlogit.many.scan_results import FIRTH, NOTABLE_Z, Findings
@@ -28,7 +28,7 @@ def settle(null: NullFit, part: Dense | Sparse, span: slice, test: str, found: F
 
 
 def _first_steps(null: NullFit, part: Dense | Sparse) -> tuple[Array, Array, Array]:
-    """Each column's Newton step from the null fit, its error and its largest size.
+    """Each column's Newton step from the null fit, its error and its range.
 
     The first two are NaN if it has gaps or may be collinear.
     """
@@ -37,7 +37,7 @@ def _first_steps(null: NullFit, part: Dense | Sparse) -> tuple[Array, Array, Arr
     information = squares - np.einsum("jf,jf->f", overlap, overlap)
     information[~(information > WEAK_PIVOT * squares) | np.isinf(squares)] = np.nan
     step = (score - np.einsum("j,jf->f", null.gradient, overlap)) / information
-    return np.vstack([-overlap * step, step]).T, information**-0.5, np.sqrt(products[-1])
+    return np.vstack([-overlap * step, step]).T, information**-0.5, products[-1]
 
 
 def _is_near_normal(z: Array, largest_share: Array) -> Array:
@@ -65,7 +65,9 @@ def _fit(null: NullFit, columns: Loaded, steps: Array, numbers: Array, test: str
         found.coef[own], found.se[own], found.null_loss[own] = newton.fit_null(places)
         found.score_z[own] = found.coef[own] / found.se[own]
         found.status[
-            own[_is_near_normal(found.score_z[own], np.maximum(-low, high)[places] * found.se[own])]
+            own[
+                _is_near_normal(found.score_z[own], spread(low, high, null.intercept)[places] * found.se[own])
+            ]
         ] = OK
     by_firth = _separates(columns, null.intercept) | null.firth
     plain, penalised = undecided(~by_firth), undecided(by_firth)

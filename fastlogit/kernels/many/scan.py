@@ -25,6 +25,7 @@ from fastlogit.kernels.runtime.simd import (
     lane_sum,
     load,
     maximum,
+    minimum,
     splat,
     store,
     where,
@@ -46,7 +47,7 @@ def _copy_tile(source: Floats, start: int, rows: int, tile: Floats) -> None:
 
 @kernel
 def screen(numeric: Numeric, end: int, shared: Floats, tile: Floats, vectors: Floats, out: Floats) -> None:
-    """Gᵀ·v for each row v of `shared` but the last, (G²)ᵀ·v for that, and the largest of G²."""
+    """Gᵀ·v for each row v of `shared` but the last, (G²)ᵀ·v for that, and the largest of G and of -G."""
     width, last = len(numeric.centre), len(shared) - 1
     for start in range(0, end, TILE_ROWS):
         rows = lesser(TILE_ROWS, shared.shape[1] - start)
@@ -54,15 +55,16 @@ def screen(numeric: Numeric, end: int, shared: Floats, tile: Floats, vectors: Fl
         _copy_tile(shared, start, rows, vectors)
         add_transposed(tile, width, rows, PITCH, vectors, last, out, width)
         for j in range(width):
-            even = odd = largest = splat(0.0)
+            even = odd = high = low = splat(0.0)
             for i in range(0, rows, 2 * LANES):
                 a, b = load(tile, j * PITCH + i), load(tile, j * PITCH + i + LANES)
                 even = fma(a * a, load(vectors, last * PITCH + i), even)
                 odd = fma(b * b, load(vectors, last * PITCH + i + LANES), odd)
-                largest = maximum(maximum(a * a, b * b), largest)
+                high, low = maximum(maximum(a, b), high), minimum(minimum(a, b), low)
             out[last * width + j] += lane_sum(even + odd)
             at = (last + 1) * width + j
-            out[at] = lane_max(maximum(largest, out[at]))
+            out[at] = lane_max(maximum(high, out[at]))
+            out[at + width] = lane_max(maximum(-low, out[at + width]))
 
 
 @kernel
