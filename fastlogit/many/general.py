@@ -20,7 +20,7 @@ OK, SEPARATED, ONE_CLASS, COLLINEAR, NOT_CONVERGED, UNUSABLE = range(6)
 STATUSES = ("ok", "separated", "one class", "collinear", "not converged", "unusable")
 UNDECIDED = -1
 
-_OF_SOLUTION = {
+OF_SOLUTION = {
     Status.SEPARATED: SEPARATED,
     Status.DIVERGING: SEPARATED,
     Status.COLLINEAR: COLLINEAR,
@@ -63,7 +63,7 @@ class General(NamedTuple):
             ):
                 solution = fitter.attempt(self.alpha)
                 if solution.status is not Status.OK:
-                    return Attempt(_OF_SOLUTION.get(solution.status, NOT_CONVERGED))
+                    return Attempt(OF_SOLUTION.get(solution.status, NOT_CONVERGED))
                 model = fitter.model(self.alpha, solution)
         except ConvergenceError:
             return Attempt(NOT_CONVERGED)

@@ -11,7 +11,7 @@ from fastlogit.errors import ConvergenceError, FastlogitWarning, InputError
 from fastlogit.fitting.fitter import open_fitter
 from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.many.scan import EVENTS, WEIGHTS
-from fastlogit.many.general import _OF_SOLUTION, COLLINEAR, NOT_CONVERGED, OK, ONE_CLASS, SEPARATED, UNUSABLE
+from fastlogit.many.general import COLLINEAR, NOT_CONVERGED, OF_SOLUTION, OK, ONE_CLASS, SEPARATED, UNUSABLE
 from fastlogit.many.rows import Rows
 from fastlogit.many.scan_columns import infinite_error
 from fastlogit.many.scan_null import NullFit, design_columns
@@ -88,6 +88,6 @@ class GeneralScan:
                 return NOT_CONVERGED, None
             except InputError:
                 return UNUSABLE, None
-            if (status := _OF_SOLUTION.get(solution.status, NOT_CONVERGED)) != SEPARATED:
+            if (status := OF_SOLUTION.get(solution.status, NOT_CONVERGED)) != SEPARATED:
                 break
         return status, None
