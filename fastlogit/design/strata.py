@@ -13,14 +13,13 @@ from fastlogit.design.computed import Computed, Plan
 from fastlogit.design.cost import BLOCK_MULTIPLE, Shape
 from fastlogit.design.design import Design, design_of
 from fastlogit.design.source import Result, Source
-from fastlogit.inputs.arrays import Array
-from fastlogit.inputs.features import take
+from fastlogit.inputs.arrays import Array, read_only
 from fastlogit.kernels.families import conditional
 from fastlogit.kernels.families.conditional import FIRST
 from fastlogit.kernels.runtime import threads
 from fastlogit.rows.parts import InMemory
 
-_BLOCK_NUMBERS, _LEAST_BLOCKS, _LEAST_BLOCK_ROWS = 1 << 17, 8, 1024
+_BLOCK_NUMBERS, _LEAST_BLOCKS, _LEAST_BLOCK_ROWS = 1 << 18, 8, 1024
 _MOST_KEPT = 1 << 27  # numbers; beyond this, each pass centres the columns again
 
 
@@ -91,7 +90,11 @@ def _dense(design: Design) -> Array:
 def _centred(block: Block) -> tuple[Design, Array]:
     rows, width = len(block.y), block.design.size - 1
     matrix, squares = np.empty((rows, width)), np.zeros(conditional.padded(width))
-    conditional.centre(block.y, _dense(block.computed().design), matrix, squares)
+    design = block.computed().design
+    given = design.owners[0]
+    is_plain = isinstance(given, np.ndarray) and design.size == 1 + given.shape[1] and given.dtype == float
+    dense = given[design.first : design.end] if is_plain and given.flags.c_contiguous else _dense(design)
+    conditional.centre(block.y, read_only(dense), matrix, squares)
     return design_of(rows, np.zeros(width), matrix), squares[:width]
 
 
@@ -111,7 +114,7 @@ def _sample(stride: int, parts: tuple[Block, ...]) -> Block:
         sizes, skipped = ends - starts, (skipped - len(edges) + 1) % stride
         rows = np.repeat(ends - np.cumsum(sizes), sizes) + np.arange(sizes.sum())
         by_row = matrix_of(part.computed().design), part.y, part.weight, part.offset, part.group
-        pieces.append([take(values, rows) for values in by_row])
+        pieces.append([None if values is None else values.take(rows, axis=0) for values in by_row])
     matrix, *others = (None if own[0] is None else np.concatenate(own) for own in zip(*pieces, strict=True))
     assert matrix is not None
     return Block(design_of(len(matrix), np.zeros(matrix.shape[1]), matrix), *others)  # type: ignore[arg-type]

@@ -36,7 +36,6 @@ class _Pass(NamedTuple):
     max_change: float
     residuals: Array
     curvature: Array  # padded: the Hessian's lower triangle, or its product with a direction
-    variance: float
 
 
 class Conditional(Binomial):
@@ -78,7 +77,7 @@ class Conditional(Binomial):
         if mode == HESSIAN:
             square = curvature.reshape(size, size)
             square[1:, 1:] = found.curvature[: size - 1, : size - 1]
-            square[0, 0] = found.variance  # the intercept is never free, but gives the others their scale
+            square[0, 0] = np.abs(residuals).sum()  # the intercept is never free: this only sets a scale
         elif mode == DIAGONAL:  # as if the rows were independent, which is near enough to scale steps by
             sizes = np.abs(residuals)
             curvature = design.moments((sizes * (1 - sizes / np.maximum(weights, 1e-300)))[:, None]).ravel()
@@ -132,5 +131,5 @@ def _pass(
     beyond, worst_margin, max_change, decisions, events = conditional.scaled_odds(y, weights, scores, odds)
     room = conditional.room_for(int(decisions), int(events), width)
     out = np.zeros((1 if len(direction) else width + -width % 4, padded(width)))
-    loss, variance = conditional.accumulate(y, weights, odds, matrix, direction, room, residuals, out.ravel())
-    return _Pass(loss + beyond, worst_margin, max_change, residuals, out, variance)
+    loss = conditional.accumulate(y, weights, odds, matrix, direction, room, residuals, out.ravel())
+    return _Pass(loss + beyond, worst_margin, max_change, residuals, out)

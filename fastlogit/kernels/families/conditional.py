@@ -25,7 +25,8 @@ EVENT, FIRST = 1, 2  # the bits of a row's y: its outcome, and whether it begins
 
 _CERTAIN = 300.0  # this far in log-odds from the last row to be chosen, a row is surely in or out
 _SATURATED = 746.0
-_LARGE_PRODUCT = 1e30
+_FAR = 1e300
+_LARGE_PRODUCT = 1e30  # times any odds, it is still finite
 _UNREACHED = 1e-200  # a chance that counts as none, which keeps subnormal numbers out
 _NEGLIGIBLE = 1e-40  # a decision's variance, against the largest in its stratum
 _HELD = 64  # rows δ that are added to the Hessian together
@@ -55,30 +56,31 @@ def room_for(decisions: int, events: int, width: int) -> Room:
 @inline
 def _stratum_at(y: Flags, start: int) -> tuple[int, Any]:
     """Its end and its number of events."""
-    end, events = start + 1, np.int64(y[start] & EVENT)
-    while end < len(y) and not y[end] & FIRST:
-        events += y[end] & EVENT
+    end, events = start + 1, np.int64(y[np.uint64(start)] & EVENT)
+    while end < len(y) and not y[np.uint64(end)] & FIRST:
+        events += y[np.uint64(end)] & EVENT
         end += 1
     return end, events
 
 
 @kernel
 def centre(y: Flags, rows: Floats, out: Floats, squares: Floats) -> None:
-    """Write the rows less their stratum's mean, without the first column. `squares` gains those of the means.
+    """Write the last columns of the rows, less their stratum's mean. `squares` gains those of the means.
 
     A column that is constant in a stratum becomes exactly zero there.
     """
     width, given, centred, start = out.shape[1], rows.reshape(-1), out.reshape(-1), 0
+    pitch = rows.shape[1]
     while start < len(y):
         end, _ = _stratum_at(y, start)
         count = float(end - start)
         for j in range(0, width, LANES):
-            first, total = load_first(given, start * (width + 1) + 1 + j, width - j), splat(0.0)
+            first, total = load_first(given, (start + 1) * pitch - width + j, width - j), splat(0.0)
             for i in range(start + 1, end):
-                total += load_first(given, i * (width + 1) + 1 + j, width - j) - first
+                total += load_first(given, (i + 1) * pitch - width + j, width - j) - first
             shift = total / count
             for i in range(start, end):
-                x = load_first(given, i * (width + 1) + 1 + j, width - j)
+                x = load_first(given, (i + 1) * pitch - width + j, width - j)
                 store_first(centred, i * width + j, width - j, x - first - shift)
             store(squares, j, fma((first + shift) * count, first + shift, load(squares, j)))
         start = end
@@ -112,14 +114,16 @@ def scaled_odds(y: Flags, weights: Floats, scores: Floats, odds: Floats) -> tupl
         low = lowest_event = least = math.inf
         high = highest_other = most = -math.inf
         for i in range(start, end):
-            z = scores[i, 0]
+            z, moved = scores[np.uint64(i), 0], scores[np.uint64(i), np.uint64(last)]
+            is_event = float(y[np.uint64(i)] & EVENT)
             low, high = min(low, z), max(high, z)
-            lowest_event = min(lowest_event, z if y[i] & EVENT else math.inf)
-            highest_other = max(highest_other, -math.inf if y[i] & EVENT else z)
-            least, most = min(least, scores[i, last]), max(most, scores[i, last])
+            # Without a branch, which would be mispredicted at each event.
+            lowest_event = min(lowest_event, z + (1.0 - is_event) * _FAR)
+            highest_other = max(highest_other, z - is_event * _FAR)
+            least, most = min(least, moved), max(most, moved)
         if high - low <= 2 * _CERTAIN:
             for i in range(start, end):
-                odds[i] = scores[i, 0] - high
+                odds[np.uint64(i)] = scores[np.uint64(i), 0] - high
         else:
             pivot, least, most = _last_chosen(scores, start, end, events), math.inf, -math.inf
             for i in range(start, end):
@@ -222,6 +226,35 @@ def _add_held(room: Room, count: int, pitch: int, direction: Floats, out: Floats
             store(out, at + 3 * pitch, d)
 
 
+@inline
+def _choose_one(y: Flags, weight: float, odds: Floats, start: int, end: int, out: Floats) -> tuple[Any, ...]:
+    """Write the residuals of a stratum with one event, which needs no recursion.
+
+    Returns the odds against that event, the weight for each unit of odds, and the likeliest row.
+    """
+    others, event, best, highest = 0.0, start, start, 0.0
+    for i in range(start, end):
+        e, is_event = odds[np.uint64(i)], y[np.uint64(i)] & EVENT
+        others, event = others + e * (1 - is_event), event + (i - start) * is_event
+        best, highest = best + (i - best) * (e > highest), max(highest, e)
+    scale = weight / (others + odds[event])
+    for i in range(start, end):
+        out[np.uint64(i)] = scale * odds[np.uint64(i)]
+    out[event] = -scale * others
+    return others / odds[event], scale, best
+
+
+@inline
+def _mean_from(best: int, odds: Floats, start: int, end: int, scale: float, matrix: Floats, out: Floats) -> None:
+    """The expected x, less that of the `best` row: exactly zero where the rows agree."""
+    width, x = matrix.shape[1], matrix.reshape(-1)
+    for j in range(0, width, LANES):
+        origin, mean = load_first(x, best * width + j, width - j), splat(0.0)
+        for i in range(start, end):
+            mean = fma(load_first(x, i * width + j, width - j) - origin, splat(odds[np.uint64(i)]), mean)
+        store(out, j, mean * scale)
+
+
 @kernel
 def accumulate(
     y: Flags,
@@ -232,18 +265,36 @@ def accumulate(
     room: Room,
     residuals: Floats,
     out: Floats,
-) -> tuple[float, float]:
-    """Write the residuals, and return the loss and the sum of the decisions' variances.
+) -> float:
+    """Write the residuals, and return the loss.
 
     If `matrix` has columns, `out` gains their Hessian or its product with a `direction`. Both are padded.
     """
     width, x, expected = matrix.shape[1], matrix.reshape(-1), room.expected
-    pitch, loss, total, count, start = width + -width % LANES, 0.0, 0.0, np.int64(0), 0
+    pitch, loss, count, start = width + -width % LANES, 0.0, np.int64(0), 0
+    product = last_weight = 0.0  # of 1 + the odds against each stratum, less one: one log serves many
     while start < len(y):
         end, events = _stratum_at(y, start)
         weight = weights[start]
-        whole, product = _decide(y, odds, start, end, events, room)
-        loss += weight * (whole + math.log1p(product))
+        if weight != last_weight or product > _LARGE_PRODUCT:
+            loss, product, last_weight = loss + last_weight * math.log1p(product), 0.0, weight
+        if events == 1:
+            against, scale, best = _choose_one(y, weight, odds, start, end, residuals)
+            product += against * (1.0 + product)
+            _mean_from(best, odds, start, end, scale / weight, matrix, expected)
+            for i in range(start, end if width else start):
+                for j in range(0, pitch, LANES):
+                    row = load_first(x, i * width + j, width - j) - load_first(x, best * width + j, width - j)
+                    store(room.held, count * pitch + j, row - load(expected, j))
+                room.weights[np.uint64(count)] = scale * odds[np.uint64(i)]
+                count += 1
+                if count == _HELD:
+                    _add_held(room, count, pitch, direction, out)
+                    count = np.int64(0)
+            start = end
+            continue
+        whole, against = _decide(y, odds, start, end, events, room)
+        loss, product = loss + weight * whole, product + against * (1.0 + product)
         floor, at = _NEGLIGIBLE * _follow(y, weight, start, end, events, room, residuals), np.uint64(0)
         for i in range(end - 1, start - 1 if width else end, -1):
             low, high = _counts(start, end, events, i)
@@ -258,11 +309,11 @@ def accumulate(
                     store(expected, j, delta * q)
                     store(room.held, count * pitch + j, delta)
                 room.weights[count] = weight * variance
-                total, count, at = total + weight * variance, count + (variance > floor), at + np.uint64(1)
+                count, at = count + (variance > floor), at + np.uint64(1)
                 if count == _HELD:
                     _add_held(room, count, pitch, direction, out)
                     count = np.int64(0)
         start = end
     if width:
         _add_held(room, count, pitch, direction, out)
-    return loss, total
+    return loss + last_weight * math.log1p(product)

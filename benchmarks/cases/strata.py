@@ -1,0 +1,61 @@
+"""Conditional logit: one choice in each set of five, with standard errors."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+import fastlogit as fl
+from benchmarks.spec import Case, Peer
+from benchmarks.workloads import Workload
+
+ALTERNATIVES = 5
+
+
+@dataclass(frozen=True)
+class Choices(Workload):
+    columns: int = 10
+
+    @cached_property
+    def X(self):
+        return self._random(0).standard_normal((self.rows, self.columns))
+
+    @cached_property
+    def y(self):
+        coef = self._random(3).standard_normal(self.columns) / np.sqrt(self.columns)
+        utility = (self.X @ coef + self._random(1).gumbel(size=self.rows)).reshape(-1, ALTERNATIVES)
+        return (utility == utility.max(axis=1, keepdims=True)).ravel()
+
+    @cached_property
+    def sets(self):
+        return np.arange(self.rows) // ALTERNATIVES
+
+    @cached_property
+    def alternatives(self):
+        return np.arange(self.rows) % ALTERNATIVES
+
+
+def _ours(X, y, sets):
+    table = fl.fit(X, y, strata=sets).coefficients()
+    return np.array([table["coef"], table["se"]])
+
+
+def _xlogit(X, y, sets, alternatives):
+    from xlogit import MultinomialLogit
+
+    model = MultinomialLogit()
+    model.fit(X, y, [f"x{j}" for j in range(X.shape[1])], alternatives, sets, verbose=0)
+    return np.array([model.coeff_, model.stderr])
+
+
+CASES = [
+    Case(
+        "strata.choices",
+        Choices(1_000_000),
+        _ours,
+        (Peer("xlogit", _xlogit, slow=True),),
+        target=20,
+        rtol=1e-4,  # xlogit stops sooner, and its Hessian is from differences
+        group="headline",
+    )
+]
