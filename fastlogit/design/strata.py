@@ -13,9 +13,10 @@ from fastlogit.design.computed import Computed, Plan
 from fastlogit.design.cost import BLOCK_MULTIPLE, Shape
 from fastlogit.design.design import Design, design_of
 from fastlogit.design.source import Result, Source
-from fastlogit.inputs.arrays import Array, read_only
-from fastlogit.kernels.families import conditional
-from fastlogit.kernels.families.conditional import FIRST
+from fastlogit.inputs.arrays import Array
+from fastlogit.kernels.matrix import strata
+from fastlogit.kernels.matrix.products import workspace
+from fastlogit.kernels.matrix.strata import FIRST
 from fastlogit.kernels.runtime import threads
 from fastlogit.rows.parts import InMemory
 
@@ -61,7 +62,7 @@ def edges_of(y: Array) -> Array:
 def matrix_of(design: Design) -> Array:
     """The columns after the intercept, of a block of a `StrataSource`."""
     if len(design.numeric.separate):  # the solver has added or picked columns
-        return np.ascontiguousarray(_dense(design)[:, 1:])
+        return _fill(design, np.empty((design.rows, design.size - 1)))
     return design.owners[0][design.first : design.end] if design.size > 1 else np.zeros((design.rows, 0))
 
 
@@ -70,11 +71,13 @@ def within_strata(whole: Block) -> tuple[StrataSource, Array]:
     edges, rows, size = edges_of(whole.y), len(whole.y), whole.design.size
     block_rows = max(min(_BLOCK_NUMBERS // size, rows // _LEAST_BLOCKS), _LEAST_BLOCK_ROWS, 2 * size)
     cuts = np.unique(edges[edges.searchsorted(np.append(np.arange(0, rows, block_rows), rows))]).tolist()
+    # One large array gets large pages, which fill far faster than many small ones.
+    kept = np.empty((rows, size - 1)) if rows * size <= _MOST_KEPT else None
 
     def part_at(span: slice) -> tuple[Block, Array]:
         block = whole.cut(span)
-        design, squares = _centred(block)
-        if rows * size > _MOST_KEPT:
+        design, squares = _centred(block, None if kept is None else kept[span])
+        if kept is None:
             design = _centred_on_demand(block, design.shape)
         return block.with_design(design), squares
 
@@ -83,18 +86,22 @@ def within_strata(whole: Block) -> tuple[StrataSource, Array]:
     return source, np.sqrt(np.append(0, sum(squares)) / rows)
 
 
-def _dense(design: Design) -> Array:
-    return design.sums_by_group(np.ones((design.rows, 1)), np.arange(design.rows), design.rows)[0]
+def _fill(design: Design, matrix: Array) -> Array:
+    """With the columns after the intercept."""
+    rows, width = matrix.shape
+    if design.categories is None and design.sparse is None:
+        numeric, _, _, span = design.kernel_arguments(design.tile_rows(0))
+        strata.copy_rows(numeric, span, workspace(span.tile_rows, width), matrix)
+    else:
+        matrix[:] = design.sums_by_group(np.ones((rows, 1)), np.arange(rows), rows)[0, :, 1:]
+    return matrix
 
 
-def _centred(block: Block) -> tuple[Design, Array]:
+def _centred(block: Block, room: Array | None = None) -> tuple[Design, Array]:
     rows, width = len(block.y), block.design.size - 1
-    matrix, squares = np.empty((rows, width)), np.zeros(conditional.padded(width))
-    design = block.computed().design
-    given = design.owners[0]
-    is_plain = isinstance(given, np.ndarray) and design.size == 1 + given.shape[1] and given.dtype == float
-    dense = given[design.first : design.end] if is_plain and given.flags.c_contiguous else _dense(design)
-    conditional.centre(block.y, read_only(dense), matrix, squares)
+    matrix = _fill(block.computed().design, np.empty((rows, width)) if room is None else room)
+    squares = np.zeros(strata.padded(width))
+    strata.centre(block.y, matrix, squares)
     return design_of(rows, np.zeros(width), matrix), squares[:width]
 
 

@@ -15,8 +15,8 @@ from fastlogit.families.binomial import Binomial
 from fastlogit.families.family import Sums
 from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.families import conditional
-from fastlogit.kernels.families.conditional import EVENT, FIRST, padded
 from fastlogit.kernels.families.tile_pass import DIAGONAL, HESSIAN, PRODUCT, Totals
+from fastlogit.kernels.matrix.strata import EVENT, FIRST, padded
 
 _NONE, _NO_MATRIX = np.zeros(0), np.zeros((0, 0))
 

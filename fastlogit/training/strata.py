@@ -15,11 +15,13 @@ from fastlogit.design.strata import within_strata
 from fastlogit.errors import InputError, listing
 from fastlogit.families.conditional import Conditional, StrataCounts
 from fastlogit.inputs.arrays import Array, comes_from, missing_error
-from fastlogit.inputs.features import ColumnRules, as_frame, collected, take
+from fastlogit.inputs.features import ColumnRules, Features, as_frame, collected, take
 from fastlogit.inputs.marks import as_marks
 from fastlogit.inputs.strata import NO_STRATUM, column_of, stratum_numbers
-from fastlogit.kernels.families.conditional import FIRST
 from fastlogit.kernels.many.ordering import place_rows
+from fastlogit.kernels.matrix.strata import FIRST
+from fastlogit.kernels.runtime import threads
+from fastlogit.kernels.runtime.threads import SPAN_ROWS
 from fastlogit.rows.parts import Part
 from fastlogit.rows.streams import as_files, is_files
 from fastlogit.training.batch import Reading
@@ -128,7 +130,7 @@ def _stratified(training: Training, whole: Block, numbers: Array, column: str | 
     spec = replace(training.spec, intercept=False, hidden_intercept=True, centre=0 * training.spec.centre)
     starts, rows = np.cumsum(sizes) - sizes, _rows_in_order(numbers, used, sizes)
     assert whole.columns is not None
-    features = whole.columns if rows is None else whole.columns.take(rows)
+    features = whole.columns if rows is None else _reordered(whole.columns, rows)
     y = (whole.y if rows is None else whole.y[rows]).astype(np.uint8)
     by_row = whole.weight, whole.offset, whole.group
     weight, offset, group = (values if rows is None else take(values, rows) for values in by_row)
@@ -164,6 +166,20 @@ def _rows_in_order(numbers: Array, used: Array, sizes: Array) -> Array | None:
     rows = np.empty(len(numbers), np.int64)
     place_rows(places[numbers], np.append(0, np.cumsum(sizes)), rows)
     return rows[:total]
+
+
+def _reordered(features: Features, rows: Array) -> Features:
+    """`Features.take`, on the pool."""
+    if features.columns is not None:
+        columns = threads.run(lambda column: take(column, rows), list(features.columns.values()))
+        return features._replace(rows=len(rows), columns=dict(zip(features.columns, columns, strict=True)))
+    if (matrix := features.matrix) is None or not matrix.flags.c_contiguous:
+        return features.take(rows)
+    out = np.empty((len(rows), features.width), matrix.dtype)
+    threads.run(
+        lambda span: matrix.take(rows[span], 0, out[span], "clip"), threads.spans(len(rows), SPAN_ROWS)
+    )
+    return Features(len(rows), out)
 
 
 def _check_shared(values: Array | None, y: Array, name: str, remedy: str) -> None:

@@ -17,8 +17,8 @@ from fastlogit.design import strata as strata_design
 from fastlogit.design.block import Block
 from fastlogit.design.design import design_of
 from fastlogit.families.conditional import Conditional
-from fastlogit.kernels.families.conditional import FIRST
 from fastlogit.kernels.families.tile_pass import HESSIAN, PRODUCT
+from fastlogit.kernels.matrix.strata import FIRST
 
 ABORTIONS = "case ~ spontaneous + induced"
 UNION = {"strata": "nr", "pos_label": "yes"}

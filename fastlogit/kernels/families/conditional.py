@@ -13,15 +13,12 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fastlogit.kernels.matrix.strata import EVENT, Flags, padded, stratum_at
 from fastlogit.kernels.runtime.columns import Floats, greater, lesser
 from fastlogit.kernels.runtime.compile import helper, inline, kernel
 from fastlogit.kernels.runtime.simd import LANES, fma, lane_sum, load, load_first, splat, store, store_first
 from fastlogit.kernels.runtime.vector_math import exp_nonpositive
-
-Flags = NDArray[np.uint8]
-EVENT, FIRST = 1, 2  # the bits of a row's y: its outcome, and whether it begins a stratum
 
 _CERTAIN = 300.0  # this far in log-odds from the last row to be chosen, a row is surely in or out
 _SATURATED = 746.0
@@ -43,47 +40,10 @@ class Room(NamedTuple):
     weights: Floats  # of those
 
 
-def padded(width: int) -> int:
-    return width + -width % LANES
-
-
 def room_for(decisions: int, events: int, width: int) -> Room:
     """For strata with at most so many of each."""
     lengths = decisions, decisions, events + 1, (events + 1) * padded(width), _HELD * padded(width), _HELD
     return Room(*map(np.empty, lengths))
-
-
-@inline
-def _stratum_at(y: Flags, start: int) -> tuple[int, Any]:
-    """Its end and its number of events."""
-    end, events = start + 1, np.int64(y[np.uint64(start)] & EVENT)
-    while end < len(y) and not y[np.uint64(end)] & FIRST:
-        events += y[np.uint64(end)] & EVENT
-        end += 1
-    return end, events
-
-
-@kernel
-def centre(y: Flags, rows: Floats, out: Floats, squares: Floats) -> None:
-    """Write the last columns of the rows, less their stratum's mean. `squares` gains those of the means.
-
-    A column that is constant in a stratum becomes exactly zero there.
-    """
-    width, given, centred, start = out.shape[1], rows.reshape(-1), out.reshape(-1), 0
-    pitch = rows.shape[1]
-    while start < len(y):
-        end, _ = _stratum_at(y, start)
-        count = float(end - start)
-        for j in range(0, width, LANES):
-            first, total = load_first(given, (start + 1) * pitch - width + j, width - j), splat(0.0)
-            for i in range(start + 1, end):
-                total += load_first(given, (i + 1) * pitch - width + j, width - j) - first
-            shift = total / count
-            for i in range(start, end):
-                x = load_first(given, (i + 1) * pitch - width + j, width - j)
-                store_first(centred, i * width + j, width - j, x - first - shift)
-            store(squares, j, fma((first + shift) * count, first + shift, load(squares, j)))
-        start = end
 
 
 @helper
@@ -110,7 +70,7 @@ def scaled_odds(y: Flags, weights: Floats, scores: Floats, odds: Floats) -> tupl
     loss, worst, change, most_decisions, most_events, start = 0.0, -math.inf, 0.0, 0, 0, 0
     last = scores.shape[1] - 1
     while start < len(y):
-        end, events = _stratum_at(y, start)
+        end, events = stratum_at(y, start)
         low = lowest_event = least = math.inf
         high = highest_other = most = -math.inf
         for i in range(start, end):
@@ -245,7 +205,9 @@ def _choose_one(y: Flags, weight: float, odds: Floats, start: int, end: int, out
 
 
 @inline
-def _mean_from(best: int, odds: Floats, start: int, end: int, scale: float, matrix: Floats, out: Floats) -> None:
+def _mean_from(
+    best: int, odds: Floats, start: int, end: int, scale: float, matrix: Floats, out: Floats
+) -> None:
     """The expected x, less that of the `best` row: exactly zero where the rows agree."""
     width, x = matrix.shape[1], matrix.reshape(-1)
     for j in range(0, width, LANES):
@@ -274,7 +236,7 @@ def accumulate(
     pitch, loss, count, start = width + -width % LANES, 0.0, np.int64(0), 0
     product = last_weight = 0.0  # of 1 + the odds against each stratum, less one: one log serves many
     while start < len(y):
-        end, events = _stratum_at(y, start)
+        end, events = stratum_at(y, start)
         weight = weights[start]
         if weight != last_weight or product > _LARGE_PRODUCT:
             loss, product, last_weight = loss + last_weight * math.log1p(product), 0.0, weight
