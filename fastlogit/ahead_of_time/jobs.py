@@ -109,6 +109,10 @@ def _give_reasons() -> None:
     fit(frame, _labels(), categorical=["many"], alpha=1).reasons(frame)
 
 
+def _fit_strata() -> None:
+    fit(_numbers(), _labels(), strata=np.arange(_ROWS) % 100)
+
+
 def _code_levels() -> None:
     from scipy.sparse import csr_array
 
@@ -156,6 +160,7 @@ JOBS: list[Callable[[], object]] = [
     _score_many_rows,
     *(partial(_fit_many_models, kind) for kind in ("matrix", "frame")),
     _scan,
+    _fit_strata,
     _code_levels,
     _give_reasons,
     _fit_many_categories,
