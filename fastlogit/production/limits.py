@@ -11,3 +11,7 @@ def check_log_odds(model: Record, what: str) -> None:
             f"{what} needs two classes, and this model has {len(model.labels)}. "
             "Fit one class against the rest."
         )
+
+
+def check_exportable(model: Record, what: str) -> None:
+    pass
