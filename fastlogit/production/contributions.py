@@ -36,7 +36,7 @@ Part = Callable[[slice, Columns, Array], None]
 
 
 def contributions(model: "Model", X: Any, offset: Any, unseen: str) -> Table:
-    _check(model, X, "Splitting the log-odds")
+    _check(model, X, "A table of contributions")
     shares = model._apply(partial(_shares, model, unseen), X, offset)
     return Table(dict(zip([*model.features, OFFSET], shares.T, strict=False)))
 
@@ -52,7 +52,7 @@ def reason_names(top: int) -> list[str]:
 
 def reason_places(model: "Model", X: Any, top: int, unseen: str) -> Array:
     """(rows, top) places among the model's features; their number where a row has no more reasons."""
-    _check(model, X, "Giving reasons")
+    _check(model, X, "A table of reasons")
     top = as_count(top, "top")
     # An offset has no training mean to be above, so it is never a reason.
     return model._apply(partial(_largest, model, top, unseen), X, 0 if model.has_offset else None)
@@ -62,11 +62,11 @@ def _check(model: Record, X: Any, what: str) -> None:
     check_log_odds(model, what)
     if model.centred_means is None:
         raise InputError(
-            f"{what} needs the means of the training rows, and this model has none: a file of version 1 "
-            "does not hold them. Fit it again on the same rows with fastlogit.fit, and save it."
+            f"{what} needs the means of the training rows, which a model file of version 1 does not hold. "
+            "Fit the model again on the same rows, and save it."
         )
     if comes_from(X, "dask"):
-        raise InputError(f"{what} makes a table in memory. Pass X.compute(), or one partition at a time.")
+        raise InputError(f"{what} is made in memory. Pass X.compute(), or one partition at a time.")
 
 
 def _shares(model: Record, unseen: str, X: Any, offset: Any) -> Array:
