@@ -13,7 +13,7 @@ from fastlogit.inputs.levels import Coded
 
 _MARKS = frozenset(["", "?", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "null", "\\n"])
 # Among words these are ordinary levels.
-_MARKS_AMONG_NUMBERS = _MARKS | {".", "-", "--", "none", "missing"}
+MARKS_AMONG_NUMBERS = _MARKS | {".", "-", "--", "none", "missing"}
 _PLAIN_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _PADDED_CODE = re.compile(r"0[0-9]")
 _TRUTH = {"true": True, "false": False}
@@ -66,7 +66,7 @@ def may_have_marks(texts: Any, na: Sequence[str] | None) -> bool:
     """Asked of the column's own library, so that millions of identifiers need not become Python objects."""
     if (series := as_series(texts)) is None or str(series.dtype) != "String":
         return True
-    marks = _MARKS_AMONG_NUMBERS if na is None else {"", *(mark.strip().lower() for mark in na)}
+    marks = MARKS_AMONG_NUMBERS if na is None else {"", *(mark.strip().lower() for mark in na)}
     return bool(series.str.strip_chars().str.to_lowercase().is_in(list(marks)).any())
 
 
@@ -80,7 +80,7 @@ def parse_numbers(column: Coded, na: Sequence[str] | None, expected: bool) -> Co
         number = number_in(level)
         if isinstance(level, str):
             text = level.strip()
-            if text.lower() in _MARKS_AMONG_NUMBERS if na is None else not text or text in na or level in na:
+            if text.lower() in MARKS_AMONG_NUMBERS if na is None else not text or text in na or level in na:
                 number, marked = None, True
             elif number is None or (not expected and _PADDED_CODE.match(text)):
                 return None

@@ -172,6 +172,7 @@ class Plan:
             roles,
             centres,
             coef,
+            means,
             spread,
             covariance,
             -loss,

@@ -22,6 +22,7 @@ class Stack(NamedTuple):
     roles: Array
     centres: Array  # of the numeric columns
     coef: Array  # on the centred columns
+    means: Array  # of the centred columns
     spread: Array
     covariance: Array  # on the user's scale; with no rows or columns if there are no errors
     log_likelihood: Array
@@ -47,6 +48,7 @@ class Stack(NamedTuple):
             self.template,
             spec=own,
             centred_coef=self.coef[row, kept][None],
+            centred_means=self.means[row, kept],
             spread=self.spread[row, fitted],
             errors=errors,
             aliased_terms=tuple(spec.labels[column] for column in np.flatnonzero(roles == ALIASED)),

@@ -104,7 +104,7 @@ def _stack(stored: dict[str, Any]) -> Stack:
         len(template.labels) == 2 and all(type(term) in (Number, Category) for term in spec.terms), "stack"
     )
     square = (0, 0) if template.errors is None else (size, size)
-    shapes = dict.fromkeys(("roles", "coef", "spread"), (size,)) | {
+    shapes = dict.fromkeys(("roles", "coef", "means", "spread"), (size,)) | {
         "centres": (spec.n_numeric,),
         "covariance": square,
     }

@@ -1,14 +1,14 @@
 """The model that users hold."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastlogit.errors import InputError
+from fastlogit.errors import InputError, require
 from fastlogit.inference import tables
 from fastlogit.inputs.arrays import Array, comes_from
 from fastlogit.model import scoring
@@ -195,6 +195,28 @@ class Model(Record):
         from fastlogit.production.contributions import reasons
 
         return reasons(self, X, top, unseen)
+
+    def to_sql(
+        self,
+        table: str | Sequence[str],
+        dialect: str = "duckdb",
+        *,
+        keep: Sequence[str] = (),
+        offset: str | float | None = None,
+        unseen: str = "error",
+    ) -> str:
+        """One SELECT of the `keep` columns and `probability`, which is NULL for a row that Python refuses."""
+        require("sqlglot", "sql")
+        from fastlogit.production.sql import to_sql
+
+        return to_sql(self, table, dialect, keep, offset, unseen)
+
+    def to_sklearn(self) -> Any:
+        """A fitted scikit-learn `LogisticRegression`; with categories, a `Pipeline` that ends in one."""
+        require("sklearn", "sklearn")
+        from fastlogit.production.to_sklearn import to_sklearn
+
+        return to_sklearn(self)
 
     def summary(self) -> "Summary":
         """What was fitted, to what, and the coefficient table; as text that also shows in a notebook."""

@@ -65,7 +65,9 @@ def _check_case(columns: list[str], dialect: str) -> None:
     if own.normalization_strategy is NormalizationStrategy.CASE_INSENSITIVE:
         counts = Counter(name.encode().lower() for name in columns)
         if alike := [name for name in columns if counts[name.encode().lower()] > 1]:
-            raise InputError(f"{dialect} cannot tell the columns {listing(alike)} apart. Rename and fit again.")
+            raise InputError(
+                f"{dialect} cannot tell the columns {listing(alike)} apart. Rename and fit again."
+            )
 
 
 def _offsets(model: Record, inputs: Inputs, offset: Any) -> list[Sql]:

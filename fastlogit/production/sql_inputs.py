@@ -71,7 +71,9 @@ class Inputs:
             value = exp.TryCast(this=raw, to=exp.DataType.build("double"))
         if not may_be_flag or self.steps.dialect == "duckdb":
             return value
-        words = [(op(exp.Lower(this=as_text), "==", text(word)), n) for n, word in enumerate(("false", "true"))]
+        words = [
+            (op(exp.Lower(this=as_text), "==", text(word)), n) for n, word in enumerate(("false", "true"))
+        ]
         return case(words, value)
 
     def _may_be_flag(self, column: str) -> bool:
@@ -117,7 +119,9 @@ class Inputs:
 
 def _spellings(category: Category) -> dict[Any, int]:
     """The place of each value that the fit saw, and of the other ways in which a database may hold it."""
-    places: dict[Any, Any] = {level: category.place_of(level) for level in [*category.levels, *category.pooled]}
+    places: dict[Any, Any] = {
+        level: category.place_of(level) for level in [*category.levels, *category.pooled]
+    }
     if any(isinstance(level, float) and not np.isfinite(level) for level in places):
         raise InputError(f"Column {category.name!r} has an infinite level. Give it as text and fit again.")
     for level, place in list(places.items()):

@@ -11,7 +11,7 @@ from fastlogit.errors import InputError
 from fastlogit.inputs.arrays import Array
 from fastlogit.production.sql_arithmetic import LARGEST, LARGEST_PART, OPERATIONS, product, scaled, within
 from fastlogit.production.sql_inputs import Inputs
-from fastlogit.production.sql_trees import Sql, among, case, cast, is_null, op, size
+from fastlogit.production.sql_trees import Sql, among, case, cast, is_null, joined, op, size
 from fastlogit.terms.arithmetic import Arithmetic
 from fastlogit.terms.bins import Binned
 from fastlogit.terms.category import Category
@@ -32,11 +32,15 @@ def part(inputs: Inputs, term: Term, coef: Array, centres: Array) -> tuple[Sql, 
         value, centre = _number(inputs, term), float(centres[0])
         return scaled(op(value, "-", centre) if centre else value, float(coef[0])), 0.0
     constant = -math.fsum(coef * centres)
-    factors, table = (term.factors, by_factor(term, coef)) if isinstance(term, Interaction) else ([term], coef)
+    factors, table = (
+        (term.factors, by_factor(term, coef)) if isinstance(term, Interaction) else ([term], coef)
+    )
     numbers = [_number(inputs, own) for own in factors if isinstance(own, Number | Arithmetic)]
     choices = [own for own in factors if not isinstance(own, Number | Arithmetic)]
-    far = _FAR ** (1 / max(1, sum(isinstance(own, Spline) for own in choices)))
-    chosen = _chosen(inputs, choices, table.reshape([own.width for own in choices]), far)
+    chosen = _chosen(inputs, choices, table.reshape([own.width for own in choices]))
+    if len(splines := [own for own in choices if isinstance(own, Spline)]) > 1:
+        reach = [exp.Ln(this=op(1, "+", size(_position(inputs, own)[1]))) for own in splines]
+        chosen = case([(op(joined("+", reach), "<=", math.log(_FAR)), chosen)])
     if not numbers:
         return chosen, constant
     let = inputs.steps.let
@@ -47,17 +51,17 @@ def part(inputs: Inputs, term: Term, coef: Array, centres: Array) -> tuple[Sql, 
     return within(value, 0.0, LARGEST_PART, value), constant
 
 
-def _chosen(inputs: Inputs, factors: Sequence[Term], table: Array, far: float) -> Sql:
+def _chosen(inputs: Inputs, factors: Sequence[Term], table: Array) -> Sql:
     """The entry that a row's levels, bins and curves make of `table`, which has an axis for each factor."""
     if not factors:
         return float(table)
     factor, choices = factors[0], by_choice(factors[0], table)
 
     def rest(own: Array) -> Sql:
-        return _chosen(inputs, factors[1:], own, far)
+        return _chosen(inputs, factors[1:], own)
 
     if isinstance(factor, Spline):
-        return _spline(inputs, factor, choices, rest, far)
+        return _spline(inputs, factor, choices, rest)
     if isinstance(factor, Category):
         return inputs.by_level(factor, range(factor.width), list(map(rest, choices)))
     if isinstance(factor, Binned):
@@ -69,18 +73,25 @@ def _bins(inputs: Inputs, term: Binned, values: list[Sql]) -> Sql:
     if term.category is not None:
         return inputs.by_level(term.category, term.bin_of_level, values)
     x, last = inputs.number_or_gap(term.column), len(term.cuts)
-    special = [(op(x, "==", code), own) for code, own in zip(term.special, values[last + 1 : -1], strict=True)]
+    special = [
+        (op(x, "==", code), own) for code, own in zip(term.special, values[last + 1 : -1], strict=True)
+    ]
     intervals = [(op(x, "<", cut), own) for cut, own in zip(term.cuts, values[:last], strict=True)]
     return case([(is_null(x), values[-1]), *special, *intervals], values[last])
 
 
-def _spline(inputs: Inputs, term: Spline, cubics: Array, rest: Callable[[Array], Sql], far: float) -> Sql:
+def _position(inputs: Inputs, term: Spline) -> tuple[list[Sql], Sql]:
+    """The condition for each piece, and how far along its piece a row lies."""
     origins, scales = term.pieces.origins.tolist(), term.pieces.scales.tolist()
     x = _value(inputs, term.expression)
-    x = inputs.steps.let(within(x, _NEAR / max(scales), min(far / max(scales), LARGEST_PART), x))
+    x = inputs.steps.let(within(x, _NEAR / max(scales), min(_FAR / max(scales), LARGEST_PART), x))
     pieces = [*(op(x, "<", knot) for knot in term.knots), op(x, ">=", term.knots[-1])]
     along = [op(op(x, "-", origin), "*", scale) for origin, scale in zip(origins, scales, strict=True)]
-    t = inputs.steps.let(case(zip(pieces, along, strict=True)))
+    return pieces, inputs.steps.let(case(zip(pieces, along, strict=True)))
+
+
+def _spline(inputs: Inputs, term: Spline, cubics: Array, rest: Callable[[Array], Sql]) -> Sql:
+    pieces, t = _position(inputs, term)
 
     def horner(powers: Array) -> Sql:
         return reduce(lambda higher, own: op(own, "+", op(t, "*", higher)), map(rest, powers[::-1]))
@@ -108,7 +119,9 @@ def _value(inputs: Inputs, expression: Expression) -> Sql:
 
 def _filled(x: Sql, mean: float, fills_missing: bool, *special: float) -> Sql:
     codes = [(among(x, special), mean)] if special else []
-    return case([(is_null(x), mean if fills_missing else exp.Null()), *codes, (op(size(x), "<=", LARGEST), x)])
+    return case(
+        [(is_null(x), mean if fills_missing else exp.Null()), *codes, (op(size(x), "<=", LARGEST), x)]
+    )
 
 
 _OF_GAPS: dict[str, Callable[..., Sql]] = {

@@ -58,21 +58,28 @@ def _levels(category: Category, gapped: bool) -> dict[Any, int]:
         )
     places: dict[Any, Any] = {value: category.place_of(value) for value in values}
     if gapped and (missing := category.place_of(MISSING)) is not None:
-        is_text = not values or isinstance(values[0], str)
-        places |= dict.fromkeys([None, np.nan] if is_text else [np.nan], missing)
+        places |= dict.fromkeys([None, np.nan] if _is_text(values) else [np.nan], missing)
     return places
+
+
+def _is_text(levels: list[Any]) -> bool:
+    return not levels or isinstance(levels[0], str | None)
 
 
 def _encoder(model: Record, levels: dict[str, list[Any]], numbers: list[str]) -> Any:
     """It is fitted on one made-up row, since it is told all the levels."""
     schema = model.spec.schema
     row = {name: levels[name][0] if name in levels else 0.0 for name in schema.features}
+    # The encoder keeps its levels in the type that it was fitted on.
+    kinds = {name: object if _is_text(own) else np.array(own).dtype for name, own in levels.items()}
     key: Any = str
     if schema.names is None or schema.array_width is not None:  # the columns x0, x1, ... of an array
         key, width = lambda name: int(name[1:]), schema.array_width or schema.width
-        example = np.array([[row.get(f"x{j}", 0.0) for j in range(width)]], object)
+        example = np.array(
+            [[row.get(f"x{j}", 0.0) for j in range(width)]], np.result_type(float, *kinds.values())
+        )
     else:
-        example = require("pandas", "sklearn").DataFrame([row]).astype(dict.fromkeys(levels, object))
+        example = require("pandas", "sklearn").DataFrame([row]).astype(kinds)
     parts = [
         ("levels", OneHotEncoder(categories=list(levels.values())), list(map(key, levels))),
         ("numbers", "passthrough", list(map(key, numbers))),

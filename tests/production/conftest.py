@@ -57,12 +57,16 @@ class Database(NamedTuple):
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
 
-@pytest.fixture(scope="session", params=["sqlite", "duckdb", pytest.param("postgres", marks=pytest.mark.slow)])
+@pytest.fixture(
+    scope="session", params=["sqlite", "duckdb", pytest.param("postgres", marks=pytest.mark.slow)]
+)
 def database(request):
     if request.param == "postgres":
         connection = request.getfixturevalue("postgres")
     else:
-        connection = (sqlite3 if request.param == "sqlite" else pytest.importorskip("duckdb")).connect(":memory:")
+        connection = (sqlite3 if request.param == "sqlite" else pytest.importorskip("duckdb")).connect(
+            ":memory:"
+        )
     with closing(connection):
         yield Database(request.param, connection)
 

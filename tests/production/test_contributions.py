@@ -84,3 +84,10 @@ def test_refusals(method):
         getattr(fl.fit(rows, "grade ~ age"), method)(rows)
     with pytest.raises(fl.InputError, match=r"version 1.*again"):
         getattr(fl.load(Path(__file__).parents[1] / "model/files/array.v1.json"), method)(np.zeros((1, 3)))
+
+
+def test_each_of_many_fits_has_its_own_means(tmp_path):
+    rows = loans()[["age", "zone", "grade", "bad"]]
+    fl.fit_by(rows, "bad", by="grade").save(tmp_path / "fits.json")
+    shares = fl.load(tmp_path / "fits.json")["C"].contributions(rows[rows.grade == "C"])
+    assert_allclose(shares.to_pandas().mean(), 0, atol=1e-12)

@@ -18,7 +18,7 @@ NAMES = {"age": "select", "income": 'in "come', "util": "it's; --", "grade": "v1
 LEVELS = {"A": "O'Neil", "B": 'b"; DROP TABLE x; --', "C": "back\\slash é\n"}
 EXTREMES = [np.nan, np.inf, -np.inf, 0, -1, -999, 5e-324, 1e-200, -1e-200, 1e-12, 720, -800, 1e100, -1e160]
 FACTORS = [
-    *("{age}", "{util}", "owner", "{grade}", "{zone}", "C(owner)", "log({income})", "I({age} > 40)"),
+    *("{age}", "{util}", "owner", "{grade}", "{zone}", "sqrt({age})", "log({income})", "I({age} > 40)"),
     *("spline({income}, df=3)", "spline({util}, df=3)", "bins({util})", "woe({age})", "woe({zone})", "bins({zone})"),
 ]  # fmt: skip
 
@@ -55,10 +55,12 @@ def generated(seed):
     terms = [FACTORS[seed % len(FACTORS)]]
     terms += [":".join(random.choice(FACTORS, count, replace=False)) for count in (1, 2, 2 + seed % 4 // 3)]
     formula = " + ".join(terms).format(**{old: f"`{new}`" for old, new in NAMES.items()})
+    formula = formula.replace("owner", "C(owner)") if seed % 2 else formula
     rows = awkward()
     if seed % 5 == 4:
         rows = rows.assign(bad=np.array(["no", "it's late", "yes"])[rows.bad + (rows.index % 3 == 0)])
-    options = {"missing": "indicator", "special": {NAMES["util"]: [-999]}, "min_count": 110}
+    options = {"missing": "indicator", "min_count": 110}
+    options["special"] = {NAMES["util"]: [-999]} if NAMES["util"] in formula else None
     with warnings.catch_warnings(action="ignore"):
         formula = formula.replace("woe", "bins") if seed % 5 == 4 else formula
         return fl.fit(rows, f"bad ~ {formula}{' - 1' * (seed % 3 == 2)}", alpha=1, **options)
@@ -80,7 +82,14 @@ def test_generated_models(database, seed):
     "term",
     [
         *("log(a)", "log1p(a)", "sqrt(a)", "exp(a)", "abs(a)", "I(-a)", "I(a - (b - 2))", "a:b", "I(a / b)"),
-        *("I(a ** b)", "I(a ** -2)", "I(2 ** a)", "I(a ** 0.5 + 1 / 2)", "I(1 / exp(a))", "I(log(a * b) <= 0)"),
+        *(
+            "I(a ** b)",
+            "I(a ** -2)",
+            "I(2 ** a)",
+            "I(a ** 0.5 + 1 / 2)",
+            "I(1 / exp(a))",
+            "I(log(a * b) <= 0)",
+        ),
         *("I((a > 1) & (b != 2))", "I((a >= 3) | (b == 2))", "spline(log(a), df=3):spline(b, df=2)"),
     ],
 )
@@ -108,7 +117,9 @@ def test_log_odds_of_800(database, target):
 
 def test_values_at_the_cuts(database):
     model = fl.fit(loans(), "bad ~ bins(income, cuts=[20000.1, 23456.789012345678]) + woe(util)", **GAPS)
-    rows = pd.DataFrame([(a, b) for a in model.cuts["income"] for b in model.cuts["util"]], columns=model.features)
+    rows = pd.DataFrame(
+        [(a, b) for a in model.cuts["income"] for b in model.cuts["util"]], columns=model.features
+    )
     assert_agrees(database, model, pd.concat([rows, np.nextafter(rows, 0)]))
 
 
@@ -138,9 +149,12 @@ def test_levels_and_numbers_of_any_type(database):
 def test_numbers_in_a_column_of_text(database, na):
     model = fl.fit(loans(), "bad ~ bins(util) + age", na=na, **GAPS)
     texts = ["0.5", " 1e-1 ", "", "?", "gone", "-1", "-999", "12 months", None]
-    assert_agrees(database, model, pd.DataFrame([(a, b) for a in texts for b in texts], columns=model.features))
+    assert_agrees(
+        database, model, pd.DataFrame([(a, b) for a in texts for b in texts], columns=model.features)
+    )
 
 
+@pytest.mark.slow
 def test_wide_and_empty_models(database):
     X = np.random.default_rng(0).normal(size=(50, 1100))
     rows = pd.DataFrame(X[:3], columns=[f"x{j}" for j in range(1100)])

@@ -37,7 +37,9 @@ def test_categories_give_a_pipeline(formula):
 
 
 def test_missing_levels_and_columns_of_an_array():
-    rows = loans().assign(grade=lambda d: d.grade.where(d.age > 25), code=lambda d: (d.age % 3).where(d.owner))
+    rows = loans().assign(
+        grade=lambda d: d.grade.where(d.age > 25), code=lambda d: (d.age % 3).where(d.owner)
+    )
     assert_same(fl.fit(rows, "bad ~ grade + C(code)", missing="indicator"), rows)
     X = np.column_stack([rows.income, rows.age % 4, rows.age])
     assert_same(fl.fit(X, rows.bad, features=["x1", "x2"], categorical=["x1"]), X)
