@@ -1,0 +1,69 @@
+"""Sums by group, over blocks whose `group` is their `Keys`. A part pays only for the groups that it has."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastlogit.design.block import Block
+from fastlogit.inputs.arrays import Array, read_only
+from fastlogit.inputs.keys import Keys
+from fastlogit.kernels.matrix import links
+from fastlogit.kernels.runtime import threads
+from fastlogit.kernels.runtime.simd import LANES
+
+_LEAST_SPAN, _ROWS_BY_GROUP, _MOST_SPANS = 1 << 15, 16, 16
+
+
+def keys_of(block: Block) -> Keys:
+    keys: Any = block.group
+    return keys
+
+
+@dataclass
+class GroupSums:
+    groups: int
+    places: Array | None  # the groups that `sums` has rows for; None for all
+    sums: Array
+
+    @classmethod
+    def of(cls, keys: Keys, groups: int, sums: Array) -> "GroupSums":
+        """From a row for each of a part's first groups."""
+        return cls(groups, None if keys.places is None else keys.places[: len(sums)], sums)
+
+    def for_all(self) -> Array:
+        if self.places is not None:
+            sums = np.zeros((self.groups, *self.sums.shape[1:]))
+            sums[self.places] = self.sums
+            self.places, self.sums = None, sums
+        return self.sums
+
+    def __iadd__(self, other: "GroupSums") -> "GroupSums":
+        self.for_all()[slice(None) if other.places is None else other.places] += other.sums
+        return self
+
+
+def scores_with_effects(block: Block, absorbed: int, coef: Array, effects: Array) -> Array:
+    """Without the offset."""
+    keys, scores = keys_of(block), block.design.times(coef[None])[:, 0]
+    links.add_effects(read_only(keys.codes), absorbed, np.array(keys.own(effects, absorbed)), scores)
+    return scores
+
+
+def widened(table: Array) -> Array:
+    """A copy with the columns of zeros that `linked` needs."""
+    out = np.zeros((len(table), table.shape[1] + -table.shape[1] % LANES))
+    out[:, : table.shape[1]] = table
+    return out
+
+
+def linked(codes: Array, weights: Array, sources: range, table: Array, target: int, groups: range) -> Array:
+    """For each of the `groups` in column `target`: Σ weight · (the rows of `table` for the `sources` columns)."""
+    spans = min(_MOST_SPANS, len(codes) // _LEAST_SPAN, max(2, len(codes) // (_ROWS_BY_GROUP * len(groups))))
+
+    def of_span(rows: slice) -> Array:
+        out, ends = np.zeros((len(groups), table.shape[1])), (sources.start, sources.stop)
+        links.add_linked(read_only(codes[rows]), weights[rows], ends, target, groups.start, table, out)
+        return out
+
+    return threads.fold(of_span, threads.spans(len(codes), len(codes) // max(1, spans - spans % 2) + 1))

@@ -1,0 +1,136 @@
+"""The loss of two classes with absorbed effects, which come before the design's columns in every vector."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fastlogit.design.block import Block
+from fastlogit.design.groups import GroupSums, keys_of, scores_with_effects
+from fastlogit.design.levels import ROW_COST
+from fastlogit.design.source import Source
+from fastlogit.families import Family
+from fastlogit.inputs.arrays import Array, read_only
+from fastlogit.kernels.families import absorbed, tile_pass
+from fastlogit.kernels.families.tile_pass import HESSIAN
+from fastlogit.kernels.matrix import algebra
+from fastlogit.solver.absorbed_hessian import Curvature
+from fastlogit.solver.checks.collinearity import Basis
+from fastlogit.solver.objective import Objective, Passes, Point
+
+
+@dataclass(slots=True, kw_only=True)
+class AbsorbedPoint(Point):
+    curvature: Curvature
+
+
+@dataclass
+class _Sums:
+    loss: float
+    worst_margin: float
+    max_change: float
+    gradient: Array
+    gram: Array
+    group_gradient: GroupSums
+    cross: GroupSums
+    by_row: list[Array]
+
+    def __iadd__(self, other: "_Sums") -> "_Sums":
+        self.loss += other.loss
+        self.worst_margin = max(self.worst_margin, other.worst_margin)
+        self.max_change = max(self.max_change, other.max_change)
+        self.gradient += other.gradient
+        self.gram += other.gram
+        self.group_gradient += other.group_gradient
+        self.cross += other.cross
+        self.by_row += other.by_row
+        return self
+
+
+class AbsorbedObjective(Objective):
+    """`ranges` has each category's groups, the largest first. Every pass adds up the Hessian.
+
+    With several categories, each row's groups and curvature are held here, so that conjugate gradients need
+    no pass over the design.
+    """
+
+    def __init__(
+        self, source: Source, family: Family, counter: Passes, ranges: list[range], codes: Array | None = None
+    ) -> None:
+        super().__init__(source, family, counter)
+        self.ranges, self.effects = ranges, ranges[-1].stop
+        if codes is None:
+            parts = list(source.parts.gather(_codes)) if len(ranges) > 1 else [np.zeros((0, 1), np.int32)]
+            codes = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        self.codes = codes
+
+    def in_basis(self, basis: Basis) -> "AbsorbedObjective":
+        source = self.over(self.source, basis)
+        return AbsorbedObjective(source, self.family, self.counter, self.ranges, self.codes)
+
+    def over(self, source: Source, basis: Basis) -> Source:
+        """`Basis.source`, for combinations that include effects."""
+        if not (added := len(basis.replaced)):
+            return source
+        stage = partial(_append_combinations, len(self.ranges), self.effects, basis.combinations)
+        return source.then(stage, size=source.shape.size + added, numeric=source.shape.numeric + added)
+
+    def at(self, coef: Array, direction: Array | None = None, mode: int = HESSIAN) -> AbsorbedPoint:
+        size, count = self.shape.size, len(self.ranges)
+        stacked = np.column_stack([coef, np.zeros(len(coef)) if direction is None else direction])
+        sums = self.source.total(
+            partial(_block_sums, count, self.effects, stacked),
+            cost=self.row_cost + self.hessian_cost + ROW_COST * count,
+            result_size=(self.effects + size) * size,
+        )
+        self.counter.add()
+        algebra.mirror(gram := sums.gram.reshape(1, size, size))
+        group_gradient, by_row = sums.group_gradient.for_all(), np.concatenate([np.zeros(0), *sums.by_row])
+        return AbsorbedPoint(
+            coef,
+            sums.loss,
+            np.concatenate([group_gradient, sums.gradient]),
+            sums.worst_margin,
+            sums.max_change,
+            curvature=Curvature(gram[0], sums.cross.for_all(), group_gradient, self.ranges, self.codes, by_row),
+        )
+
+    def worst_change(self, direction: Array) -> float:
+        """The most by which the direction moves any row away from its outcome."""
+        return self.source.total(partial(_worst_change, len(self.ranges), self.effects, direction), max)
+
+
+def _codes(block: Block) -> Array:
+    return keys_of(block).shared_codes()
+
+
+def _block_sums(count: int, groups: int, stacked: Array, block: Block) -> _Sums:
+    design, keys, size = block.design, keys_of(block), block.design.size
+    effects, tile_rows = keys.own(stacked, count), design.tile_rows(1, for_gram=True)
+    shapes = size, size * size, len(effects), (len(effects), size)
+    out = absorbed.Outputs(*map(np.zeros, shapes), np.empty(design.rows))  # type: ignore[call-arg]
+    loss, worst_margin, max_change = absorbed.accumulate(
+        *design.kernel_arguments(tile_rows),
+        block.targets(),
+        read_only(keys.codes),
+        count,
+        stacked[groups:].copy(),
+        read_only(effects),
+        np.empty(tile_rows, np.int64),
+        tile_pass.workspace(tile_rows, len(design.numeric.centre), 1),
+        out,
+    )
+    gradient, cross = GroupSums.of(keys, groups, out.group_gradient), GroupSums.of(keys, groups, out.cross)
+    by_row = [out.curvature] * (count > 1)
+    return _Sums(loss, worst_margin, max_change, out.gradient, out.gram, gradient, cross, by_row)
+
+
+def _append_combinations(count: int, groups: int, combinations: Array, block: Block) -> Block:
+    columns = [scores_with_effects(block, count, each[groups:], each) for each in combinations]
+    return block._replace(design=block.design.with_columns(np.column_stack(columns)))
+
+
+def _worst_change(count: int, groups: int, direction: Array, block: Block) -> float:
+    change = scores_with_effects(block, count, direction[groups:], direction)
+    away = np.maximum(change * (block.y < 1), -change * (block.y > 0))
+    return float(away[block.weight_column()[:, 0] > 0].max(initial=0.0))
