@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import fastlogit as fl
 
-# fixest 0.14.2: feglm(union ~ married + lwage + hours | ..., wagepan, binomial, glm.tol = 1e-14)
+# fixest 0.14.2: feglm(union ~ married + lwage + hours | ..., wagepan, binomial, glm.tol = 1e-12)
 FIXEST = {
 FORMULA = "union ~ married + lwage + hours"
 
