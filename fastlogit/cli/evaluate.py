@@ -90,7 +90,9 @@ def evaluate(
 
     def score_of(batch: "FileBatch") -> Any:
         return (
-            scoring.probability(model, batch, offset) if model else as_vector(batch.table[score], str(score))
+            scoring.probability(model, batch, offset, unseen)
+            if model
+            else as_vector(batch.table[score], str(score))
         )
 
     def read() -> tuple[scoring.Outcomes, int]:

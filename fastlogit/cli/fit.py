@@ -56,7 +56,8 @@ def _special_values(context: click.Context, parameter: click.Parameter, texts: t
 @options.weight_kind
 @options.offset
 @click.option("--strata", metavar="COL", help="Matched sets or choice sets, for conditional logit.")
-@click.option("--cluster", metavar="COL", help="Groups of related rows, for clustered standard errors.")
+@options.columns("--absorb", "Up to three categories whose groups each get an effect, such as person,year.")
+@options.columns("--cluster", "Groups of related rows, for standard errors clustered one or two ways.")
 @click.option(
     "--covariance",
     type=click.Choice(["auto", "classical", "robust", "none"]),
@@ -127,7 +128,8 @@ def fit(
     by: list[str],
     weight: str | None,
     offset: str | None,
-    cluster: str | None,
+    cluster: Any,
+    absorb: list[str],
     missing: str,
     test_size: float | None,
     seed: int,
@@ -152,6 +154,10 @@ def fit(
     if target is None and formula is None:
         raise click.UsageError("Missing option '--target' or '--formula'.")
     settings = {name: value for name, value in settings.items() if value is not None}
+    cluster = cluster[0] if len(cluster) == 1 else cluster or None
+    settings |= {"absorb": absorb} if absorb else {}
+    if isinstance(cluster, list) and test_size:
+        raise click.UsageError("--test-size holds out whole clusters, so it takes one --cluster column.")
     if settings.get("covariance") == "none":
         settings["covariance"] = None
     rule = {name: settings.pop(name) for name in _REQUIREMENTS if name in settings}

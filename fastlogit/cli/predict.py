@@ -90,7 +90,7 @@ def predict(
 
         strata = strata or model.strata.column
         batches = whole_batch(model, files, columns, strata, keep, missing)
-    rows = write_tables((_scores(model, batch, offset, missing, strata) for batch in batches), output)
+    rows = write_tables((_scores(model, batch, offset, missing, strata, unseen) for batch in batches), output)
     _report(rows, output, as_json, unseen=scoring.count_unseen(columns, unseen))
 
 
@@ -108,7 +108,7 @@ def _output_names(model: "fl.Model") -> list[str]:
 
 
 def _scores(
-    model: "fl.Model", batch: "FileBatch", offset: str | None, missing: str, strata: str | None
+    model: "fl.Model", batch: "FileBatch", offset: str | None, missing: str, strata: str | None, unseen: str
 ) -> Any:
     import numpy as np
     import pyarrow as pa
@@ -120,7 +120,7 @@ def _scores(
     incomplete = scoring.incomplete_rows(batch, remedy)
     complete = scoring.only(batch, None if incomplete is None else ~incomplete)
     if strata is None:
-        p = scoring.probability(model, complete, offset)
+        p = scoring.probability(model, complete, offset, unseen)
     else:
         p = model.probability(complete.frame(), offset=offset, strata=strata)
     classes = sorted(model.classes.tolist(), key=lambda label: label == model.pos_label)

@@ -39,6 +39,8 @@ def model_columns(model: "Model", offset: str | None, unseen: str) -> dict[str, 
         category = model.spec.schema.categories[name]
         levels = category.known_values
         readers[name] = KnownLevels(levels, partial(_stand_in, levels, bool(category.pooled), unseen))
+    for name, levels in model.absorbed.known_values.items() if model.absorbed else ():
+        readers.setdefault(name, KnownLevels(levels))  # the model deals with unseen groups
     return readers
 
 

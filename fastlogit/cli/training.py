@@ -13,9 +13,11 @@ from fastlogit.cli.held_out import choose_test_rows, part_of_batch
 from fastlogit.errors import FastlogitWarning, InputError
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.features import ColumnRules
+from fastlogit.inputs.keys import KeyColumns
 from fastlogit.rows.files.reader import BadColumns, training_reader
 from fastlogit.rows.files.source import FileBatch, rereading
 from fastlogit.rows.parts import Part
+from fastlogit.rows.streams import keyed_reader
 from fastlogit.terms.category import MISSING
 from fastlogit.terms.formula import Formula
 from fastlogit.training.batch import Reading
@@ -35,6 +37,9 @@ class FileFit:
         settings: dict[str, Any],
         formula: Formula | None = None,
     ) -> None:
+        cluster, absorb = raw.cluster, settings.get("absorb", [])
+        self._keys = KeyColumns(absorb, cluster if isinstance(cluster, list) else [], {})
+        raw = raw._replace(cluster=None) if self._keys.clusters else raw
         self._raw, self._missing, self._y = raw, missing, formula or raw.y
         self._test: Array | None = None
         chosen = [name for name in features if name not in exclude] if features else None
@@ -44,15 +49,16 @@ class FileFit:
         )
         if recipe := recipe_of(raw.X, formula, cast(DataOptions, options)):
             reading, categorical = recipe.applied_to(reading), [*categorical, *recipe.categorical]
-        self._reader = training_reader(raw.X, raw, reading.features, categorical, reading.exclude)
-        names = set(self._reader.columns) - set(raw.row_values().values())
+        wanted, unwanted, keys = reading._replace(keys=self._keys).with_keys()
+        self._reader = keyed_reader(raw.X, raw, wanted, categorical, unwanted, keys)
+        names = set(self._reader.columns) - {*raw.row_values().values(), *self._keys.names}
         self._reader.gapped = frozenset(name for name in names if name in reading.gapped)
         self._arguments: dict[str, Any] = settings | {
             "features": chosen,
             "categorical": categorical,
             "sample_weight": raw.sample_weight,
             "offset": raw.offset,
-            "cluster": raw.cluster,
+            "cluster": cluster,
             "missing": missing,
             "na": raw.X.na,
         }
@@ -64,6 +70,8 @@ class FileFit:
                 self._test = rereading(lambda: self._test_rows(test_size, seed))
             return fl.fit(self._training_batches, self._y, progress=on_terminal(), **self._arguments)
         except InputError as error:
+            if self._keys.names:  # the search for further faults would take them for terms
+                raise
             data: Any = {
                 name: value
                 for name, value in self._arguments.items()

@@ -58,7 +58,7 @@ def widened(table: Array) -> Array:
 
 
 def linked(codes: Array, weights: Array, sources: range, table: Array, target: int, groups: range) -> Array:
-    """For each of the `groups` in column `target`: Σ weight · (the rows of `table` for the `sources` columns)."""
+    """For each of the `groups` of column `target`: Σ weight · the `sources` columns' rows of `table`."""
     spans = min(_MOST_SPANS, len(codes) // _LEAST_SPAN, max(2, len(codes) // (_ROWS_BY_GROUP * len(groups))))
 
     def of_span(rows: slice) -> Array:

@@ -40,7 +40,7 @@ def absorbed_model(
     """`names` are the absorbed columns in the user's order."""
     _check(training, grouping)
     pruned = without_pure_groups(training, grouping)
-    used = pruned.outcomes.any(axis=1)
+    used = pruned.outcomes.sum(axis=1) > 0
     clusters = count_clusters(pruned.training.rows, grouping, used)
     whole = replace(pruned.training, clusters=clusters)
     training = replace(whole, spec=replace(whole.spec, intercept=False, hidden_intercept=True))
@@ -51,9 +51,9 @@ def absorbed_model(
     if fit.solution.status is Status.SEPARATED:
         terms = [training.spec.labels[column] for column in fit.solution.separated]
         raise SeparationError(
-            f"The data is separated: within the groups of {listing(names)}, some rows are predicted perfectly "
-            f"by {listing(terms, 30)}, so there is no unique finite estimate. Drop a column that leaks the "
-            "outcome, with exclude=, or use a penalty such as alpha=1.",
+            f"The data is separated: within the groups of {listing(names)}, some rows are predicted "
+            f"perfectly by {listing(terms, 30)}, so there is no unique finite estimate. Drop a column that "
+            "leaks the outcome, with exclude=, or use a penalty such as alpha=1.",
             terms,
         )
     solution, count = solved(fit.solution), grouping.effects
@@ -69,8 +69,9 @@ def absorbed_model(
     categories = _by_category(effects, -coef[INTERCEPT], pruned, grouping, names)
     # The null model has an intercept, as fixest's does.
     null = Fitter(whole, counter, covariance=None).problem(0.0) if whole.survey.has_offset else problem
-    fields = data_fields(whole, replace(null, objective=problem.objective)) | {"spec": training.spec}
-    fields["spread"] = fields["spread"][whole.spec.slopes]
+    fields = data_fields(whole, replace(null, objective=problem.objective))
+    fields |= {"spread": fields["spread"][whole.spec.slopes], "centred_means": None}
+    fields["spec"] = training.spec
     if errors.name is None:
         fields["covariance_note"] = errors.why_none
     else:

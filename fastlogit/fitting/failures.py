@@ -2,11 +2,12 @@
 
 from fastlogit.errors import ConvergenceError, SeparationError, listing
 from fastlogit.solver.problem import Solution, Status
-from fastlogit.terms.category import POOLED
+from fastlogit.terms.category import POOLED, Category
 from fastlogit.training.training import Training
 
 _RARE_SHARE = 0.1  # a level with more of the rows is worth keeping apart
 _FEW_ROWS = 2
+_ABSORBABLE_LEVELS = 20
 _NO_UNIQUE_ANSWER = (
     "Without a penalty this problem has no unique finite answer: {}. Set alpha, for example to 1."
 )
@@ -59,6 +60,17 @@ def pooling_count(training: Training, columns: list[int], tried: int) -> int | N
     return max(int(needed), tried) + 1 if levels_blamed == len(columns) else None
 
 
+def _large_category_to_blame(training: Training, columns: list[int]) -> str | None:
+    spec = training.spec
+    blamed = [
+        (len(levels), term.inputs[0])
+        for term in spec.chosen or spec.schema.categories.values()
+        if isinstance(term, Category) and len(levels := spec.coded[term.name]) >= _ABSORBABLE_LEVELS
+        if spec.intercept and any(column in levels for column in columns)
+    ]
+    return max(blamed)[1] if blamed else None
+
+
 def separation_error(
     training: Training,
     columns: list[int],
@@ -76,6 +88,11 @@ def separation_error(
     else:
         remedies.append("a penalty such as alpha=1 with a penalty_factor above 0 for these terms")
     advice = f"Drop a column that leaks the outcome, with exclude=, or use {', or '.join(remedies)}."
+    if training.positive is not None and (name := _large_category_to_blame(training, columns)):
+        advice = (
+            f"To drop the groups of {name!r} that have one outcome and give the others an effect each, call "
+            f"fit with absorb={name!r} in place of that term. Otherwise: {advice}"
+        )
     rows = training.survey.classes.rows
     if training.positive is None and (odd := [c for c in training.classes if rows[c] <= _FEW_ROWS]):
         advice = (

@@ -3,6 +3,7 @@ from typing import Any
 
 from fastlogit.fitting.fitter import open_fitter
 from fastlogit.fitting.restart import check_start, solve_from
+from fastlogit.inputs.keys import lists_columns
 from fastlogit.model.fitted import Model
 from fastlogit.training.prepare import DataOptions
 
@@ -28,6 +29,7 @@ def fit(
     firth: bool = False,
     covariance: str | None = "auto",
     cluster: Any = None,
+    absorb: str | Sequence[str] | None = None,
     strata: Any = None,
     weight_kind: str = "auto",
     transform: str | None = None,
@@ -67,7 +69,9 @@ def fit(
         fit_intercept: Whether there is an intercept. It is never penalised.
         firth: Use Firth's fit, which is finite under separation.
         covariance: "classical", "robust", None or "auto".
-        cluster: Groups of dependent rows, for clustered standard errors.
+        cluster: Groups of dependent rows, for clustered standard errors. A list of two clusters both ways.
+        absorb: One to three columns whose groups each get an effect, kept in `model.absorbed`. Groups with
+            one outcome are dropped.
         strata: Each row's matched set, choice set or person, or the name of that column, for conditional
             logit. It has no intercept, and needs the rows in memory.
         weight_kind: "counts" or "sampling". Whole weights need it for errors and tests; under "auto",
@@ -97,6 +101,7 @@ def fit(
         sample_weight=sample_weight,
         offset=offset,
         cluster=cluster,
+        absorb=absorb,
         pos_label=pos_label,
         baseline=baseline,
         class_weight=class_weight,
@@ -108,19 +113,21 @@ def fit(
         na=na,
         min_count=min_count,
     )
-    with open_fitter(
-        X,
-        y,
-        data,
-        strata=strata,
-        l1_ratio=l1_ratio,
-        standardize=standardize,
-        penalty_factor=penalty_factor,
-        bounds=bounds,
-        firth=firth,
-        covariance=covariance,
-        tol=tol,
-        max_iter=max_iter,
-        progress=progress,
-    ) as fitter:
+    options: dict[str, Any] = {
+        "strata": strata,
+        "l1_ratio": l1_ratio,
+        "standardize": standardize,
+        "penalty_factor": penalty_factor,
+        "bounds": bounds,
+        "firth": firth,
+        "covariance": covariance,
+        "tol": tol,
+        "max_iter": max_iter,
+        "progress": progress,
+    }
+    if absorb is not None or lists_columns(cluster):
+        from fastlogit.fitting.groups import fit_in_groups
+
+        return fit_in_groups(X, y, data, alpha, start, **options)
+    with open_fitter(X, y, data, **options) as fitter:
         return fitter.model(alpha, solve_from(fitter, alpha, start))

@@ -201,13 +201,16 @@ class Fitter:
         problem, self.was_penalised = self.problem(alpha), bool(alpha)
         return solve_firth(problem) if self.firth else solve(problem, previous)
 
+    def error_fields(self, alpha: float, solution: Solution) -> dict[str, Any]:
+        return error_fields(self.training, self.problem(alpha), solution, self.errors(alpha))
+
     def model(self, alpha: float, solution: Solution, **fields: Any) -> Model:
         """`fields` overrule the usual ones."""
-        problem, errors = self.problem(alpha), self.errors(alpha)
+        problem = self.problem(alpha)
         passes, self._passes_reported = self.counter.count - self._passes_reported, self.counter.count
         usual: dict[str, Any] = {
             "method": "Firth" if self.firth else "maximum likelihood",
-            **error_fields(self.training, problem, solution, errors),
+            **self.error_fields(alpha, solution),
             "standardize": self.standardize,
             "n_passes": passes,
             "alpha": float(alpha) * self.penalties.penalises(alpha),

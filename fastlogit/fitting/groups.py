@@ -35,6 +35,8 @@ def fit_in_groups(
         plain = data | {"cluster": ways[0] if ways else None, "absorb": None}
         with open_fitter(X, y, plain, progress, **options) as fitter:
             return fitter.model(alpha, solve_from(fitter, alpha, start))
+    if options.pop("strata") is not None:
+        raise InputError("strata= takes neither absorb= nor two clusters. Further categories can be terms.")
     if absorbed:
         check_options(options)
     # One column of values travels with the parts of X, as it does in any fit.

@@ -47,6 +47,11 @@ def solution_fields(training: Training, problem: Problem, solution: Solution) ->
     aliased = tuple(training.spec.labels[place] for place in sorted(solution.basis.aliased))
     if aliased:
         others = "the strata and " * bool(training.strata) + "the columns before"
+        others = (
+            f"the absorbed effects and {others}"
+            if training.spec.hidden_intercept and not training.strata
+            else others
+        )
         warn(f"Left out, because {others} explain them exactly (collinear): {listing(aliased)}.")
     if training.family.shift_invariant and baseline is None:
         coef = _symmetric(coef, problem)

@@ -51,7 +51,9 @@ def absorbed_error_fields(
     if kind != "classical":
         source = fit.objective.over(training.blocks, basis)
         rows = _Rows(training, grouping.absorbed, basis.to_working(solution.coef)[0], hessian.regression.coef)
-        meat = _robust_meat(source, rows, training.counts) if kind == "robust" else _meat(source, rows, grouping)
+        meat = (
+            _robust_meat(source, rows, training.counts) if kind == "robust" else _meat(source, rows, grouping)
+        )
         bread = times_transposed(left, root)
         covariance = times_transposed(bread, times_transposed(bread, meat))
         covariance = (covariance + covariance.T) / 2
@@ -64,7 +66,9 @@ def absorbed_error_fields(
         return {"covariance_note": "there are no more rows than coefficients and effects"}
     aliased = np.isin(spec.fitted + count, basis.aliased)
     if len(grouping.clustered) == 2:
-        covariance[np.ix_(~aliased, ~aliased)] = without_negative_variance(covariance[np.ix_(~aliased, ~aliased)])
+        covariance[np.ix_(~aliased, ~aliased)] = without_negative_variance(
+            covariance[np.ix_(~aliased, ~aliased)]
+        )
     covariance = covariance * (correction / (n - parameters))
     np.fill_diagonal(covariance, np.abs(covariance.diagonal()))
     covariance[aliased] = covariance[:, aliased] = np.nan

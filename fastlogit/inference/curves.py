@@ -1,5 +1,6 @@
 """One input's effect as a table to draw: the probability along it, with the others at typical values."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,11 @@ from fastlogit.inference.strata import against_typical
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.features import Features
 from fastlogit.inputs.levels import Coded, code_dtype
+from fastlogit.model import scoring
 from fastlogit.model.record import Record
 from fastlogit.table import Table
 from fastlogit.terms.extents import extents_of
+from fastlogit.terms.spec import INTERCEPT
 from fastlogit.terms.traits import special_values
 
 _POINTS = 201
@@ -41,7 +44,11 @@ def effect_curve(model: Record, column: Any, X: Any = None, level: float = 0.95)
     features = Features(
         len(drawn), columns=responses.typical_columns(model, extents, len(drawn)) | {name: values}
     )
-    if model.strata is None:
+    if model.absorbed:  # for the mean effect, which has no error to make a band from
+        mean = np.full(len(drawn), model.absorbed.typical)
+        p, none = spec.times(features, model.centred_coef, mean, model.family.link)[0], mean * np.nan
+        band = Table({"probability": p[:, 0], "low": none, "high": none})
+    elif model.strata is None:
         band = interval_table(model, Rows(spec, features), level)
     else:
         typical = Features(1, columns=responses.typical_columns(model, extents, 1))
@@ -61,7 +68,8 @@ def _extents(model: Record, X: Any) -> Array:
             "Pass rows to take them from, with X=."
         )
     (X,) = in_memory(X)
-    features = read_rows(model, X, offset=0 if model.has_offset else None).features
+    terms_only = replace(model, absorbed=None)
+    features = read_rows(terms_only, X, offset=0 if model.has_offset else None).features
     if not features.rows:
         raise InputError("X has no rows to take the ranges from.")
     return extents_of(model.spec, features)
@@ -91,6 +99,12 @@ def mean_log_odds(
     model: Record, X: Any, offset: Any, name: str, log_odds: Array, points: int
 ) -> tuple[Array, Array, Array]:
     """A number's values, NaN where special; a grid over them; and the rows' mean `log_odds` at each point."""
+    if model.absorbed:  # the mean effect stands in for each row's own
+        X, offset = in_memory(X, offset)
+        coef = model.centred_coef.copy()
+        coef[:, INTERCEPT] += model.absorbed.typical
+        model = replace(model, absorbed=None, centred_coef=coef)
+        log_odds = scoring.scores(model, False, "error", X, offset)
     rows, spec = read_rows(model, X, offset=offset), model.spec
     x = np.array(rows.column(name), float)
     x[np.isin(x, list(special_values(spec, name)))] = np.nan

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastlogit.errors import listing
 from fastlogit.inference import distributions, tables
+from fastlogit.model.absorbed import describe
 from fastlogit.model.record import ASK_WEIGHT_KIND, Record
 from fastlogit.table import Table, printable
 from fastlogit.terms.category import Category
@@ -95,6 +96,7 @@ def _data_facts(model: Record) -> dict[str, str]:
     return facts | {
         "Rows used": f"{model.n_rows:,}{dropped}",
         "Strata": _strata(model),
+        **(describe(model.absorbed, model.n_rows) if model.absorbed else {}),
         "Weights": "; ".join(weights + ["class weights"] * model.class_weighted),
         "Offset": "yes" * model.has_offset if model.offset_column is None else repr(model.offset_column),
         "Baselines": ", ".join(_baselines(model)),
@@ -150,6 +152,12 @@ def _fit_facts(model: Record) -> dict[str, str]:
         "clustered": f"clustered ({model.n_clusters or 0:,} clusters)",
         None: f"none: {model.covariance_note}",
     }
+    if model.two_way:
+        errors["clustered"] = f"clustered two ways (the smaller has {model.n_clusters or 0:,} clusters)"
+    if model.absorbed:
+        errors["classical"] += ", with the correction (n - 1) / (n - K)"
+        errors["robust"] = "robust (HC1), with the correction n / (n - K)"
+        errors["clustered"] += ", with the corrections G / (G - 1) and (n - 1) / (n - K)"
     facts = {
         "Standard errors": errors[model.covariance_kind],
         "Selected": _SELECTED.format(model.selected_by.upper()) if model.selected_by else "",

@@ -170,11 +170,12 @@ def has_likelihood(model: Record) -> bool:
 
 
 def _is_plain(model: Record) -> bool:
-    plain_rows = not model.class_weighted and model.n_clusters is None
+    plain_rows = not model.class_weighted and model.n_clusters is None and not model.absorbed
     return plain_rows and model.converged and not model.alpha and not model.bounded
 
 
 def check_weight_kind(model: Record, what: str) -> None:
+    model.refuse_absorbed(what)
     if model.weight_kind == "unknown" and _is_plain(model):
         raise InputError(f"{what} must know the kind of weight, so fit again. {ASK_WEIGHT_KIND}.")
 

@@ -32,7 +32,9 @@ class Cells(NamedTuple):
     def of(cls, source: Source, grouping: Grouping, columns: list[int] | None = None) -> "Cells":
         """By default, in the clustered columns."""
         columns = columns or grouping.clustered
-        by_part, rows = zip(*source.parts.gather(partial(_distinct_cells, columns, grouping.size)), strict=True)
+        by_part, rows = zip(
+            *source.parts.gather(partial(_distinct_cells, columns, grouping.size)), strict=True
+        )
         codes = by_part[0] if len(by_part) == 1 else _distinct(np.concatenate(by_part))
         return cls(columns, grouping.size, codes, len(codes) == sum(rows))
 

@@ -77,7 +77,7 @@ def merged_levels(name: str, parts: Sequence[Array]) -> Array:
 
 @dataclass(frozen=True)
 class Keys:
-    """Several such columns of one part. Its groups are numbered through all the columns, one after another."""
+    """Several such columns of one part. Its groups are numbered through one column after another."""
 
     codes: Array  # a column for each
     levels: list[Array]
@@ -153,7 +153,9 @@ class KeyColumns(NamedTuple):
     def read(self, frame: Frame | None, cluster: Any, rows: int, na: Sequence[str] | None) -> Keys:
         """`cluster` is the part's values of that argument, if it has any."""
         if frame is None and self.names:
-            raise InputError(f"X has no column names, so {listing(self.names)} cannot be found. Pass a frame.")
+            raise InputError(
+                f"X has no column names, so {listing(self.names)} cannot be found. Pass a frame."
+            )
         columns = {column_place(name): frame[name] for name in self.names if frame}
         return Keys.read(columns | self.given | ({} if cluster is None else {"cluster": cluster}), rows, na)
 

@@ -152,7 +152,7 @@ def _factorize_array(array: Array, name: str, most: int) -> Coded:
     if array.dtype.kind == "T":
         array = array.astype(object)
     parts = threads.spans(len(array), SPAN_ROWS)
-    numbered = threads.run(lambda rows: _number_by_bytes(array[rows]), parts)
+    numbered = threads.run(lambda rows: number_by_bytes(array[rows]), parts)
     if len(parts) > 1 and array.dtype != object and 256 < len(numbered[0][1]) <= most:
         numbered = [_merge_by_bytes(numbered, parts)]
         parts = [slice(0, len(array))]
@@ -175,7 +175,7 @@ def _factorize_array(array: Array, name: str, most: int) -> Coded:
 
 def _merge_by_bytes(numbered: list[tuple[Array, Array]], parts: list[slice]) -> tuple[Array, Array]:
     """Join the parts' codes in compiled code, so that Python meets each of many items once."""
-    places, distinct = _number_by_bytes(np.concatenate([items for _, items in numbered]))
+    places, distinct = number_by_bytes(np.concatenate([items for _, items in numbered]))
     tables = np.split(places, np.cumsum([len(items) for _, items in numbered]))
     codes = np.empty(parts[-1].stop, places.dtype)
     threads.run(lambda i: scans.translate(numbered[i][0], tables[i], codes[parts[i]]), range(len(parts)))
@@ -220,7 +220,7 @@ def _plain(item: Any) -> Any:
     return item
 
 
-def _number_by_bytes(array: Array) -> tuple[Array, Array]:
+def number_by_bytes(array: Array) -> tuple[Array, Array]:
     """Codes and distinct items. Objects are told apart by their addresses."""
     for room in (256, 1 << len(array).bit_length()):
         firsts, codes = np.empty(room, np.int64), np.empty(len(array), code_dtype(room))

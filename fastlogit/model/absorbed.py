@@ -121,7 +121,8 @@ def describe(absorbed: Absorbed, rows: int) -> dict[str, str]:
     fewest = min(mean for _, mean in sizes.values())
     return {
         "Absorbed": "; ".join(
-            f"{name} ({count:,} groups, mean {mean:,.1f} rows a group)" for name, (count, mean) in sizes.items()
+            f"{name} ({count:,} groups, mean {mean:,.1f} rows a group)"
+            for name, (count, mean) in sizes.items()
         ),
         "Dropped groups": dropped and f"{dropped}, for having one outcome ({absorbed.dropped_rows:,} rows)",
         "Bias": f"few rows a group bias the coefficients away from zero, here by very roughly "
@@ -136,4 +137,6 @@ def _report(name: str, values: list[Any], rows: int, unseen: str) -> None:
             f"Column {name!r} has {examples}, for which the model has no absorbed effect. Correct the data, "
             'or pass unseen="baseline" to give such rows the mean effect.'
         )
-    warn(f"{rows:,} rows have a group of {name!r} with no finite effect ({examples}), and got the mean effect.")
+    warn(
+        f"{rows:,} rows have a group of {name!r} with no finite effect ({examples}), and got the mean effect."
+    )

@@ -75,9 +75,8 @@ class Model(Record):
                 raise InputError("With files, offset must be the name of a column, or one number.")
             column = self.offset_column if offset is None else offset if isinstance(offset, str) else None
             schema = self.spec.schema
-            return score_files(
-                as_files(X, schema.na), schema.known_values, column, partial(function, offset=offset)
-            )
+            known = (self.absorbed.known_values if self.absorbed else {}) | schema.known_values
+            return score_files(as_files(X, schema.na), known, column, partial(function, offset=offset))
         if not comes_from(X, "dask"):
             return function(X, offset)
         from fastlogit.rows.dask_parts import map_rows

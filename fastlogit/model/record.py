@@ -12,6 +12,7 @@ from fastlogit.errors import InputError
 from fastlogit.families import Family, family_for
 from fastlogit.families.conditional import StrataCounts
 from fastlogit.inputs.arrays import Array
+from fastlogit.model.absorbed import Absorbed
 from fastlogit.model.covariance import Covariance
 from fastlogit.terms.spec import ModelSpec
 
@@ -66,6 +67,8 @@ class Record:
     centred_means: Array | None = None  # of the centred design columns, without class weights
     selected_by: str | None = None  # the criterion of a stepwise search that chose its terms
     strata: StrataCounts | None = None  # of a conditional model
+    absorbed: Absorbed | None = None
+    two_way: bool = False  # of clusters; `n_clusters` is then the smaller number
 
     def __post_init__(self) -> None:
         for array in (self.centred_coef, self.spread, self.history, self.supported_df, self.extents):
@@ -81,6 +84,13 @@ class Record:
             raise InputError(
                 f"{what} cannot be had from a model with strata, in which a row has only a share of its "
                 "stratum. Use its odds ratios, or the shares that probability gives."
+            )
+
+    def refuse_absorbed(self, what: str) -> None:
+        if self.absorbed:
+            raise InputError(
+                f"{what} is not available for a model with absorb=. Use coefficients() and term_tests(), "
+                "or fit the category as an ordinary term, with categorical=."
             )
 
     @cached_property
@@ -144,7 +154,8 @@ class Record:
         scores = max(1, len(self.by_term) - 1)
         if self.alpha and self.l1_ratio:
             return int(np.minimum(np.count_nonzero(self.by_term, axis=0), scores).sum())
-        return scores * (self.by_term.shape[1] - len(self.aliased_terms))
+        effects = self.absorbed.n_parameters if self.absorbed else 0
+        return scores * (self.by_term.shape[1] - len(self.aliased_terms)) + effects
 
     @property
     def aic(self) -> float:

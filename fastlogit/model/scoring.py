@@ -27,6 +27,12 @@ _ROW_SCORERS: WeakKeyDictionary[Record, RowScorer] = WeakKeyDictionary()
 
 
 def read_rows(model: Record, X: Any, offset: Any) -> tuple[Features, Array | None]:
+    """For results that the spec alone decides."""
+    model.refuse_absorbed("This result needs the effects' own errors, so it")
+    return _read_rows(model, X, offset)
+
+
+def _read_rows(model: Record, X: Any, offset: Any) -> tuple[Features, Array | None]:
     if offset is None and not model.has_offset:
         features = model.spec.schema.read(X)
     else:
@@ -73,7 +79,13 @@ def _log_odds_of_row(model: Record, X: Any) -> float:
         X = dict(zip(schema.features, X.ravel().tolist(), strict=True))
     if (scorer := _ROW_SCORERS.get(model)) is None:
         numbers_as_marks = any(number_in(mark) is not None for mark in schema.na)
-        if len(model.labels) > 2 or model.has_offset or numbers_as_marks or not schema.width:
+        if (
+            len(model.labels) > 2
+            or model.has_offset
+            or model.absorbed
+            or numbers_as_marks
+            or not schema.width
+        ):
             return math.nan
         scorer = _ROW_SCORERS[model] = RowScorer(model.spec, model.centred_coef[0])
     return scorer.log_odds(X)
@@ -86,17 +98,24 @@ def probability_by_class(model: Record, X: Any) -> Array:
 
 
 def _score(model: Record, coef: Array, link: int, unseen: str, X: Any, offset: Any) -> Array:
+    if absorbed := model.absorbed:
+        X = collected(X)
+        total, limit = absorbed.of_rows(X, choice(unseen, "unseen", UNSEEN), model.spec.schema.na)
     features, offset = rows_to_score(model, X, offset, unseen)
+    if absorbed:
+        offset = total if offset is None else total + offset
     out, finite = model.spec.times(features, coef, offset, link)
     if not finite:
         refuse_rows(model, features, offset)
+    if absorbed:
+        out[limit > 0], out[limit < 0] = (np.inf, -np.inf) if link == IDENTITY else (1, 0)
     if model.spec.chosen is not None:
         warn_of_new_gaps(model.spec, features)
     return out[:, 0] if out.shape[1] == 1 else out
 
 
 def rows_to_score(model: Record, X: Any, offset: Any, unseen: str) -> tuple[Features, Array | None]:
-    features, offset = read_rows(model, X, offset)
+    features, offset = _read_rows(model, X, offset)
     if unseen != "error":
         features = replace_unseen(model.spec.schema, features, choice(unseen, "unseen", UNSEEN))
     return features, offset

@@ -15,6 +15,7 @@ import numpy as np
 from fastlogit.errors import InputError
 from fastlogit.families.conditional import StrataCounts
 from fastlogit.inputs.arrays import Array
+from fastlogit.model import absorbed_file
 from fastlogit.model.covariance import Covariance, DenseCovariance, FactoredCovariance
 from fastlogit.model.record import Record
 from fastlogit.output import replacing
@@ -42,6 +43,8 @@ _SINCE_VERSION_2: dict[str, Any] = {
     "extents": None,
     "learned_from_y": [],
     "curve_spread": None,
+    "absorbed": None,
+    "two_way": False,
     "strata": None,
     "centred_means": None,
     "selected_by": None,
@@ -71,6 +74,7 @@ _PLAIN: dict[str, tuple[type, ...]] = {
     "covariance_kind": (str, NoneType),
     "covariance_note": (str,),
     "n_clusters": (int, NoneType),
+    "two_way": (bool,),
     "target": (str, NoneType),
     "selected_by": (str, NoneType),
 }
@@ -108,6 +112,7 @@ def body_of(model: Record) -> dict[str, Any]:
         "curve_spread": None if model.curve_spread is None else model.curve_spread.tolist(),
         "centred_means": None if model.centred_means is None else model.centred_means.tolist(),
         "strata": None if model.strata is None else model.strata._asdict(),
+        "absorbed": model.absorbed and absorbed_file.to_json(model.absorbed),
         "history": None if model.history is None else model.history.tolist(),
     } | {name: getattr(model, name) for name in _PLAIN}
 
@@ -214,7 +219,7 @@ def _schema(body: dict[str, Any]) -> Schema:
 
 def _spec(body: dict[str, Any]) -> ModelSpec:
     spec = ModelSpec(_schema(body), np.zeros(0), body["intercept"])
-    spec = replace(spec, hidden_intercept=True) if body["strata"] is not None else spec
+    spec = replace(spec, hidden_intercept=True) if body["strata"] or body["absorbed"] else spec
     if body["terms"] is not None:
         terms = [term_from_json(entry, spec.schema) for entry in body["terms"]]
         distinct([term.name for term in terms], (str,), "terms")
@@ -233,6 +238,7 @@ def model_fields(body: dict[str, Any]) -> dict[str, Any]:
     expect(len(labels) >= 2 and body["pos_label"] in (labels if binary else [None]), "classes")
     expect(body["baseline"] is None or (not binary and body["baseline"] in labels), "baseline")
     expect(body["weight_kind"] in (None, "counts", "sampling", "unknown"), "weight_kind")
+    expect(body["absorbed"] is None or (binary and not body["intercept"]), "absorbed")
     expect(body["n_observations"] > 0, "n_observations")
     expect(
         body["covariance_kind"]
@@ -261,6 +267,7 @@ def model_fields(body: dict[str, Any]) -> dict[str, Any]:
         "supported_df": None if supported is None else _floats(supported, "supported_df", terms),
         "unmeasured_terms": tuple(unmeasured),
         **_descriptions(body, spec),
+        "absorbed": None if body["absorbed"] is None else absorbed_file.from_json(body["absorbed"]),
         "strata": None if body["strata"] is None else _strata(body),
         "history": None if history is None else _floats(history, "history", len(history)),
     }

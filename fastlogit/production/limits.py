@@ -6,6 +6,7 @@ from fastlogit.model.record import Record
 
 def check_exportable(model: Record, what: str) -> None:
     model.refuse_strata(what)
+    model.refuse_absorbed(what)
 
 
 def check_log_odds(model: Record, what: str) -> None:

@@ -79,7 +79,7 @@ class _Others:
         return np.concatenate(products) + self.damping * table[first:]
 
     def solve(self, right: Array, tolerance: float, start: Array | None) -> tuple[Array, Array, bool]:
-        """All the columns at once, scaled by the diagonal: the solution, its residual, and whether it is met."""
+        """For all columns at once: the solution, its residual, and whether that meets the tolerance."""
         first, inverse, gram = self.first, self.inverse[self.first :], self.curvature.gram
         coef, direction = np.zeros(right.shape), np.zeros(right.shape)
         if start is not None:

@@ -92,7 +92,9 @@ class AbsorbedObjective(Objective):
             np.concatenate([group_gradient, sums.gradient]),
             sums.worst_margin,
             sums.max_change,
-            curvature=Curvature(gram[0], sums.cross.for_all(), group_gradient, self.ranges, self.codes, by_row),
+            curvature=Curvature(
+                gram[0], sums.cross.for_all(), group_gradient, self.ranges, self.codes, by_row
+            ),
         )
 
     def worst_change(self, direction: Array) -> float:
@@ -107,8 +109,8 @@ def _codes(block: Block) -> Array:
 def _block_sums(count: int, groups: int, stacked: Array, block: Block) -> _Sums:
     design, keys, size = block.design, keys_of(block), block.design.size
     effects, tile_rows = keys.own(stacked, count), design.tile_rows(1, for_gram=True)
-    shapes = size, size * size, len(effects), (len(effects), size)
-    out = absorbed.Outputs(*map(np.zeros, shapes), np.empty(design.rows))  # type: ignore[call-arg]
+    by_group = np.zeros(len(effects)), np.zeros((len(effects), size))
+    out = absorbed.Outputs(np.zeros(size), np.zeros(size * size), *by_group, np.empty(design.rows))
     loss, worst_margin, max_change = absorbed.accumulate(
         *design.kernel_arguments(tile_rows),
         block.targets(),

@@ -27,6 +27,7 @@ from fastlogit.inputs.features import (
     read_features,
     take,
 )
+from fastlogit.inputs.keys import KeyColumns, Keys
 from fastlogit.inputs.labels import MAX_CLASSES
 from fastlogit.inputs.levels import Coded, TooManyLevels, factorize
 from fastlogit.inputs.marks import values_of, without_marks
@@ -50,12 +51,16 @@ class Batch(NamedTuple):
     dropped: int = 0
     gapped: Container[str] = ()  # the columns that may have missing values
     kept: Array | None = None  # the places of these rows among the part's, if some were dropped
+    keys: Keys | None = None  # they include any cluster
 
     def named_columns(self) -> dict[str, Any]:
         return {"y": self.y, "sample_weight": self.weight, "offset": self.offset, "cluster": self.cluster}
 
+    def checked_columns(self) -> dict[str, Any]:
+        return self.named_columns() | dict(self.keys.gaps if self.keys else {})
+
     def faults(self) -> Faults:
-        return find_faults(self.features, self.named_columns(), self.first_row, self.gapped)
+        return find_faults(self.features, self.checked_columns(), self.first_row, self.gapped)
 
 
 class Reading(NamedTuple):
@@ -70,6 +75,14 @@ class Reading(NamedTuple):
     wanted: Collection[str] = ()  # features whatever else they are, since a formula names them
     unread: Collection[str] = ()  # those of `exclude` that a part need not have
     domains: Domains | None = None  # given if there may be terms to compute
+    keys: KeyColumns | None = None
+
+    def with_keys(self) -> tuple[list[str] | None, list[str], list[str]]:
+        """The columns for a stream to read, those for it to leave out, and those that are only keys."""
+        terms = [*(self.features or ()), *self.wanted]
+        keys = [name for name in (self.keys.names if self.keys else ()) if name not in terms]
+        features = None if self.features is None else [*self.features, *keys]
+        return features, [name for name in self.exclude if name not in keys], keys
 
 
 def read_batch(reading: Reading, raw: Part) -> Batch:
@@ -88,7 +101,8 @@ def read_batch(reading: Reading, raw: Part) -> Batch:
         if names is None:
             taken = {
                 name for role, name in named.items() if role != "cluster" or name not in rules.categorical
-            }.difference(reading.wanted)
+            }.union(reading.keys.not_features(rules.categorical) if reading.keys else ())
+            taken.difference_update(reading.wanted)
             names = [name for name in frame.names if name not in taken and name not in reading.exclude]
             notes.numberings = {
                 name: numbering_of(frame[name], name)
@@ -111,6 +125,8 @@ def read_batch(reading: Reading, raw: Part) -> Batch:
         without_marks(as_row_values(given[role], role, features.rows), rules.na)
         for role in ("sample_weight", "offset")
     )
+    keys = reading.keys and reading.keys.read(frame, given["cluster"], features.rows, rules.na)
+    given["cluster"] = None if keys else given["cluster"]
     cluster = None if given["cluster"] is None else factorize(given["cluster"], "cluster", allow_missing=True)
     batch = Batch(
         features,
@@ -123,10 +139,11 @@ def read_batch(reading: Reading, raw: Part) -> Batch:
         raw.first_row,
         0,
         reading.gapped,
+        keys=keys,
     )
     lengths = {role: v.codes if isinstance(v, Coded) else v for role, v in batch.named_columns().items()}
     check_lengths(X=range(features.rows), **lengths)
-    dropped = drop_mask(features, batch.named_columns(), reading.gapped) if reading.drop_missing else None
+    dropped = drop_mask(features, batch.checked_columns(), reading.gapped) if reading.drop_missing else None
     if reading.domains and reading.domains.expressions:
         reading.domains.check(features.by_name(), features.rows, raw.first_row, dropped)
     if dropped is not None and dropped.any():
@@ -136,7 +153,7 @@ def read_batch(reading: Reading, raw: Part) -> Batch:
         features, count = features.take(kept), len(dropped) - len(kept)
         batch = Batch(
             features, y, weight, offset, cluster, y_summary, notes, raw.first_row, count, reading.gapped, kept
-        )
+        )._replace(keys=keys and keys[kept])
     return batch
 
 
@@ -191,6 +208,8 @@ def read_target(y: Any, labels_only: bool) -> tuple[Array | Coded, Summary | Non
 
 def has_faults(batch: Batch) -> bool:
     """Whether a label or a level is missing. Sums tell about the numbers."""
+    if batch.keys and batch.keys.gaps:
+        return True
     if any(isinstance(column, Coded) and None in column.levels for column in (batch.y, batch.cluster)):
         return True
     return has_missing_level(batch.features) or (

@@ -29,14 +29,15 @@ def _places(values: list[Any]) -> dict[Any, int]:
 
 def _block(classes: dict[Any, int], clusters: dict[Any, int], batch: Batch) -> Block:
     y, design = batch.y, intercept_design(batch.features.rows)
+    keys: Any = batch.keys
     if not batch.features.rows:
-        return Block(design, np.zeros(0))
+        return Block(design, np.zeros(0), group=keys)
     if not isinstance(y, Coded) and [classes.get(label) for label in (0, 1)] != [0, 1]:
         proportions = batch.y_summary is not None and batch.y_summary.fractions
         y = np.subtract(1, y, dtype=np.float64) if proportions else Coded(y.astype(np.uint8), share_labels(y))
     y, group = (
         _renumber(y, classes) if isinstance(y, Coded) else y,
-        batch.cluster and _renumber(batch.cluster, clusters),
+        keys or (batch.cluster and _renumber(batch.cluster, clusters)),
     )
     return Block(design, y, batch.weight, batch.offset, group, batch.features)
 

@@ -13,6 +13,7 @@ from fastlogit.families import family_for
 from fastlogit.inputs import model_matrices
 from fastlogit.inputs.arrays import comes_from
 from fastlogit.inputs.features import ColumnRules, as_level
+from fastlogit.inputs.keys import KeyColumns, lists_columns
 from fastlogit.inputs.levels import sort_levels
 from fastlogit.inputs.marks import as_marks
 from fastlogit.inputs.options import as_count, as_flag, choice
@@ -46,6 +47,7 @@ class DataOptions(TypedDict, total=False):
     sample_weight: Any
     offset: Any
     cluster: Any
+    absorb: Any  # `fit` turns it, and two clusters, into `KeyColumns`
     pos_label: Any
     baseline: Any
     class_weight: str | Mapping[Any, float] | None
@@ -217,7 +219,12 @@ def _reading(
             categorical, like.schema.column_rules.numbers, (like.schema.na or None) if na is None else na
         )
     labels_only = pos_label is not None and not (np.isscalar(pos_label) and pos_label == 1)
-    reading = Reading(features, exclude, rules, _missing(options) == "drop", labels_only)
+    keys = options.get("absorb")
+    if not isinstance(keys, KeyColumns | None) or lists_columns(options.get("cluster")):
+        raise InputError("Only fit takes absorb= or a list of cluster columns. Call it for each model.")
+    if keys and features is not None:
+        features = [name for name in features if name not in keys.absorbed]
+    reading = Reading(features, exclude, rules, _missing(options) == "drop", labels_only, keys=keys)
     if like is None or (like.chosen is None and not like.schema.gapped):
         return reading
     return reading._replace(gapped=like.schema.gapped, domains=Domains.of(like.terms))

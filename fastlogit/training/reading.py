@@ -41,8 +41,12 @@ def _open(raw: Part, reading: Reading, progress: bool) -> tuple[Parts, Reading]:
         if (files := is_files(raw.X)) or callable(raw.X) or comes_from(raw.X, "dask"):
             categorical, na = list(reading.rules.categorical), reading.rules.na
             na = ("",) if na == () else na  # to the file reader, this says that words such as NA are real
-            parts = open_stream(raw, reading.features, categorical, progress, exclude=reading.exclude, na=na)
-            return parts, reading._replace(exclude=[]) if files else reading  # the reader leaves those out
+            features, exclude, keys = reading.with_keys()
+            parts = open_stream(raw, features, categorical, progress, exclude=exclude, na=na, keys=keys)
+            # The reader of files leaves out the excluded columns.
+            return parts, reading._replace(
+                exclude=[n for n in reading.exclude if n in keys]
+            ) if files else reading
     return InMemory(Part(*computed_together(*raw))), reading
 
 

@@ -12,6 +12,46 @@ import fastlogit as fl
 
 # fixest 0.14.2: feglm(union ~ married + lwage + hours | ..., wagepan, binomial, glm.tol = 1e-12)
 FIXEST = {
+    "nr": {
+        "coef": [0.08364349855, 0.5427192431, -0.0002866068962],
+        "rows": 1968,
+        "log_likelihood": -1001.31900602,
+        "classical": [0.1831343442, 0.1764920987, 0.0001393001497],
+        "robust": [0.1889985729, 0.1857886041, 0.0001491946048],
+        "nr": [0.1962887318, 0.2276648735, 0.0001736165785],
+        "industry": [0.2471479661, 0.2364846154, 0.0001969191981],
+        "nr year": [0.2134170239, 0.2529172355, 0.000162234301],
+        "nr industry": [0.2488847043, 0.2510763747, 0.0002048329215],
+    },
+    "nr year": {
+        "coef": [0.2745852384, 0.7450833693, -0.0001684807195],
+        "rows": 1968,
+        "log_likelihood": -990.180054098,
+        "classical": [0.1976570254, 0.1976793217, 0.000148690023],
+        "robust": [0.2036219023, 0.2135429404, 0.0001554819616],
+        "nr": [0.2087883483, 0.2534572463, 0.0001804742703],
+        "industry": [0.2183901388, 0.2887842796, 0.0001702829882],
+        "nr year": [0.2268961522, 0.2580932985, 0.0001583904287],
+        "nr industry": [0.2219027957, 0.3010218038, 0.0001846585518],
+    },
+    "nr year industry": {
+        "coef": [0.2401633833, 0.8050003856, -0.0001263170502],
+        "rows": 1968,
+        "log_likelihood": -942.893992185,
+        "classical": [0.2063815051, 0.2109502316, 0.0001564185151],
+        "robust": [0.2135011863, 0.224034834, 0.0001621082007],
+        "nr": [0.2194708648, 0.25274925, 0.0001836852111],
+        "industry": [0.2492862925, 0.2937869104, 0.0001706342147],
+        "nr year": [0.2662505343, 0.2707903279, 0.0001497764712],
+        "nr industry": [0.2481891612, 0.2987219182, 0.000182872009],
+    },
+}
+WITHOUT_EFFECTS = [
+    0.5219683932,
+    0.1144602872,
+    0.2339062789,
+    0.0001023975019,
+]  # by nr and industry, with ssc(K.adj = FALSE)
 FORMULA = "union ~ married + lwage + hours"
 
 
@@ -129,7 +169,9 @@ def test_explained_columns_are_aliased_and_nearly_explained_ones_are_not():
         model = fl.fit(data, "y ~ fixed + x + age + z", absorb=["a", "b"], cluster="a")
     assert model.aliased == ["fixed", "age"]
     assert_allclose(se(model)[[1, 3]], se(plain), rtol=1e-7)
-    near = fl.fit(data.assign(z=data.z + 1e6 * (data.a + data.b)), "y ~ x + z", absorb=["a", "b"], cluster="a")
+    near = fl.fit(
+        data.assign(z=data.z + 1e6 * (data.a + data.b)), "y ~ x + z", absorb=["a", "b"], cluster="a"
+    )
     assert_allclose([near.coef, se(near)], [plain.coef, se(plain)], rtol=1e-5)
 
 
@@ -182,7 +224,9 @@ def test_every_source_gives_the_same_fit(tmp_path, kind, y):
 def test_scores_new_rows_and_survives_a_file(tmp_path):
     data = panel().assign(b=lambda d: "t" + d.b.astype(str))
     model = fl.fit(data, "y ~ x + z", absorb=["a", "b"])
-    effects = [data[name].map(dict(zip(t["level"], t["effect"], strict=True))) for name, t in model.absorbed.items()]
+    effects = [
+        data[name].map(dict(zip(t["level"], t["effect"], strict=True))) for name, t in model.absorbed.items()
+    ]
     expected = data[["x", "z"]].to_numpy() @ model.coef + sum(effects)
     model.save(tmp_path / "model.json")
     data.to_csv(tmp_path / "rows.csv", index=False)
@@ -195,7 +239,9 @@ def test_scores_new_rows_and_survives_a_file(tmp_path):
         model.probability(new)
     with pytest.warns(fl.FastlogitWarning, match="mean effect"):
         score = model.log_odds(new, unseen="baseline")
-    assert score == pytest.approx(effects[0][np.isfinite(expected)].mean() + effects[1][data.b == "t1"].iloc[0])
+    assert score == pytest.approx(
+        effects[0][np.isfinite(expected)].mean() + effects[1][data.b == "t1"].iloc[0]
+    )
 
 
 def test_threads_change_no_bit():

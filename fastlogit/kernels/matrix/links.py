@@ -14,7 +14,13 @@ Codes: TypeAlias = NDArray[np.int32]
 
 @kernel
 def add_linked(
-    codes: Codes, weights: Floats, sources: tuple[int, int], target: int, first: int, table: Floats, out: Floats
+    codes: Codes,
+    weights: Floats,
+    sources: tuple[int, int],
+    target: int,
+    first: int,
+    table: Floats,
+    out: Floats,
 ) -> None:
     """Add each row's weight, times its groups' rows of `table`, to the row of `out` for another group of it.
 
