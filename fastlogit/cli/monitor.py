@@ -75,7 +75,7 @@ def monitor(
     from fastlogit.inputs.options import as_number
     from fastlogit.production.document_samples import drifted, left_out, performance, stability_contents
     from fastlogit.production.stability import compare
-    from fastlogit.production.stability_samples import Roles, check_offset, score_names
+    from fastlogit.production.stability_samples import Roles, check_measurable, score_names
     from fastlogit.report.page import as_text, write_page
 
     as_number(limit, "limit", 0)
@@ -88,7 +88,7 @@ def monitor(
     )
     with ExitStack() as cleanup:
         if model and target:
-            check_offset(model, roles)
+            check_measurable(model, roles)
         shift, rows = compare(before, files, model, roles, cleanup, exclude, categorical)
         if model and target:
             report = performance(model, rows, grades=grades, weight_kind=weight_kind)

@@ -20,7 +20,7 @@ from fastlogit.production.stability import LIMIT, Shift
 from fastlogit.production.stability_bins import Census, choose_bins, take_census
 from fastlogit.production.stability_samples import (
     Roles,
-    check_offset,
+    check_measurable,
     column_names,
     is_pair,
     read_scored,
@@ -142,7 +142,7 @@ def document(
     """`options` are `evaluate`'s."""
     if not isinstance(samples, Mapping) or not samples or len(set(map(str, samples))) < len(samples):
         raise InputError('samples must give each sample its own name, as in {"development": a, "later": b}.')
-    check_offset(model, roles)
+    check_measurable(model, roles)
     evaluations, censuses, binning, labelled = {}, {}, None, False
     for name, X in zip(map(str, samples), map(collected, samples.values()), strict=True):
         with ExitStack() as cleanup, located(f"Sample {name!r}"):
@@ -215,7 +215,11 @@ def _by_column(table: Table, lead: list[str], whole: str) -> Contents:
 
 
 def _bins(model: "Model") -> Contents | None:
-    return _by_column(model.bins(), [], "bins()") if binned_terms(model.spec.chosen or ()) else None
+    if not binned_terms(model.spec.chosen or ()):
+        return None
+    bins = model.bins()
+    table = Table({name: bins[name] for name in bins.columns}, measure_formats(bins.columns[2:]))
+    return _by_column(table, [], "bins()")
 
 
 def _points(model: "Model", card: "Scorecard | None") -> Contents | None:

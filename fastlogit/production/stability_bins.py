@@ -103,8 +103,12 @@ class _Deciles(NamedTuple):
         # A value that fills a decile has its own bin. Else a column that is mostly 0 would have just one.
         special = sorted({*values[repeats > 1].tolist(), *self.special})
         term = Bins(self.name, self.name, (), tuple(values[np.isfinite(values)].tolist()), tuple(special))
-        intervals = [f"{low:.6g} to {high:.6g}" for low, high in term.edges]
-        return Intervals(term, [*intervals, *(f"exactly {value:.6g}" for value in special), MISSING])
+        intervals = [f"{_shown(low)} to {_shown(high)}" for low, high in term.edges]
+        return Intervals(term, [*intervals, *(f"exactly {_shown(value)}" for value in special), MISSING])
+
+
+def _shown(value: float) -> str:
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
 def choose_bins(reference: Parts, names: list[str], schema: Schema, spec: ModelSpec | None) -> Binning:

@@ -45,8 +45,9 @@ def score_names(model: Record) -> list[str]:
     return names if set(names).isdisjoint(model.features) else [f"({name})" for name in names]
 
 
-def check_offset(model: Record, roles: Roles) -> None:
-    """Scores without their offset can show drift, but not performance."""
+def check_measurable(model: Record, roles: Roles) -> None:
+    """Scores that are not the model's probabilities can show drift, but not performance."""
+    model.refuse_strata("A report of performance")
     if model.has_offset and not (roles.offset or model.offset_column):
         raise InputError("This model was fitted with an offset. Name the column that holds it with offset=.")
 
@@ -204,7 +205,8 @@ def _scores(model: Record, features: Features, offset: Array | None, new_as_base
             ]
             columns[name] = column.renamed(known, name)
     times = partial(model.spec.times, features._replace(columns=columns) if columns else features)
-    scores, finite = times(model.centred_coef, offset, model.family.link)
+    link = model.family.link if model.strata is None else IDENTITY  # a stratum's row has no probability alone
+    scores, finite = times(model.centred_coef, offset, link)
     if not finite:
         refused.append(~np.isfinite(times(model.centred_coef, offset, IDENTITY)[0]).all(axis=1))
     for rows in refused:

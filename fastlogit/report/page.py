@@ -34,6 +34,13 @@ _STYLE = """
 .fastlogit .legend { display: flex; flex-wrap: wrap; justify-content: center; gap: 0 16px; font-size: 13px }
 .fastlogit .legend i { display: inline-block; width: 18px; margin-right: 6px; vertical-align: middle }
 .fastlogit td[style*=left] { white-space: normal; overflow-wrap: break-word; max-width: 44em }
+.fastlogit .tables section { min-width: min(170px, 100%) }
+@media (max-width: 600px) {
+  .fastlogit th, .fastlogit td { padding: 3px 6px }
+  .fastlogit td[style*=left] { overflow-wrap: normal }
+  .fastlogit .tables { gap: 24px 16px }
+  .fastlogit .tables section { min-width: 0 }
+}
 @media print {
   .fastlogit { font-size: 12px; padding: 0; print-color-adjust: exact }
   .fastlogit nav { display: none }
@@ -96,6 +103,11 @@ def fragment(title: str, contents: Contents, chapters: Mapping[str, Contents] | 
     )
 
 
+def _table(table: Table) -> str:
+    """With a dash for each number that has no value."""
+    return table.to_html(_MAX_ROWS).replace('right">nan<', 'right">&ndash;<')
+
+
 def _body(contents: Contents, heading: str, tables_first: bool) -> str:
     def section(title: str, body: str, long: bool = False) -> str:
         opening = '<section class="long">' if long else "<section>"
@@ -105,9 +117,7 @@ def _body(contents: Contents, heading: str, tables_first: bool) -> str:
     remarks = "".join(f'<p class="remark">{escape(text)}</p>' for text in contents.remarks)
     blocks = {
         "charts": [section(chart.title, draw(chart)) for chart in contents.charts],
-        "tables": [
-            section(k, own.to_html(_MAX_ROWS), len(own) > _PAGE_ROWS) for k, own in contents.tables.items()
-        ],
+        "tables": [section(k, _table(own), len(own) > _PAGE_ROWS) for k, own in contents.tables.items()],
     }
     shown = [
         f'<div class="{kind}">{"".join(sections)}</div>' for kind, sections in blocks.items() if sections
