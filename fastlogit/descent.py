@@ -44,6 +44,8 @@ def gradient_descent(
     """
     rate, steps = as_number(learning_rate, "learning_rate", 1e-300, 1e300), as_count(steps, "steps")
     random = np.random.default_rng(None if seed is None else as_count(seed, "seed", 0))
+    if data.get("ordinal"):
+        raise InputError("gradient_descent has no ordinal model. Use fit(..., ordinal=True).")
     options: Any = data
     with (
         open_fitter(X, y, options, covariance=None) as fitter,

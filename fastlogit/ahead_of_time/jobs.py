@@ -49,6 +49,10 @@ def _fit(kind: str, classes: int) -> None:
     model.term_tests()
 
 
+def _fit_ordinal(kind: str) -> None:
+    fit(_input(kind), _labels(3), ordinal=True).predict(_input(kind))
+
+
 def _score_many_rows() -> None:
     fit(_numbers(), _labels()).predict(_numbers(rows=20_000))
 
@@ -157,6 +161,7 @@ JOBS: list[Callable[[], object]] = [
     *(partial(_fit, kind, classes) for kind in ("matrix", "frame") for classes in (2, 3)),
     *(partial(_fit, kind, classes) for kind in _SPARSE_VALUES for classes in (2, 3)),
     *(partial(_fit_sparse_lasso, kind) for kind in _SPARSE_VALUES),
+    *(partial(_fit_ordinal, kind) for kind in ("matrix", "frame", *_SPARSE_VALUES)),
     _score_many_rows,
     *(partial(_fit_many_models, kind) for kind in ("matrix", "frame")),
     _scan,

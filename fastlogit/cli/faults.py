@@ -47,8 +47,11 @@ def _content_faults(reader: Reader, target: str, data: DataOptions) -> list[str]
         "categorical": [name for name in declared if name in names and name != target],
         "pos_label": None,
         "baseline": None,
+        "ordinal": False,
     }
     of_target = lenient | {"features": [], "categorical": [target] * (target in declared)}
+    if isinstance(orders := data.get("categorical"), dict):
+        of_target["categorical"] = {target: orders.get(target)}
     if reader.gapped:  # dropping their rows might leave none
         of_features["missing"] = "indicator"
     of_features = [] if reader.gapped and gaps else _refusal(with_any_target, target, of_features)

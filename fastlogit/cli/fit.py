@@ -64,6 +64,8 @@ def _special_values(context: click.Context, parameter: click.Parameter, texts: t
     help="The kind of standard errors. Default: by the weights and clusters.",
 )
 @click.option("--baseline", metavar="LABEL", help="With three classes or more, the one to compare with.")
+@click.option("--ordinal", is_flag=True, default=None, help="Fit proportional odds to ordered classes.")
+@options.columns("--order", "With --ordinal, the classes from lowest to highest. Numbers need none.")
 @click.option(
     "--alpha", type=click.FloatRange(0), default=0.0, metavar="A", help="The penalty. Default: none."
 )
@@ -158,6 +160,8 @@ def fit(
     settings |= {"absorb": absorb} if absorb else {}
     if isinstance(cluster, list) and test_size:
         raise click.UsageError("--test-size holds out whole clusters, so it takes one --cluster column.")
+    if settings["order"] and "ordinal" not in settings:
+        raise click.UsageError("--order lists the classes of an ordinal fit. Add --ordinal.")
     if settings.get("covariance") == "none":
         settings["covariance"] = None
     rule = {name: settings.pop(name) for name in _REQUIREMENTS if name in settings}

@@ -27,8 +27,10 @@ from fastlogit.training.recipe import formula_in
 def arguments_for(files: Files, y: str, given: dict[str, Any]) -> dict[str, Any]:
     """The options that were set, as `fit` takes them. Labels take the type of the file's."""
     options = {name: value for name, value in given.items() if value is not None and value != []}
+    target = formula.target if (formula := formula_in(y, files)) else y
+    if order := options.pop("order", None):
+        options["categorical"] = dict.fromkeys(options.get("categorical", ())) | {target: order}
     if labels := {"pos_label", "baseline"} & set(options):
-        target = formula.target if (formula := formula_in(y, files)) else y
         column = training_reader(files, Part(files, target), [], []).first().table[target]
         options |= {name: scoring.read_label(options[name], column) for name in labels}
     return options | ({"covariance": None} if "covariance" in given and not given["covariance"] else {})

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _AS_IN_FIT = (
     "target formula output pos_label features exclude categorical weight weight_kind offset cluster "
-    "l1_ratio class_weight min_count max_iter tol transform missing special"
+    "l1_ratio class_weight min_count max_iter tol transform missing special ordinal order"
 )
 
 

@@ -42,6 +42,7 @@ class FileFit:
         raw = raw._replace(cluster=None) if self._keys.clusters else raw
         self._raw, self._missing, self._y = raw, missing, formula or raw.y
         self._test: Array | None = None
+        order, settings = settings.get("order"), {k: v for k, v in settings.items() if k != "order"}
         chosen = [name for name in features if name not in exclude] if features else None
         reading, options = (
             Reading(chosen, exclude, ColumnRules(), False, False),
@@ -55,7 +56,7 @@ class FileFit:
         self._reader.gapped = frozenset(name for name in names if name in reading.gapped)
         self._arguments: dict[str, Any] = settings | {
             "features": chosen,
-            "categorical": categorical,
+            "categorical": dict.fromkeys(categorical) | {raw.y: order} if order else categorical,
             "sample_weight": raw.sample_weight,
             "offset": raw.offset,
             "cluster": cluster,

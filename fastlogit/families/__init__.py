@@ -3,8 +3,9 @@
 from fastlogit.families.binomial import Binomial
 from fastlogit.families.family import Family
 from fastlogit.families.multinomial import Multinomial
+from fastlogit.families.ordinal import Ordinal
 
-__all__ = ["Binomial", "Family", "Multinomial", "family_for"]
+__all__ = ["Binomial", "Family", "Multinomial", "Ordinal", "family_for"]
 
 _BINOMIAL = Binomial()
 

@@ -46,6 +46,26 @@ class Family(ABC):
     kernels: Any  # the module with `accumulate` and `residuals`
     newton_steps: ClassVar[Any] = None  # the kernel that fits a few rows in one call, if there is one
     panel_sums: Any = None  # the pass with the scores in the vector lanes, if the family has one
+    own = range(0)  # empty design columns, whose coefficients are the family's own parameters
+
+    def with_own_at(self, own: range) -> "Family":
+        return self
+
+    def own_start(self, class_totals: Array) -> Array:
+        """The `own` parameters of the model with no term."""
+        return np.zeros(0)
+
+    def allows(self, coef: Array) -> bool:
+        """Whether the likelihood is defined there."""
+        return True
+
+    def scores(self, coef: Array, block: Block, offset: Array | None = None) -> Array:
+        """As `margins` and `contrasts` take them."""
+        return block.design.times(coef, offset)
+
+    def sides(self, y: Array) -> Array:
+        """Each row's share in the outcomes that a level must all have, or else it separates the rows."""
+        return self.class_shares(y)
 
     @property
     def rank(self) -> int:

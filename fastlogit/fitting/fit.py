@@ -19,6 +19,7 @@ def fit(
     offset: Any = None,
     pos_label: Any = None,
     baseline: Any = None,
+    ordinal: bool = False,
     alpha: float = 0.0,
     l1_ratio: float = 0.0,
     standardize: bool = False,
@@ -59,6 +60,8 @@ def fit(
         offset: Added to each row's log-odds.
         pos_label: The positive class, unless the labels are 0 and 1, −1 and 1, or booleans.
         baseline: The class that an unpenalised multinomial fit compares the others with.
+        ordinal: Fit proportional odds to ordered classes: logit P(y ≤ k) = cutpoints[k] − x·coef. y is
+            numbers, an ordered Categorical, or a column whose classes `categorical` lists in order.
         alpha: The strength of the penalty, scikit-learn's 1 / C. The default is no penalty.
         l1_ratio: 0 for ridge, 1 for the lasso.
         standardize: Penalise each coefficient per standard deviation of its term, as glmnet does.
@@ -104,6 +107,7 @@ def fit(
         absorb=absorb,
         pos_label=pos_label,
         baseline=baseline,
+        ordinal=ordinal,
         class_weight=class_weight,
         fit_intercept=fit_intercept,
         weight_kind=weight_kind,

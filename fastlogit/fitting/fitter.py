@@ -91,10 +91,12 @@ def _working_min_count(
     return None
 
 
-def split_options(options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+def split_options(options: dict[str, Any], takes_ordinal: bool = False) -> tuple[Any, dict[str, Any]]:
     """The arguments of `fit` that a series of fits takes, as those about the data and the rest."""
     if "alpha" in options:
         raise InputError("There is a fit for each of alphas=. Pass a list there, or use fit for one alpha.")
+    if options.get("ordinal") and not takes_ordinal:
+        raise InputError("Only fit, fit_path and select make ordinal models. Call fit for each one instead.")
     data = {name: value for name, value in options.items() if name in DataOptions.__optional_keys__}
     return data, {name: value for name, value in options.items() if name not in data}
 
@@ -131,11 +133,16 @@ class Fitter:
         self._passes_reported = 0
         self._data_fields: dict[str, Any] = {}
         self._last_problem: tuple[float, Problem] | None = None
-        if training.positive is None and training.survey.has_offset:
+        if training.family.n_scores > 1 and training.survey.has_offset:
             raise InputError(
                 f"An offset needs two classes, but y has {listing(training.classes)}. Leave it out."
             )
         small = training.spec.size - len(levels or ()) <= MAX_HESSIAN_SIZE
+        if training.spec.reserved and not small:
+            raise InputError(
+                f"An ordinal fit takes at most {MAX_HESSIAN_SIZE:,} coefficients, and this has "
+                f"{training.spec.size:,}. Drop columns, or pool rare levels with min_count=."
+            )
         self.takes_firth = training.positive is not None and bounds is None and small and not training.strata
         if firth and not self.takes_firth:
             raise InputError(
@@ -188,6 +195,8 @@ class Fitter:
                 training.family.start(training.class_totals, baseline)
                 - training.survey.offset_total / shape.rows
             )
+        if own := training.family.own:
+            start[:, own] = training.family.own_start(training.class_totals)
         start = penalty.within_bounds(start)
         if baseline is not None:
             start[baseline] = 0

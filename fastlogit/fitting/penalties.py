@@ -19,7 +19,7 @@ class Penalties:
     def __init__(self, spec: ModelSpec, l1_ratio: Any, penalty_factor: Any, bounds: Any) -> None:
         self.spec, self.l1_ratio = spec, as_number(l1_ratio, "l1_ratio", 0, 1)
         self.factors = _by_column(spec, penalty_factor, "penalty_factor", 1.0)
-        self.factors[INTERCEPT] = 0
+        self.factors[[INTERCEPT, *spec.reserved]] = 0
         if penalty_factor is not None and not (np.isfinite(self.factors) & (self.factors >= 0)).all():
             raise InputError("penalty_factor must be finite and 0 or more.")
         self.bounds = None if bounds is None else _read_bounds(spec, bounds)

@@ -13,6 +13,7 @@ from fastlogit.solver.objective import Objective
 from fastlogit.solver.penalty import Penalty
 from fastlogit.solver.problem import Problem, Solution
 from fastlogit.solver.solve import solve
+from fastlogit.terms.ordered import with_empty_columns
 from fastlogit.training.training import Training
 
 
@@ -82,9 +83,11 @@ def _null_log_likelihood(training: Training, problem: Problem) -> float:
     family, intercept = training.family, training.spec.intercept
     if training.strata or not training.survey.has_offset:
         return family.null_log_likelihood(training.class_totals, intercept)
-    objective = Objective(training.with_class_weights(training.rows), family)
-    penalty = Penalty(np.zeros(int(intercept), np.int64), np.zeros(1))
-    null = replace(problem, objective=objective, penalty=penalty, start=problem.start[:, :1], categories=[])
+    own, start = len(family.own), problem.start[:, [0, *family.own]]
+    rows = with_empty_columns(training.with_class_weights(training.rows), own)
+    objective = Objective(rows, family.with_own_at(range(1, 1 + own)))
+    penalty = Penalty(np.arange(intercept + own), np.zeros(1 + own))
+    null = replace(problem, objective=objective, penalty=penalty, start=start, categories=[])
     return -solved(solve(null.with_goal(tolerance=1e-6, max_steps=500, needs_hessian=False))).loss
 
 

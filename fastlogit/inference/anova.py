@@ -59,6 +59,8 @@ def _difference_in_rows(first: Record, second: Record) -> str:
         same_null and not math.isclose(first.null_log_likelihood, second.null_log_likelihood, rel_tol=1e-9)
     ):
         return "their outcomes differ"
+    if first.ordinal != second.ordinal or (first.ordinal and first.labels != second.labels):
+        return "they do not order the classes alike"
     if first.spec.schema.names is None or second.spec.schema.names is None:
         return ""  # x0 may be another column in each
     mine, theirs = _plain_spreads(first), _plain_spreads(second)

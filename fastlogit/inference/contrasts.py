@@ -12,7 +12,7 @@ import numpy as np
 from fastlogit.design.block import Block
 from fastlogit.errors import InputError, listing
 from fastlogit.families import family_for
-from fastlogit.inference import delta, distributions, responses
+from fastlogit.inference import delta, distributions, ordinal_delta, responses
 from fastlogit.inference.responses import Setting
 from fastlogit.inference.scenarios import Rows, in_memory, input_named, read_rows
 from fastlogit.inference.tables import remarks, wald_columns
@@ -57,7 +57,7 @@ def contrast(
     joint = distributions.References(model).of(responses.places_of(model.spec, terms))
     # The table runs by class, then by group, then by contrast.
     estimate, se = estimate.T.ravel(), se.T.ravel() * joint.error_factor
-    in_class, in_group, in_contrast = np.indices((len(model.centred_coef), len(labels), len(rest))).reshape(
+    in_class, in_group, in_contrast = np.indices((model.n_probabilities, len(labels), len(rest))).reshape(
         3, -1
     )
     df = np.full(len(estimate), joint.df)
@@ -69,7 +69,7 @@ def contrast(
         se = se * estimate
     results = {"estimate": estimate, "se": se, "ci_low": low, "ci_high": high, "p_value": wald["p_value"]}
     results |= remarks(df, np.full(len(df), joint.note, object))
-    names = {"class": model.classes[in_class]} if len(model.centred_coef) > 1 else {}
+    names = {"class": model.classes[in_class]} if model.n_probabilities > 1 else {}
     if by is not None:
         heading = by if isinstance(by, str) and by not in (*results, "class", "contrast") else "group"
         names[heading] = np.fromiter(labels, object)[in_group]
@@ -84,7 +84,7 @@ def _grouped(model: Record, rows: Rows, by: Any) -> tuple[Rows, list[Any]]:
     coded = factorize(by, "by")
     check_lengths(X=rows, by=coded.codes)
     labels = observed_levels(coded)
-    if len(labels) * len(model.centred_coef) * model.centred_coef.size > _MOST_GROUP_NUMBERS:
+    if len(labels) * model.n_probabilities * model.centred_coef.size > _MOST_GROUP_NUMBERS:
         raise InputError(f"by has {len(labels):,} groups, too many for a model of this size. Pool them.")
     group = class_codes(coded, labels).astype(np.int64)
     totals = np.bincount(group, rows.weight, len(labels))
@@ -126,12 +126,15 @@ def compare(
 ) -> tuple[Array, Array]:
     """Each later value against the first, and the error: by value, group and class. Ratios are logarithms."""
     coef, with_jacobians = model.centred_coef, model.errors is not None
-    shape = groups, len(coef), 2 + coef.size * with_jacobians
-    estimates = np.empty((len(values) - 1, groups, len(coef)))
+    shape = groups, model.n_probabilities, 2 + coef.size * with_jacobians
+    estimates = np.empty((len(values) - 1, groups, model.n_probabilities))
+    of_block = (
+        partial(ordinal_delta.mean_sums, model, shape) if model.ordinal else partial(_sums, coef, shape)
+    )
 
     def at(value: Any) -> tuple[Array, Array]:
         changed = rows.with_column(name, value)
-        sums = changed.total(partial(_sums, coef, shape), len(coef), int(np.prod(shape)))
+        sums = changed.total(of_block, shape[1], int(np.prod(shape)))
         if np.isnan(sums[..., 0]).any():
             terms = [term.name for term in responses.terms_by_input(model.spec)[name]]
             given = "one higher" if np.ndim(value) else "missing" if value is None else repr(value)

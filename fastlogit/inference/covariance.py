@@ -7,8 +7,10 @@ import numpy as np
 
 from fastlogit.design.source import Source
 from fastlogit.errors import ConvergenceError, InputError
+from fastlogit.families import Ordinal
 from fastlogit.families.conditional import Conditional
 from fastlogit.inference.level_errors import classical_factors, clustered_factors, robust_factors
+from fastlogit.inference.ordinal_sandwich import ordinal_meat
 from fastlogit.inference.sandwich import clustered_meat, robust_meat
 from fastlogit.inference.support import matching_df, support_of
 from fastlogit.inputs.arrays import Array
@@ -184,6 +186,8 @@ def _meat(terms: _Terms) -> Array:
     training, (source, coef) = terms.training, terms.working_rows()
     if training.clusters is None and isinstance(training.family, Conditional):
         return source.total(partial(training.family.stratum_products, coef, training.counts))
+    if isinstance(training.family, Ordinal):
+        return ordinal_meat(training, training.family, source, coef)
     if training.clusters is None:
         return robust_meat(source, training.family, coef, training.class_weights, training.counts)
     return clustered_meat(source, training.family, coef, training.class_weights, len(training.clusters))

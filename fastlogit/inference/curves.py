@@ -53,7 +53,7 @@ def effect_curve(model: Record, column: Any, X: Any = None, level: float = 0.95)
     else:
         typical = Features(1, columns=responses.typical_columns(model, extents, 1))
         band = against_typical(model, features, typical, level)
-    kinds, settings, x = zip(*drawn * len(model.centred_coef), strict=True)
+    kinds, settings, x = zip(*drawn * model.n_probabilities, strict=True)
     columns = {"class": band["class"]} if "class" in band else {}
     columns |= {"kind": np.array(kinds, object), "label": np.array([each.label for each in settings], object)}
     return Table(columns | {"x": np.array(x)} | {key: band[key] for key in ("probability", "low", "high")})
@@ -121,7 +121,8 @@ def mean_log_odds(
         own[:, spec.fitted_of[term.name]] = model.centred_coef[:, spec.fitted_of[term.name]]
 
     def mean_of_own(of: Rows) -> Array:
-        return of.spec.design(of.features).times(own).mean(axis=0)
+        design = of.spec.design(of.features)
+        return design.times(own[:, : design.size]).mean(axis=0)
 
     sample = Rows(spec, rows.features.take(np.random.default_rng(0).permutation(len(x))[:_AVERAGED_ROWS]))
     change = np.array([mean_of_own(sample.with_column(name, value)) for value in grid]) - mean_of_own(rows)

@@ -12,6 +12,7 @@ from fastlogit.design.design import Design
 from fastlogit.families import family_for
 from fastlogit.inputs.arrays import Array
 from fastlogit.model.record import Record
+from fastlogit.terms.ordered import OrderedSpec
 
 _JACOBIAN_ROWS = 256  # multiplied by the covariance together
 
@@ -46,7 +47,8 @@ def slope_jacobian(design: Design, p: Array, weight: Array | None, direction: Ar
 
 def on_user_scale(model: Record, jacobians: Array) -> Array:
     """Rows of derivatives by the covariance's entries, from those by the centred design's coefficients."""
-    spec = model.spec
+    if isinstance(spec := model.spec, OrderedSpec):
+        return spec.by_user_scale(jacobians.reshape(-1, spec.size))
     jacobians = jacobians.reshape(-1, *model.centred_coef.shape)[:, model.estimated_scores]
     jacobians = (jacobians + jacobians[..., :1] * spec.centres)[..., spec.fitted]
     return jacobians.reshape(len(jacobians), -1)
@@ -55,9 +57,9 @@ def on_user_scale(model: Record, jacobians: Array) -> Array:
 def errors(model: Record, jacobians: Iterable[Array]) -> Array:
     """The standard error of each class's quantity, for each Jacobian."""
     if model.errors is None:
-        return np.full((sum(1 for _ in jacobians), len(model.centred_coef)), np.nan)
+        return np.full((sum(1 for _ in jacobians), model.n_probabilities), np.nan)
     variances = [model.errors.quadratic(on_user_scale(model, some)) for some in _batches(jacobians)]
-    return np.sqrt(np.abs(np.concatenate(variances))).reshape(-1, len(model.centred_coef))
+    return np.sqrt(np.abs(np.concatenate([[], *variances]))).reshape(-1, model.n_probabilities)
 
 
 def _batches(jacobians: Iterable[Array]) -> Iterator[Array]:

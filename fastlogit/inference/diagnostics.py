@@ -27,6 +27,8 @@ _COLUMNS = ("pearson", "deviance", "leverage", "cook")
 
 
 def diagnostics(model: Record, X: Any, y: Any, sample_weight: Any, offset: Any) -> Table:
+    if model.ordinal:
+        raise InputError("An ordinal model has no diagnostics by row. Check it with proportional_odds_test.")
     X, y, sample_weight, offset = in_memory(X, y, sample_weight, offset)
     if sample_weight is None and model.weight_kind is not None:
         raise InputError("This model was fitted with weights, so pass the same sample_weight=.")

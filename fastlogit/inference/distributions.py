@@ -53,7 +53,7 @@ def follows_outcome(model: Record) -> Array:
     spec, mask = model.spec, np.zeros(model.by_term.shape[1], bool)
     for term in terms_chosen_with_outcome(model):
         mask[spec.places_of[term.name]] = True
-        mask[: int(spec.intercept)] |= isinstance(term, CodedTerm) and term.width > 1
+        mask[: spec.slopes.start] |= isinstance(term, CodedTerm) and term.width > 1
     return mask
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastlogit.design.block import Block
 from fastlogit.design.design import Design, design_of
-from fastlogit.inference import delta, distributions, responses
+from fastlogit.inference import delta, distributions, ordinal_delta, responses
 from fastlogit.inference.contrasts import compare
 from fastlogit.inference.level_effects import level_effects
 from fastlogit.inference.scenarios import Rows, in_memory, read_rows
@@ -38,7 +38,7 @@ class _Effects(NamedTuple):
 def marginal_effects(model: Record, X: Any, sample_weight: Any, offset: Any, level: float) -> Table:
     X, sample_weight, offset = in_memory(X, sample_weight, offset)
     rows, spec = read_rows(model, X, sample_weight, offset).as_shares(), model.spec
-    classes, references = len(model.centred_coef), distributions.References(model)
+    classes, references = model.n_probabilities, distributions.References(model)
     if spec.is_matrix:
         places = np.arange(len(spec.fitted))[spec.slopes]
         found = _of_columns(model, references, places, *_linear(model, rows, spec.fitted[places]))
@@ -60,7 +60,7 @@ def _by_input(model: Record, rows: Rows, references: distributions.References) -
     for name, terms in inputs.items():
         if name in found:
             continue
-        if len(terms) == 1 and isinstance(terms[0], Category):
+        if len(terms) == 1 and isinstance(terms[0], Category) and not model.ordinal:
             own = responses.places_of(spec, terms)
             effect, se = (part[len(part) - len(own) :] for part in level_effects(model, rows, terms[0].name))
             found[name] = _of_columns(model, references, own, effect, se)
@@ -88,9 +88,11 @@ def _of_columns(
 
 def _linear(model: Record, rows: Rows, columns: Array) -> tuple[Array, Array]:
     """The effects of numbers that are these design columns and no other, and their errors."""
-    coef, classes = model.centred_coef, len(model.centred_coef)
+    coef, classes = model.centred_coef, model.n_probabilities
     if not len(columns):
         return np.zeros((0, classes)), np.zeros((0, classes))
+    if model.ordinal:
+        return ordinal_delta.linear_effects(model, rows, columns)
     slopes = rows.total(partial(_slopes_by_score, coef), classes)
     effect = np.einsum("kl,lj->jk", slopes, coef[:, columns])
     if model.errors is None:
@@ -160,9 +162,12 @@ def _of_curves(
         sloped = [(t, spec.fitted_of[t.name]) for t in terms if t.width and not isinstance(t, CodedTerm)]
         span = 0.0 if model.extents is None else np.ptp(model.extents[spec.schema.features.index(name)])
         curves.append(_Curve(name, sloped, responses.Nudge.of(rows.column(name), span)))
-    shape = len(curves), len(coef), 1 + coef.size
+    shape = len(curves), model.n_probabilities, 1 + coef.size
+    of_block = (
+        partial(_ordinal_sums, model, curves) if model.ordinal else partial(_curve_sums, coef, curves, shape)
+    )
     with np.errstate(invalid="ignore"):
-        sums = rows.total(partial(_curve_sums, coef, curves, shape), len(coef), int(np.prod(shape)))
+        sums = rows.total(of_block, shape[1], int(np.prod(shape)))
     effects, jacobians = sums[..., 0], sums[..., 1:]
     se = delta.errors(model, jacobians)
     found = {}
@@ -190,6 +195,18 @@ def _curve_sums(coef: Array, curves: list[_Curve], shape: tuple[int, int, int], 
             len(p), -1
         )
     return out
+
+
+def _ordinal_sums(model: Record, curves: list[_Curve], block: Block) -> Array:
+    """`_curve_sums` for ordered classes."""
+
+    def moving(curve: _Curve) -> Iterator[tuple[Design, range]]:
+        assert block.columns is not None
+        for term, columns in curve.terms:
+            slopes = responses.slopes(term, block.columns.by_name(), curve.name, curve.nudge)
+            yield _design_of_slopes(*slopes, len(columns)), columns
+
+    return np.array([ordinal_delta.slope_sums(model, block, list(moving(curve))) for curve in curves])
 
 
 def _design_of_slopes(places: Array | None, values: Array, width: int) -> Design:

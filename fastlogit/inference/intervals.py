@@ -7,7 +7,7 @@ import numpy as np
 
 from fastlogit.design.block import Block
 from fastlogit.design.design import intercept_design
-from fastlogit.inference import distributions
+from fastlogit.inference import distributions, ordinal_delta
 from fastlogit.inference.row_variances import RowVariances
 from fastlogit.inference.scenarios import Rows, in_memory, read_rows
 from fastlogit.inference.tables import covariance_for, quantiles
@@ -15,6 +15,8 @@ from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.matrix.passes import SIGMOID
 from fastlogit.model.record import Record
 from fastlogit.table import Table
+
+_BLOCK_NUMBERS = 1 << 17
 
 
 def probability_interval(model: Record, X: Any, offset: Any, level: float) -> Table:
@@ -25,14 +27,18 @@ def probability_interval(model: Record, X: Any, offset: Any, level: float) -> Ta
 
 def interval_table(model: Record, rows: Rows, level: float) -> Table:
     """With more than two classes, all the rows for one class, then for the next."""
-    spec, classes = model.spec, len(model.centred_coef)
-    variances = RowVariances(model, model.errors, rows.features.sparse is not None)
+    spec, classes = model.spec, model.n_probabilities
     reach = np.zeros(spec.size)
     reach[spec.fitted] = np.nan_to_num(quantiles(level, distributions.sampling_df(model)), nan=np.inf)
     for terms, value in ((model.aliased_terms, 0.0), (model.unmeasured_terms, np.inf)):
         if terms:
             reach[spec.fitted[np.isin(model.terms, terms)]] = value
-    ends = rows.by_row(partial(_ends, model, variances, reach), (3, classes), variances.block_rows)
+    if model.ordinal:
+        of_block = partial(_ordinal_ends, model, ordinal_delta.centred_covariance(model), reach)
+        ends = rows.by_row(of_block, (3, classes), max(64, _BLOCK_NUMBERS // spec.size))
+    else:
+        variances = RowVariances(model, model.errors, rows.features.sparse is not None)
+        ends = rows.by_row(partial(_ends, model, variances, reach), (3, classes), variances.block_rows)
     columns = dict(zip(("probability", "low", "high"), ends.reshape(3, -1), strict=True))
     if classes == 1:
         return Table(columns)
@@ -46,6 +52,13 @@ def _ends(model: Record, variances: RowVariances, reach: Array, block: Block) ->
     scores = block.design.times(model.centred_coef, block.offset).T
     log_odds, variance = _against_the_rest(scores, variances.of(block.design, entries))
     half = np.sqrt(np.abs(variance)) * _widest(reach, entries)
+    return sigmoid(np.array([log_odds, log_odds - half, log_odds + half]))
+
+
+def _ordinal_ends(model: Record, covariance: Array, reach: Array, block: Block) -> Array:
+    entries = block.design.times(np.eye(block.design.size))
+    log_odds, variance = ordinal_delta.against_the_rest(model, covariance, entries, block)
+    half = np.sqrt(np.abs(variance)) * _widest(reach[: block.design.size], entries)
     return sigmoid(np.array([log_odds, log_odds - half, log_odds + half]))
 
 

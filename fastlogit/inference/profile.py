@@ -32,6 +32,8 @@ def profile_intervals(model: Record, X: Any, y: Any, level: float, data: dict[st
     quantile, spec, scores = normal_quantile(level), model.spec, model.estimated_scores
     if model.strata is not None:
         raise InputError("Profile intervals do not take a model with strata. Use those of coefficients().")
+    if model.ordinal:
+        raise InputError("An ordinal model has no profile intervals. Use those of coefficients().")
     check_weight_kind(model, "Profiling")
     if not has_likelihood(model) or model.n_parameters > MAX_HESSIAN_SIZE:
         raise InputError(

@@ -45,7 +45,8 @@ class Summary(str):
 
 def summary_parts(model: Record) -> tuple[str, dict[str, str], list[Table]]:
     """The title, the facts, and the tables of the coefficients and of any whole terms."""
-    title = f"{'Multinomial logistic' if len(model.labels) > 2 else 'Logistic'} regression, {_method(model)}"
+    kind = "Ordinal" if model.ordinal else "Multinomial"
+    title = f"{f'{kind} logistic' if len(model.labels) > 2 else 'Logistic'} regression, {_method(model)}"
     title = f"Conditional {title[0].lower()}{title[1:]}" if model.strata else title
     facts = {name: text for name, text in (_data_facts(model) | _fit_facts(model)).items() if text}
     return title, facts, [_table(model), *_whole_terms(model)]
@@ -83,6 +84,9 @@ def _data_facts(model: Record) -> dict[str, str]:
         other = next(label for label in model.labels if label != model.pos_label)
         facts["Positive class"] = f"{model.pos_label!r} (against {other!r})"
         facts["Threshold"] = "" if model.strata else f"{model.threshold:.6g}"
+    elif model.ordinal:
+        facts["Classes"] = f"{listing(model.labels)} (lowest first)"
+        facts["Proportional odds"] = "a positive coefficient favours the higher classes; a|b is a cutpoint"
     else:
         role = "symmetric, with no baseline" if model.baseline is None else f"baseline {model.baseline!r}"
         facts["Classes"] = f"{listing(model.labels)} ({role})"

@@ -76,7 +76,7 @@ def row_names(model: Record, terms: list[str], scores: list[int]) -> dict[str, A
     names = {"term": np.array(terms * len(scores), dtype=object)}
     return (
         names
-        if len(model.centred_coef) == 1
+        if len(model.centred_coef) == len(scores) == 1
         else {"class": np.repeat(model.classes[scores], len(terms))} | names
     )
 
@@ -91,6 +91,8 @@ def coefficients(model: Record, level: float, per: Mapping[str, float]) -> Table
     units = np.ones(len(terms))
     for name, amount in per.items():
         units[terms.index(name)] = as_number(amount, f"per[{name!r}]", -1e300, 1e300)
+    if model.ordinal:  # a cutpoint is no effect
+        units[: model.spec.slopes.start] = np.nan
     units, coef = np.tile(units, len(scores)), model.by_term[scores].ravel()
     df = np.tile(distributions.term_df(model), len(scores))
     wald = wald_columns(coef, distributions.errors(model).ravel(), level, df)
@@ -117,7 +119,7 @@ def in_curve(model: Record) -> Array:
 
 def importance(model: Record) -> Table:
     scores, terms, shown = model.estimated_scores, model.terms, ~in_curve(model)
-    shown[: int(model.spec.intercept)] = False
+    shown[: model.spec.slopes.start] = False
     coef, sd = model.by_term[scores][:, shown], np.tile(model.spread[shown], (len(scores), 1))
     per_sd, names = coef * sd, [terms[j] for j in np.flatnonzero(shown).tolist()]
     if model.curve_spread is not None:
@@ -196,5 +198,5 @@ def likelihood_ratio_test(model: Record) -> ChiSquareTest:
             f"The likelihood-ratio test does not hold for {listing([term.name for term in chosen])}, learned "
             "from y. Use bins with cuts= that were chosen on other rows, or judge the model on held-out rows."
         )
-    df = model.n_parameters - model.spec.intercept * model.family.rank
+    df = model.n_parameters - model.spec.slopes.start * model.family.rank
     return chi_square(max(0.0, 2 * (model.log_likelihood - model.null_log_likelihood)), df)

@@ -22,7 +22,7 @@ def vif(model: Record) -> Table:
             f"{len(covariance):,}. Fit it without its largest category, or pool levels with min_count=."
         )
     known = ~np.isnan(distributions.errors(model))
-    known[:, : int(spec.intercept)] = False
+    known[:, : spec.slopes.start] = False
     if len(known) > 1 and model.baseline is None:  # one class's coefficients follow from the others'
         known[0] = False
     matrix, numbers = covariance.dense(), np.arange(known.size).reshape(known.shape)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit.inputs.arrays import as_vector, comes_from
+from fastlogit.inputs.by_class import ByClass
 from fastlogit.inputs.checks import check_aligned, check_lengths
 
 PREFIX = "probability_"  # as `fastlogit predict` writes it
@@ -14,6 +15,8 @@ PREFIX = "probability_"  # as `fastlogit predict` writes it
 
 def score_columns(values: Any) -> tuple[Any, list[Any] | None]:
     """The scores, and their headers if they are a frame or a dict whose columns somebody has named."""
+    if isinstance(values, ByClass):
+        return np.asarray(values), values.classes
     if isinstance(values, Mapping):
         headers = list(values)
     elif comes_from(values, "pandas", "polars", "pyarrow", "narwhals") and hasattr(values, "columns"):

@@ -11,6 +11,7 @@ import numpy as np
 from fastlogit.errors import InputError, require
 from fastlogit.inference import tables
 from fastlogit.inputs.arrays import Array, comes_from
+from fastlogit.inputs.by_class import with_classes
 from fastlogit.model import scoring
 from fastlogit.model.record import Record
 from fastlogit.table import Table
@@ -38,11 +39,12 @@ class Model(Record):
             from fastlogit.model.shares import shares
 
             return shares(self, X, strata, offset, unseen)
-        return self._apply(partial(scoring.scores, self, True, unseen), X, offset)
+        p = self._apply(partial(scoring.scores, self, True, unseen), X, offset, self.n_probabilities)
+        return with_classes(p, self.labels) if self.ordinal else p
 
     def log_odds(self, X: Any, *, offset: Any = None, unseen: str = "error") -> Any:
-        """The linear scores, shaped like `probability`."""
-        return self._apply(partial(scoring.scores, self, False, unseen), X, offset)
+        """The linear scores, shaped like `probability`. An ordinal model has one, x·coef plus any offset."""
+        return self._apply(partial(scoring.scores, self, False, unseen), X, offset, len(self.centred_coef))
 
     def predict(
         self,
@@ -63,9 +65,10 @@ class Model(Record):
             if threshold is not None:
                 self.refuse_strata("A threshold")
             return choices(self, X, strata, offset, unseen)
-        return self._apply(partial(scoring.predictions, self, threshold, unseen), X, offset, labels=True)
+        return self._apply(partial(scoring.predictions, self, threshold, unseen), X, offset, None)
 
-    def _apply(self, function: Callable[..., Array], X: Any, offset: Any, labels: bool = False) -> Any:
+    def _apply(self, function: Callable[..., Array], X: Any, offset: Any, width: int | None = 1) -> Any:
+        """The function gives `width` numbers for each row, or else a label."""
         if type(X) is np.ndarray:
             return function(X, offset)
         from fastlogit.rows.streams import as_files, is_files, score_files
@@ -81,8 +84,7 @@ class Model(Record):
             return function(X, offset)
         from fastlogit.rows.dask_parts import map_rows
 
-        scores = np.empty(0 if len(self.centred_coef) == 1 else (0, len(self.labels)))
-        meta = self.classes[:0] if labels else scores
+        meta = self.classes[:0] if width is None else np.empty(0 if width == 1 else (0, width))
         if isinstance(offset, str | None):
             return map_rows(X, partial(function, offset=offset), meta)
         return map_rows(X, function, meta, offset=offset)
@@ -205,6 +207,8 @@ class Model(Record):
         unseen: str = "error",
     ) -> str:
         """One SELECT of the `keep` columns and `probability`, which is NULL for a row that Python refuses."""
+        if self.ordinal:
+            raise InputError("An ordinal model has no export to SQL. Score it with probability.")
         require("sqlglot", "sql")
         from fastlogit.production.sql import to_sql
 
@@ -212,10 +216,21 @@ class Model(Record):
 
     def to_sklearn(self) -> Any:
         """A fitted scikit-learn `LogisticRegression`; with categories, a `Pipeline` that ends in one."""
+        if self.ordinal:
+            raise InputError("scikit-learn has no ordinal model to export to. Score with probability.")
         require("sklearn", "sklearn")
         from fastlogit.production.to_sklearn import to_sklearn
 
         return to_sklearn(self)
+
+    def proportional_odds_test(self, X: Any, y: Any = None, **data: Any) -> Table:
+        """Score tests that an ordinal model's slopes are the same at every cutpoint: all, then each term's.
+
+        Pass the training data again, with `sample_weight` and `offset`.
+        """
+        from fastlogit.inference.proportional_odds import proportional_odds_test
+
+        return proportional_odds_test(self, X, y, data)
 
     def summary(self) -> "Summary":
         """What was fitted, to what, and the coefficient table; as text that also shows in a notebook."""

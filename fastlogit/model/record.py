@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit.errors import InputError
-from fastlogit.families import Family, family_for
+from fastlogit.families import Family, Ordinal, family_for
 from fastlogit.families.conditional import StrataCounts
 from fastlogit.inputs.arrays import Array
 from fastlogit.model.absorbed import Absorbed
@@ -100,7 +100,24 @@ class Record:
 
     @cached_property
     def family(self) -> Family:
-        return family_for(len(self.labels))
+        return Ordinal(self.spec.reserved) if self.ordinal else family_for(len(self.labels))
+
+    @property
+    def ordinal(self) -> bool:
+        """Whether three ordered classes or more share one score. Two make an ordinary binary model."""
+        return bool(self.spec.reserved)
+
+    @property
+    def n_probabilities(self) -> int:
+        """For each row: one for two classes, else one a class."""
+        return 1 if len(self.labels) == 2 else len(self.labels)
+
+    @property
+    def cutpoints(self) -> Array:
+        """logit P(y ≤ k) = cutpoints[k] − x·coef. Of two classes, the positive one is the higher."""
+        if len(self.centred_coef) > 1:
+            raise AttributeError("Unordered classes have no cutpoints. Fit with ordinal=True.")
+        return self.by_term[0, : self.spec.slopes.start] if self.ordinal else np.array([-self.intercept])
 
     @cached_property
     def classes(self) -> Array:
@@ -119,7 +136,7 @@ class Record:
 
     @property
     def terms(self) -> list[str]:
-        """`intercept`, if there is one, then a name for each column of `coef`."""
+        """`intercept`, if there is one, or the cutpoints; then a name for each column of `coef`."""
         return self.spec.fitted_labels
 
     @property
@@ -138,7 +155,9 @@ class Record:
 
     @property
     def intercept(self) -> Any:
-        values = self.by_term[:, 0] if self.spec.intercept else np.zeros(len(self.by_term))
+        values = (
+            self.by_term[:, 0] if self.spec.intercept and not self.ordinal else np.zeros(len(self.by_term))
+        )
         return float(values[0]) if len(values) == 1 else values
 
     @property

@@ -62,6 +62,8 @@ def _read_offset(model: Record, X: Any, offset: Any, rows: int) -> Array | None:
 def scores(model: Record, probability: bool, unseen: str, X: Any, offset: Any = None) -> Array:
     if probability and model.strata is not None:
         model.refuse_strata("A row's own probability")
+    if not probability and model.ordinal:  # the intercept is the first cutpoint's
+        return _score(model, model.centred_coef, IDENTITY, unseen, X, offset) + model.cutpoints[0]
     may_be_row = model.spec.chosen is not None and offset is None and unseen in UNSEEN
     if may_be_row and math.isfinite(z := _log_odds_of_row(model, X)):
         return np.array([math.exp(min(z, 0)) / (1 + math.exp(-abs(z))) if probability else z])
@@ -130,9 +132,9 @@ def refuse_rows(model: Record, features: Features, offset: Array | None) -> NoRe
 
 
 def predictions(model: Record, threshold: float | None, unseen: str, X: Any, offset: Any = None) -> Array:
-    binary = len(model.centred_coef) == 1
+    binary = len(model.labels) == 2
     cut = model.threshold if threshold is None else as_threshold(model, threshold)
-    values, classes = scores(model, binary, unseen, X, offset), model.classes
+    values, classes = scores(model, binary or model.ordinal, unseen, X, offset), model.classes
     classes = classes[::-1] if binary and model.labels[0] == model.pos_label else classes
     out = np.empty(len(values), classes.dtype)
 
@@ -147,7 +149,7 @@ def predictions(model: Record, threshold: float | None, unseen: str, X: Any, off
 def as_threshold(model: Record, threshold: Any) -> float:
     """A probability; or infinity, the end of a curve, at which nothing is positive."""
     model.refuse_strata("A threshold")
-    if len(model.centred_coef) > 1:
+    if len(model.labels) > 2:
         raise InputError("A threshold needs two classes. With more, predict gives the most probable one.")
     if isinstance(threshold, float | np.floating) and threshold == np.inf:
         return np.inf

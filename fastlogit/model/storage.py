@@ -21,6 +21,7 @@ from fastlogit.model.record import Record
 from fastlogit.output import replacing
 from fastlogit.terms.category import POOLED, Category
 from fastlogit.terms.kinds import term_from_json
+from fastlogit.terms.ordered import OrderedSpec
 from fastlogit.terms.schema import Schema
 from fastlogit.terms.spec import ModelSpec
 from fastlogit.terms.traits import curves
@@ -47,6 +48,7 @@ _SINCE_VERSION_2: dict[str, Any] = {
     "two_way": False,
     "strata": None,
     "centred_means": None,
+    "ordinal": False,
     "selected_by": None,
 }
 
@@ -88,6 +90,7 @@ def body_of(model: Record) -> dict[str, Any]:
     spec, schema = model.spec, model.spec.schema
     return {
         "classes": list(model.labels),
+        "ordinal": model.ordinal,
         "threshold": None if model.threshold == math.inf else model.threshold,
         "columns": schema.width if schema.names is None else schema.names,
         "array_width": schema.array_width,
@@ -248,18 +251,23 @@ def model_fields(body: dict[str, Any]) -> dict[str, Any]:
     threshold = math.inf if body["threshold"] is None else body["threshold"]
     expect(body["threshold"] is None or (type(threshold) is float and 0 <= threshold <= 1), "threshold")
     expect(type(body["centred_coef"]) is list and body["centred_coef"], "centred_coef")
-    spec, history = _spec(body), body["history"]
+    spec, history, ordinal = _spec(body), body["history"], body["ordinal"]
+    expect(type(ordinal) is bool, "ordinal")
+    if ordinal:
+        spec = OrderedSpec.of(spec, labels)
+        expect(not binary and spec.intercept and body["baseline"] is None, "ordinal")
+        expect(all(body["centred_coef"][0][gap] > 0 for gap in spec.reserved), "cutpoints")
     terms, aliased = len(spec.fitted), distinct(body["aliased"], (str,), "aliased")
     expect(not aliased or set(aliased) <= set(spec.labels), "aliased")
     unmeasured, supported = distinct(body["unmeasured"], (str,), "unmeasured"), body["supported_df"]
     expect(not unmeasured or set(unmeasured) <= set(spec.labels), "unmeasured")
-    scores = 1 if binary else len(labels) - (body["baseline"] is not None)
+    scores = 1 if binary or ordinal else len(labels) - (body["baseline"] is not None)
     return {name: body[name] for name in _PLAIN} | {
         "spec": spec,
         "labels": tuple(labels),
         "threshold": threshold,
         "centred_coef": _floats(
-            body["centred_coef"], "centred_coef", 1 if binary else len(labels), spec.size
+            body["centred_coef"], "centred_coef", 1 if binary or ordinal else len(labels), spec.size
         ),
         "spread": _floats(body["spread"], "spread", terms),
         "aliased_terms": tuple(aliased),

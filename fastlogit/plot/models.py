@@ -90,9 +90,12 @@ def probability_curve(
     name, x, grid, along = _along(model, X, offset, feature, log_odds)
     if y is not None:
         y = _outcomes(model, X[y] if isinstance(y, str) else y, x)
-    binary = log_odds.ndim == 1
+    binary = len(model.classes) == 2
     ax = prepare(ax, "Fitted probability", literal(name), probability_label(model))
-    curves = [functions.sigmoid(along)] if binary else functions.softmax(along).T
+    if model.ordinal:
+        curves = model.family.probabilities_at(model.centred_coef, along - model.cutpoints[0]).T
+    else:
+        curves = [functions.sigmoid(along)] if binary else functions.softmax(along).T
     for curve, label in zip(curves, ["Fitted"] if binary else model.classes, strict=True):
         add_line(ax, grid, curve, literal(label))
     if y is not None:
@@ -128,7 +131,7 @@ def _outcomes(model: Any, y: Any, x: Array) -> list[Array]:
     """For each curve, the share of each row that belongs to its class."""
     y = as_labels(y, "y")
     check_lengths(X=x, y=y)
-    if model.coef.ndim == 2:
+    if len(model.classes) > 2:
         codes = class_codes(factorize(y, "y"), list(model.classes))
         return [codes == code for code in range(len(model.classes))]
     if model.pos_label in (None, 1) and y.dtype == np.float64 and are_probabilities(y):

@@ -132,7 +132,7 @@ def _renumber_classes(numbers: Array, block: Block) -> Block:
 def _with_own_spec(kept: Training, held_out: Training) -> Fold:
     """A term that had learned from the held-out outcomes would flatter the fit."""
     kept = kept.with_own_spec()
-    return kept, replace(held_out, spec=kept.spec)
+    return kept, held_out.with_spec(kept.spec)
 
 
 def _balanced(kept: Training, held_out: Training) -> Fold:

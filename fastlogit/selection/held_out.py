@@ -8,6 +8,7 @@ from fastlogit.design.block import Block
 from fastlogit.errors import InputError
 from fastlogit.families import Family
 from fastlogit.inputs.arrays import Array
+from fastlogit.kernels.families.tile_pass import GRADIENT
 from fastlogit.metrics import auroc
 from fastlogit.training.training import Training
 
@@ -22,6 +23,8 @@ def log_losses(held_out: Training, coefs: list[Array]) -> Array:
 
 
 def _losses(family: Family, stacked: Array, block: Block) -> Array:
+    if family.own:  # the scores alone do not give the loss
+        return np.array([family.sums(coef[:, None], GRADIENT, False, 1, block).loss for coef in stacked])
     scores = np.hsplit(block.design.times(stacked, block.offset), len(stacked) // family.n_scores)
     return np.array([family.loss_and_residuals(own, block)[0] for own in scores])
 
@@ -49,13 +52,15 @@ def aurocs(held_out: Training, coefs: list[Array]) -> Array:
 def _auroc(held_out: Training, coef: Array) -> float:
     pieces = held_out.blocks.total(partial(_scored_rows, held_out.family, coef))
     y, scores, weight = (np.concatenate(piece) for piece in zip(*pieces, strict=True))
-    if len(coef) > 1:
-        return float(auroc(y, scores, sample_weight=weight, classes=list(range(len(coef)))))
+    if scores.shape[1] > 1:
+        return float(auroc(y, scores, sample_weight=weight, classes=list(range(scores.shape[1]))))
     return float(auroc(y, scores[:, 0], sample_weight=None if (weight == 1).all() else weight))
 
 
 def _scored_rows(family: Family, coef: Array, block: Block) -> list[tuple[Array, Array, Array]]:
     """One score ranks the rows by itself, and has no ties from rounding as probabilities do."""
-    scores = family.probabilities(coef, block) if len(coef) > 1 else block.design.times(coef, block.offset)
+    scores = (
+        family.probabilities(coef, block) if family.n_classes > 2 else block.design.times(coef, block.offset)
+    )
     weighted = [(part.y, part.weight_column()[:, 0]) for part in family.by_outcome(block)]
     return [(y[weight > 0], scores[weight > 0], weight[weight > 0]) for y, weight in weighted]

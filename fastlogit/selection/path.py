@@ -48,7 +48,7 @@ def fit_path(
     By default there are `n_alphas`, from the smallest that keeps every coefficient at zero downwards,
     and `standardize` is then true.
     """
-    data, options = split_options(options)
+    data, options = split_options(options, takes_ordinal=True)
     options["standardize"] = alphas is None if standardize is None else standardize
     with open_fitter(X, y, data, l1_ratio=l1_ratio, **options) as fitter:
         alphas, models = choose_alphas(fitter, alphas, n_alphas), {}

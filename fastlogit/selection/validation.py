@@ -69,7 +69,7 @@ def select(
     Without `alphas`, `standardize` is true by default, and the grid grows while its best value is at an end.
     """
     score = {"log_loss": log_losses, "auroc": aurocs}[choice(metric, "metric", ("log_loss", "auroc"))]
-    data, options = split_options(options)
+    data, options = split_options(options, takes_ordinal=True)
     options |= {"l1_ratio": l1_ratio, "standardize": alphas is None if standardize is None else standardize}
     sign, seed = -1 if metric == "auroc" else 1, as_seed(seed)
     if isinstance(groups, str):

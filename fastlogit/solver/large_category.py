@@ -13,6 +13,8 @@ _MOST_CROSS, _MOST_WORK = 1 << 25, 1e10
 
 def large_category(categories: Iterable[range], size: int, family: Family) -> range | None:
     """The design columns of the largest category, if eliminating it pays and the rest is small enough."""
+    if family.own:  # sums by level have no place for them
+        return None
     levels = max(categories, key=len, default=range(0))
     entries, rest = family.n_scores * len(levels), family.n_scores * (size - len(levels))
     if len(levels) < MANY_LEVELS and (len(levels) < _LEAST_LEVELS or entries < _LEAST_ENTRIES):

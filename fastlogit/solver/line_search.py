@@ -26,6 +26,9 @@ def search_line(
         move = coef - start.coef
         if fraction < 1 and not move.any():
             break
+        while not objective.family.allows(coef) and move.any():
+            fraction, move = fraction / 2, move / 2
+            coef = start.coef + move
         trial = objective.at(coef, move, mode)
         margin = trial.worst_margin
         if not math.isfinite(trial.loss):

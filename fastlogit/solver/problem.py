@@ -38,6 +38,11 @@ class Problem:
         """On all the scores; see `Penalty.for_scores`."""
         return self.penalty.for_scores(self.objective.family, self.baseline, pinned)
 
+    def unconstrained_columns(self) -> Array:
+        """Those that may be collinear: free to move, and not the family's own."""
+        columns = self.penalty.free_unconstrained()
+        return columns[~np.isin(columns, self.objective.family.own)]
+
     def sample_rows(self) -> int:
         """Enough rows for a sample to show the shape of the whole."""
         if self.objective.by_level:

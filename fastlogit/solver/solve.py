@@ -114,7 +114,7 @@ def _rebased(problem: Problem, basis: Basis, coef: Array) -> Basis:
         working = problem.in_basis(basis, coef)
         return working.objective.hessian_at(working.start.ravel()).summed(len(coef))
 
-    return untangle(basis, problem.penalty.free_unconstrained(), gram_in)
+    return untangle(basis, problem.unconstrained_columns(), gram_in)
 
 
 def _solve_by_products(problem: Problem) -> Solution:

@@ -110,10 +110,15 @@ class ModelSpec:
         """The part of `fitted` after the intercept."""
         return slice(int(self.intercept), None)
 
+    @property
+    def reserved(self) -> range:
+        """The empty design columns that hold a family's own parameters."""
+        return range(0)
+
     @cached_property
     def places_of(self) -> dict[str, slice]:
         """Each term's part of `fitted`."""
-        edges = accumulate(map(len, self.fitted_of.values()), initial=int(self.intercept))
+        edges = accumulate(map(len, self.fitted_of.values()), initial=self.slopes.start)
         return {name: slice(*ends) for name, ends in zip(self.fitted_of, pairwise(edges), strict=True)}
 
     @property

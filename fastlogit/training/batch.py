@@ -76,6 +76,7 @@ class Reading(NamedTuple):
     unread: Collection[str] = ()  # those of `exclude` that a part need not have
     domains: Domains | None = None  # given if there may be terms to compute
     keys: KeyColumns | None = None
+    ordinal: bool = False  # only an ordered type declares the order of y
 
     def with_keys(self) -> tuple[list[str] | None, list[str], list[str]]:
         """The columns for a stream to read, those for it to leave out, and those that are only keys."""
@@ -165,6 +166,8 @@ def _read_marked_target(values: Any, reading: Reading, notes: Notes) -> tuple[Ar
     y, summary = read_target(values, reading.labels_only)
     if not isinstance(y, Coded):
         return y, summary
+    if reading.ordinal and getattr(getattr(values, "dtype", None), "ordered", True) is False:
+        y = y._replace(declared=False)
     if any(isinstance(label, str) for label in y.levels):
         y = numbers_behind(y, None, reading.rules, notes) or y
         if None in notes.parsed and any(label % 1 for label in y.levels if label):

@@ -28,6 +28,7 @@ from fastlogit.training.batch import Reading
 from fastlogit.training.blocks import numbered_rows
 from fastlogit.training.findings import Findings, check_columns, columns_error
 from fastlogit.training.odd_classes import check_classes
+from fastlogit.training.order import check_ordinal_options, ordered_classes
 from fastlogit.training.outcome import choose_class_weights, choose_classes
 from fastlogit.training.reading import read_parts
 from fastlogit.training.recipe import Recipe, as_special, formula_in
@@ -50,6 +51,7 @@ class DataOptions(TypedDict, total=False):
     absorb: Any  # `fit` turns it, and two clusters, into `KeyColumns`
     pos_label: Any
     baseline: Any
+    ordinal: bool
     class_weight: str | Mapping[Any, float] | None
     fit_intercept: bool
     weight_kind: str
@@ -90,6 +92,9 @@ def prepare(
     raw = Part(X, _column_label(y), options.get("sample_weight"), options.get("offset"), cluster)
     reading = _reading(X, options, list(orders), min_count, like)
     reading = recipe.applied_to(reading) if recipe else reading
+    if ordinal := as_flag(options.get("ordinal", False), "ordinal"):
+        check_ordinal_options(options, intercept)
+        reading = reading._replace(ordinal=True, labels_only=True)
     if intercept and model_matrices.INTERCEPT in (model_matrices.column_names(X) or ()):
         reading = reading._replace(exclude=[*reading.exclude, model_matrices.INTERCEPT])
 
@@ -110,7 +115,11 @@ def prepare(
         baseline = next(
             (label for label in orders.get(target) or () if survey.classes.weights.get(label)), None
         )
-    classes, positive, baseline = choose_classes(survey, options.get("pos_label"), baseline, class_order)
+    classes, positive, baseline = (
+        ordered_classes(survey, target, class_order or orders.get(target or ""))
+        if ordinal
+        else choose_classes(survey, options.get("pos_label"), baseline, class_order)
+    )
     if len(classes) > 2 and like is None and not survey.classes.typed and target not in orders:
         check_classes(batches, survey.classes, classes, kind in ("counts", "unknown"))
     numbered = classes if positive is None else [classes[1 - positive], classes[positive]]
@@ -133,7 +142,7 @@ def prepare(
             f"The model would have {spec.size * family.n_scores:,} coefficients, and the limit is "
             f"{MAX_COEFFICIENTS:,}. Drop columns, or pool rare levels or classes."
         )
-    return Training(
+    training = Training(
         batches,
         survey,
         rows,
@@ -150,6 +159,7 @@ def prepare(
         raw.offset if isinstance(raw.offset, str) else None,
         target or _name_of(raw.y),
     )
+    return training.as_ordinal(spec) if ordinal and len(classes) > 2 else training
 
 
 def _name_of(values: Any) -> str | None:

@@ -6,10 +6,11 @@ from typing import Any
 
 from fastlogit.design.source import Source
 from fastlogit.errors import InputError
-from fastlogit.families import Family
+from fastlogit.families import Family, Ordinal
 from fastlogit.families.conditional import StrataCounts
 from fastlogit.inputs.arrays import Array
 from fastlogit.rows.parts import Parts
+from fastlogit.terms.ordered import OrderedSpec
 from fastlogit.terms.spec import ModelSpec
 from fastlogit.training.findings import Findings, columns_error
 from fastlogit.training.specs import Learner
@@ -74,7 +75,15 @@ class Training:
 
     def with_own_spec(self) -> "Training":
         """With what the terms take from y learned again, from just the rows that have weight here."""
-        return replace(self, spec=self.learner.relearned(self.spec, self.rows)) if self.learner else self
+        return self.with_spec(self.learner.relearned(self.spec, self.rows)) if self.learner else self
+
+    def with_spec(self, spec: ModelSpec) -> "Training":
+        return self.as_ordinal(spec) if self.spec.reserved else replace(self, spec=spec)
+
+    def as_ordinal(self, spec: ModelSpec) -> "Training":
+        """With these terms, and a cutpoint between each class and the next."""
+        spec = OrderedSpec.of(spec, self.classes)
+        return replace(self, spec=spec, family=Ordinal(spec.reserved))
 
     def not_finite_error(self) -> InputError:
         return columns_error(self.batches, Findings())

@@ -84,7 +84,7 @@ def find_aliases(problem: "Problem") -> Basis:
     """Leave out unconstrained columns that earlier ones explain; untangle those that they nearly do."""
     source, (sums, squares) = problem.objective.source, problem.objective.moments()
     lengths = np.sqrt(np.abs(squares + problem.centre * (2 * sums + problem.centre * squares[0])))
-    plain, columns = Basis.plain(source.shape.size), problem.penalty.free_unconstrained()
+    plain, columns = Basis.plain(source.shape.size), problem.unconstrained_columns()
     levels, rounding = problem.objective.levels, problem.precision * lengths
 
     def gram_in(basis: Basis) -> Hessian:

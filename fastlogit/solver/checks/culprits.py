@@ -51,12 +51,17 @@ def _culprits(problem: Problem, proof: Proof, coef: Array) -> list[int]:
     pure, spread, columns = pure_columns(problem), problem.spread(), len(problem.penalty.free)
     # A pure baseline leaves every other level of its category undetermined, through no fault of theirs.
     excused = {0, *pure}.union(*(levels for levels in problem.categories if not set(pure).isdisjoint(levels)))
+    excused |= set(problem.objective.family.own)
     size = np.abs(proof.undetermined).max(axis=0) * spread
     suspects = [
         column for column in np.flatnonzero(size > _NEGLIGIBLE * size.max()).tolist() if column not in excused
     ]
     # Where hardly a row is live, or a whole class is set apart, every column is undetermined.
-    if suspects and (proof.live_rows < columns or len(coef) > 1) and columns <= tuning.MOST_COLUMNS_TO_REFIT:
+    if (
+        suspects
+        and (proof.live_rows < columns or problem.objective.family.n_classes > 2)
+        and columns <= tuning.MOST_COLUMNS_TO_REFIT
+    ):
         strength = np.ptp(np.vstack([coef, 0 * coef[0]]), axis=0) * spread
         suspects = _fewest_that_separate(
             problem, sorted(suspects, key=lambda column: -strength[column]), proof

@@ -81,7 +81,7 @@ def _settled(family: Family, conditions: list[Condition], block: Block) -> Array
     offsets = [block.offset] + [None] * (len(conditions) - 1)
     return np.logical_and.reduce(
         [
-            family.margins(block.design.times(direction, offset), block.y) > least
+            family.margins(family.scores(direction, block, offset), block.y) > least
             for (direction, least), offset in zip(conditions, offsets, strict=True)
         ]
     )
@@ -95,7 +95,7 @@ def _only_live(family: Family, conditions: list[Condition], block: Block) -> Blo
 
 def _count_moves(family: Family, conditions: list[Condition], latest: Condition, block: Block) -> Array:
     """Count live rows that move, settled ones that do not improve, settled ones that do, and live rows."""
-    present, scores = block.weight_column()[:, 0] > 0, block.design.times(latest.direction)
+    present, scores = block.weight_column()[:, 0] > 0, family.scores(latest.direction, block)
     settled = _settled(family, conditions, block)[present]
     moves = np.abs(family.contrasts(scores, block.y)[present]) > latest.least
     improves = family.margins(scores, block.y)[present] > latest.least
@@ -118,4 +118,4 @@ def one_sided_columns(objective: Objective) -> Array:
 
 
 def _sums_by_class(family: Family, block: Block) -> Array:
-    return block.design.transposed_times(family.class_shares(block.y) * block.weight_column())
+    return block.design.transposed_times(family.sides(block.y) * block.weight_column())
