@@ -11,6 +11,7 @@ import numpy as np
 from fastlogit.design.block import Block
 from fastlogit.design.design import design_of
 from fastlogit.design.strata import edges_of, matrix_of
+from fastlogit.errors import InputError
 from fastlogit.families.binomial import Binomial
 from fastlogit.families.family import Sums
 from fastlogit.inputs.arrays import Array
@@ -45,6 +46,14 @@ class Conditional(Binomial):
 
     def __init__(self, null: float) -> None:
         self._null = null
+
+    @property
+    def link(self) -> int:  # type: ignore[override]
+        """Whatever scores rows one by one asks for this."""
+        raise InputError(
+            "This needs each row's own probability, but in a model with strata a row has only a share of its "
+            "stratum. Take the shares from probability, and work with those."
+        )
 
     def null_log_likelihood(self, class_totals: Array, intercept: bool) -> float:
         """With the offset, if there is one."""

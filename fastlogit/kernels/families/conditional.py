@@ -17,7 +17,17 @@ import numpy as np
 from fastlogit.kernels.matrix.strata import EVENT, Flags, padded, stratum_at
 from fastlogit.kernels.runtime.columns import Floats, greater, lesser
 from fastlogit.kernels.runtime.compile import helper, inline, kernel
-from fastlogit.kernels.runtime.simd import LANES, fma, lane_sum, load, load_first, splat, store, store_first
+from fastlogit.kernels.runtime.simd import (
+    LANES,
+    Vector,
+    fma,
+    lane_sum,
+    load,
+    load_first,
+    splat,
+    store,
+    store_first,
+)
 from fastlogit.kernels.runtime.vector_math import exp_nonpositive
 
 _CERTAIN = 300.0  # this far in log-odds from the last row to be chosen, a row is surely in or out
@@ -187,6 +197,12 @@ def _add_held(room: Room, count: int, pitch: int, direction: Floats, out: Floats
 
 
 @inline
+def _along(x: Floats, at: int) -> Vector:
+    """Lanes past the end of a row hold the next one's numbers, and reach only the padding of the results."""
+    return load(x, at) if at + LANES <= len(x) else load_first(x, at, len(x) - at)
+
+
+@inline
 def _choose_one(y: Flags, weight: float, odds: Floats, start: int, end: int, out: Floats) -> tuple[Any, ...]:
     """Write the residuals of a stratum with one event, which needs no recursion.
 
@@ -211,9 +227,9 @@ def _mean_from(
     """The expected x, less that of the `best` row: exactly zero where the rows agree."""
     width, x = matrix.shape[1], matrix.reshape(-1)
     for j in range(0, width, LANES):
-        origin, mean = load_first(x, best * width + j, width - j), splat(0.0)
+        origin, mean = _along(x, best * width + j), splat(0.0)
         for i in range(start, end):
-            mean = fma(load_first(x, i * width + j, width - j) - origin, splat(odds[np.uint64(i)]), mean)
+            mean = fma(_along(x, i * width + j) - origin, splat(odds[np.uint64(i)]), mean)
         store(out, j, mean * scale)
 
 
@@ -246,7 +262,7 @@ def accumulate(
             _mean_from(best, odds, start, end, scale / weight, matrix, expected)
             for i in range(start, end if width else start):
                 for j in range(0, pitch, LANES):
-                    row = load_first(x, i * width + j, width - j) - load_first(x, best * width + j, width - j)
+                    row = _along(x, i * width + j) - _along(x, best * width + j)
                     store(room.held, count * pitch + j, row - load(expected, j))
                 room.weights[np.uint64(count)] = scale * odds[np.uint64(i)]
                 count += 1
@@ -263,7 +279,7 @@ def accumulate(
             for r in range(low, high):
                 q, variance = room.taken[at], room.passed[at]
                 for j in range(0, pitch, LANES):
-                    row = load_first(x, i * width + j, width - j)
+                    row = _along(x, i * width + j)
                     later = load(expected, r * pitch + j) if r < end - i else row
                     # The place for no events holds what the decision before this one added.
                     delta, before = row - later, load(expected, j) if r > low else splat(0.0)
