@@ -10,7 +10,7 @@ import numpy as np
 
 from fastlogit.errors import InputError
 from fastlogit.families import Family, Ordinal, family_for
-from fastlogit.families.conditional import StrataCounts
+from fastlogit.families.conditional import Conditional, StrataCounts
 from fastlogit.inputs.arrays import Array
 from fastlogit.model.absorbed import Absorbed
 from fastlogit.model.covariance import Covariance
@@ -100,6 +100,8 @@ class Record:
 
     @cached_property
     def family(self) -> Family:
+        if self.strata is not None:
+            return Conditional(self.null_log_likelihood)
         return Ordinal(self.spec.reserved) if self.ordinal else family_for(len(self.labels))
 
     @property

@@ -260,12 +260,16 @@ def test_the_command_line(males, tmp_path):
 def test_what_has_no_meaning_is_refused():
     X, y, sets = simulated()
     model, rows = fl.fit(X, y, strata=sets), np.arange(len(y))
+    frame = {"x": X[:, 0], "a": sets // 2, "b": sets % 9}
     calls = [
         lambda: fl.fit(X, y, strata=sets, firth=True),
         lambda: fl.fit(X, y, strata=sets, class_weight="balanced"),
         lambda: fl.fit(X, y, strata=sets, sample_weight=1.5 + y),
         lambda: fl.fit(X, y, strata=sets, cluster=rows % 7),
         lambda: fl.fit(X, rows % 3, strata=sets),
+        lambda: fl.fit(X, rows % 3, strata=sets, ordinal=True),
+        lambda: fl.fit(frame, y, strata=sets, absorb="a"),
+        lambda: fl.fit(frame, y, strata=sets, cluster=["a", "b"]),
         lambda: fl.fit(X, y / 2, strata=sets),
         lambda: fl.fit(X, y, strata=rows),
         lambda: fl.fit(X, y, strata=sets[1:]),
