@@ -189,7 +189,15 @@ def _coefficients(model: "Model", table: Table, whole_terms: list[Table]) -> Con
     labels = model.terms
     term_of = {label: name for name, places in model.spec.places_of.items() for label in labels[places]}
     shown, notes = _first_rows(table, np.array([term_of.get(t, t) for t in table["term"]]), "coefficients()")
-    return Contents(notes, [], dict(zip(("", "Whole terms"), (shown, *whole_terms), strict=False)), [])
+    tables = (
+        {f"Class {k}": own for k, own in _split(shown, "class").items()} if "class" in shown else {"": shown}
+    )
+    return Contents(notes, [], tables | dict(zip(["Whole terms"], whole_terms, strict=False)), [])
+
+
+def _split(table: Table, column: str) -> dict[Any, Table]:
+    keys, rest = table[column], table.without(column)
+    return {key: rest.take(keys == key) for key in dict.fromkeys(keys.tolist())}
 
 
 def _effects(model: "Model") -> Contents:
@@ -208,10 +216,7 @@ def _effects(model: "Model") -> Contents:
 
 def _by_column(table: Table, lead: list[str], whole: str) -> Contents:
     table, notes = _first_rows(table, table["column"], whole)
-    names, rest = table["column"], table.without("column")
-    return Contents(
-        lead + notes, [], {name: rest.take(names == name) for name in dict.fromkeys(names.tolist())}, []
-    )
+    return Contents(lead + notes, [], _split(table, "column"), [])
 
 
 def _bins(model: "Model") -> Contents | None:

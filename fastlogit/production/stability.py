@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlogit.errors import InputError, listing, warn
-from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.arrays import Array, as_series
 from fastlogit.inputs.features import collected
 from fastlogit.model.record import Record
 from fastlogit.production.stability_bins import Census, choose_bins, take_census
@@ -107,6 +107,8 @@ def compare(
     exclude, categorical = ([own] if isinstance(own, str) else list(own) for own in (exclude, categorical))
     reference, new, plain = collected(reference), collected(new), Roles(roles.weight, roles.offset)
     if model is None:
+        if (series := as_series(reference)) is not None and as_series(new) is not None:
+            reference, new = ({str(series.name or "x0"): own} for own in (reference, new))
         names = _shared_columns(reference, new, exclude, roles.weight)
         before, schema = read_reference(reference, names, categorical, plain, cleanup)
         after = read_like(new, schema, plain, cleanup)

@@ -60,7 +60,7 @@ _STYLE = """
 
 
 class Contents(NamedTuple):
-    """A report or one of its chapters, ready for print or for a page. A table's title may be empty."""
+    """A report or one of its chapters, ready for print or for a page. Its main table may have no title."""
 
     lead: list[str]
     remarks: list[str]
@@ -69,7 +69,9 @@ class Contents(NamedTuple):
 
 
 def as_text(contents: Contents) -> str:
-    tables = [f"{name}\n{table}" if name else str(table) for name, table in contents.tables.items()]
+    tables = [
+        f"{name}\n{table}" if name else table.to_text(_MAX_ROWS) for name, table in contents.tables.items()
+    ]
     return "\n\n".join(["\n".join(contents.lead + contents.remarks), *tables])
 
 
@@ -105,7 +107,8 @@ def fragment(title: str, contents: Contents, chapters: Mapping[str, Contents] | 
 
 def _table(table: Table) -> str:
     """With a dash for each number that has no value."""
-    return table.to_html(_MAX_ROWS).replace('right">nan<', 'right">&ndash;<')
+    html = table.take(slice(_MAX_ROWS)).to_html(_MAX_ROWS).replace('right">nan<', 'right">&ndash;<')
+    return html + f"<p>The first {_MAX_ROWS:,} of {len(table):,} rows.</p>" * (len(table) > _MAX_ROWS)
 
 
 def _body(contents: Contents, heading: str, tables_first: bool) -> str:

@@ -31,7 +31,9 @@ def _key(label: str, border: str) -> str:
 
 
 def _short(text: str, letters: int) -> str:
-    return escape(text if len(text) <= letters else text[: letters - 1] + "…")
+    """With both ends, since levels often differ only in their last letters."""
+    half = (letters - 1) // 2
+    return escape(text if len(text) <= letters else f"{text[:half]}…{text[-half:]}")
 
 
 def _x_axis(label: str, limits: tuple[float, float], left: float, bottom: float) -> list[str]:

@@ -97,6 +97,14 @@ def test_bad_input_is_named(samples, target, message):
         fl.fit(A, "default", pos_label="yes").report(samples, target)
 
 
+def test_a_model_with_strata_has_stability_but_no_document():
+    model = fl.fit(A.assign(set=A.index // 10), "default", pos_label="yes", strata="set")
+    expected = fl.stability(model.log_odds(A), model.log_odds(B))["psi"][0]
+    assert fl.stability(A, B, model)["psi"][0] == pytest.approx(expected)
+    with pytest.raises(fl.InputError, match="strata"):
+        model.report({"a": A})
+
+
 def test_fit_writes_the_document(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     FAULTY.to_csv("a.csv", index=False)

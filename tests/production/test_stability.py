@@ -51,6 +51,7 @@ def test_the_index_is_the_textbooks():
     expected.append(psi(*(own.plan.value_counts().sort_index() for own in (a, b))))
     assert found.psi.tolist() == pytest.approx(expected)
     assert found.loc["debt", ["missing_reference", "missing_new"]].tolist() == [0.025, 0.2]
+    assert fl.stability(a.plan, b.plan)["psi"] == pytest.approx(expected[2:])
     assert not fl.stability(a, a)["psi"].any()
     assert fl.stability(a.iloc[:, :2].to_numpy(), b.iloc[:, :2].to_numpy())["psi"] == pytest.approx(
         expected[:2]
