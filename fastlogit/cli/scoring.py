@@ -34,7 +34,9 @@ def model_files(model: "Model", files: Files) -> Files:
 
 def model_columns(model: "Model", offset: str | None, unseen: str) -> dict[str, Numbers]:
     """The readers of the columns that a model scores, which name the row of an unseen level."""
-    readers = columns.model_columns(model.spec.schema.known_values, offset or model.offset_column)
+    readers = columns.model_columns(
+        model.spec.schema.known_values, offset or model.offset_column, model.share_columns
+    )
     for name in model.levels:
         category = model.spec.schema.categories[name]
         levels = category.known_values

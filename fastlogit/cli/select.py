@@ -23,7 +23,10 @@ _AS_IN_FIT = (
 def _numbers(context: click.Context, parameter: click.Parameter, text: str | None) -> list[float] | None:
     if text is None:
         return None
-    return [click.FLOAT.convert(part, parameter, context) for part in text.split(",")]
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a list of numbers.") from None
 
 
 @click.command(cls=Command, params=[option for option in fit.params if option.name in _AS_IN_FIT.split()])

@@ -79,7 +79,8 @@ class Model(Record):
             column = self.offset_column if offset is None else offset if isinstance(offset, str) else None
             schema = self.spec.schema
             known = (self.absorbed.known_values if self.absorbed else {}) | schema.known_values
-            return score_files(as_files(X, schema.na), known, column, partial(function, offset=offset))
+            score = partial(function, offset=offset)
+            return score_files(as_files(X, schema.na), known, column, score, self.share_columns)
         if not comes_from(X, "dask"):
             return function(X, offset)
         from fastlogit.rows.dask_parts import map_rows

@@ -142,6 +142,12 @@ class Record:
         return self.spec.fitted_labels
 
     @property
+    def share_columns(self) -> set[str]:
+        """The inputs that lay between -1 and 1 in the training rows."""
+        sizes = () if self.extents is None else np.abs(self.extents).max(axis=1, initial=0)
+        return {name for name, size in zip(self.features, sizes, strict=False) if size <= 1}
+
+    @property
     def aliased(self) -> list[str]:
         return list(self.aliased_terms)
 

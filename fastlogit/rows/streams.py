@@ -1,7 +1,7 @@
 """Data that is not all in memory: files, batches from a callable, and Dask collections."""
 
 import os
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any
@@ -34,14 +34,18 @@ def as_files(X: Any, na: Sequence[str] | None = None) -> Files:
 
 
 def score_files(
-    files: Files, known: Mapping[str, list[Any] | None], offset: str | None, function: Callable[[Any], Array]
+    files: Files,
+    known: Mapping[str, list[Any] | None],
+    offset: str | None,
+    function: Callable[[Any], Array],
+    shares: Collection[str] = (),
 ) -> Array:
     """`function` of each batch of a model's columns, joined."""
     from fastlogit.rows.files.columns import model_columns
     from fastlogit.rows.files.reader import Reader
 
     results = []
-    for batch in Reader(files, model_columns(known, offset))():
+    for batch in Reader(files, model_columns(known, offset, shares))():
         with located(f"{batch.path}, in the rows from {batch.first_row}"):
             results.append(function(batch.frame()))
     return np.concatenate(results)

@@ -88,16 +88,16 @@ def count_clusters(rows: Source, grouping: Grouping, used: Array | None = None) 
     """What stands for a training's clusters: a range of as many as have rows, in the way that has fewer."""
     if not grouping.clustered:
         return None
-    by_column = grouping.by_column(outcomes_by_group(rows, grouping).sum(axis=1) > 0 if used is None else used)
+    by_column = grouping.by_column(
+        outcomes_by_group(rows, grouping).sum(axis=1) > 0 if used is None else used
+    )
     return range(min(np.count_nonzero(by_column[c]) for c in grouping.clustered))
 
 
 class Pruned(NamedTuple):
     training: Training  # in which the dropped groups' rows have no weight
     outcomes: Array  # `outcomes_by_group` of the rows that are left
-    dropped_in: (
-        Array  # by absorbed group: the round, from 1; negative if it had no events; 0 if kept
-    )
+    dropped_in: Array  # by absorbed group: the round, from 1; negative if it had no events; 0 if kept
     dropped_rows: int
 
 

@@ -196,6 +196,15 @@ def test_counts_are_split_between_the_training_and_the_test_rows():
     assert facts["test"]["auroc"] == pytest.approx(0.75, abs=0.03)
 
 
+def test_percentages_are_not_taken_for_the_shares_that_a_model_was_fitted_on():
+    Path("a.csv").write_text(CLEAN)
+    Path("b.csv").write_text("x\n83.7%\n12.5%\n")
+    run(FIT)
+    assert "'83.7%' is a percentage" in run("predict a.json b.csv -o scores.csv", code=2).output
+    with pytest.raises(fl.InputError, match="percentage"):
+        fl.load("a.json").probability("b.csv")
+
+
 def test_kinds_of_weight_and_of_errors():
     pd.DataFrame({"x": X, "y": Y, "w": 100}).to_csv("a.csv", index=False)
 

@@ -320,7 +320,7 @@ def test_help_imports_nothing_heavy():
         "for name in main.commands: main([name, '--help'], standalone_mode=False)\n"
         "sys.exit(sorted({'numba', 'numpy', 'pyarrow'} & set(sys.modules)) or 0)"
     )
-    assert (result.returncode, result.stderr, result.stdout.count("Example")) == (0, "", 5)
+    assert (result.returncode, result.stderr, result.stdout.count("Example")) == (0, "", len(main.commands))
 
 
 def test_the_demo_needs_no_extra_and_finds_the_truth():

@@ -1,6 +1,6 @@
 """From a file's column to numbers or levels. Nothing is guessed: a doubtful cell is an error."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from enum import Enum, auto
@@ -266,10 +266,27 @@ class KnownLevels(Numbers):
         return pa.array(levels, None if set(levels) - {None} else pa.string()).take(codes)
 
 
-def model_columns(known: Mapping[str, list[Any] | None], offset: str | None) -> dict[str, Numbers]:
+class Shares(Numbers):
+    """A column that lay between -1 and 1 in the fit, so that 83.7% cannot be read as 83.7."""
+
+    def read(self, values: pa.ChunkedArray, files: Files, decimal: str | None) -> Any:
+        numbers = super().read(values, files, decimal)
+        if self.unit == "%" and (pc.approximate_median(pc.abs(numbers)).as_py() or 0) > 1:
+            row = pc.index(pc.greater(pc.abs(numbers), 1), True).as_py()
+            problem = "is a percentage, but the model was fitted on numbers up to 1"
+            raise BadCell(row, f"{values[row].as_py()!r} {problem}. Write the column as it was for the fit.")
+        return numbers
+
+
+def model_columns(
+    known: Mapping[str, list[Any] | None], offset: str | None, shares: Collection[str] = ()
+) -> dict[str, Numbers]:
     """The readers of a model's columns, from each category's values. Unseen levels are left to the model."""
     known = {**known, offset: known.get(offset)} if offset else known
-    return {name: Numbers() if values is None else KnownLevels(values) for name, values in known.items()}
+    return {
+        name: KnownLevels(values) if values is not None else Shares() if name in shares else Numbers()
+        for name, values in known.items()
+    }
 
 
 def _meaning(text: str) -> Any:
