@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 def fit_strata(files: Files, y: Formula | str, settings: dict[str, Any], output: Path, as_json: bool) -> None:
     target = y if isinstance(y, str) else y.target
+    del settings["order"]  # it goes with --ordinal, which the fit refuses
     for name in {"pos_label", "baseline"} & set(settings):
         labels = Reader(files, {target: Target(shares=True)}).first().table[target]
         settings[name] = scoring.read_label(settings[name], labels)

@@ -54,6 +54,8 @@ def prepare_strata(
 ) -> Training:
     if options.get("class_weight") is not None:
         raise InputError("class_weight has no meaning with strata=, which fixes the events. Leave it out.")
+    if options.get("ordinal"):
+        raise InputError("strata= takes two classes, not ordered ones. Leave out either it or ordinal=.")
     if callable(X) or comes_from(X, "dask"):
         raise InputError("strata= needs the rows in memory. Pass a frame, an array or a file.")
     X = collected(X)
@@ -100,7 +102,7 @@ def _loaded(X: Any, y: Any, strata: Any, options: DataOptions) -> tuple[Any, Any
 
 
 def _check(training: Training) -> None:
-    if training.positive is None or training.survey.proportions:
+    if len(training.classes) > 2 or training.survey.proportions:
         found = "holds proportions" if training.survey.proportions else f"has {listing(training.classes)}"
         raise InputError(
             f"strata= needs two classes, but y {found}. Give each alternative or trial a row of its own, "
