@@ -1,15 +1,14 @@
 """Many classes, text, and the sizes on either side of a change of tolerance."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from operator import attrgetter
 
 import numpy as np
 
 import fastlogit as fl
 from benchmarks import answers, peers
 from benchmarks import libraries as lib
-from benchmarks.cases.fits import NO_HESSIAN, SKLEARN, fit
+from benchmarks.cases.fits import fit
 from benchmarks.spec import Case, Peer
 from benchmarks.workloads import Dense, Sparse
 
@@ -84,10 +83,12 @@ class Diamonds(Dense):
 
 
 def _sklearn(solver, tol, **options):
+    """`tol` is the loosest, to half a decade, at which it reaches the optimum of its case."""
+
     def run(X, labels, alpha, l1_ratio):
         return peers.fit_sklearn(X, labels, alpha, l1_ratio, None, solver, tol)
 
-    return Peer("scikit-learn", run, solver, slow=True, **options)
+    return Peer("scikit-learn", run, solver, **options)
 
 
 def _default_call(X, y):
@@ -95,11 +96,13 @@ def _default_call(X, y):
 
 
 def _default_search(X, y, grid):
-    model = lib.sk_linear.LogisticRegressionCV(alphas=grid, cv=5, scoring="neg_log_loss").fit(X, y)
-    return model, float(np.squeeze(model.alpha_))
+    return lib.sk_linear.LogisticRegressionCV(Cs=1 / grid, cv=5, scoring="neg_log_loss").fit(X, y)
 
 
 DEFAULT_CALL = Peer("scikit-learn", _default_call, "default call", slow=True, may_stop_short=True)
+NEAR_THE_SWITCH = (_sklearn("lbfgs", 3e-5), _sklearn("newton-cholesky", 3e-4))
+# It penalises the intercept, so no tolerance brings it nearer to the optimum than this one does.
+LIBLINEAR = _sklearn("liblinear", 1e-3, may_stop_short=True)
 ONLY_FULL_SIZE = {"sizes": ()}
 
 CASES = [
@@ -113,14 +116,14 @@ CASES = [
     fit(
         "fit.text",
         Text(100_000, columns=50_000, classes=20),
-        (_sklearn("newton-cg", 1e-7),),
+        (_sklearn("newton-cg", 3e-6, slow=True),),
         8,
         **ONLY_FULL_SIZE,
     ),
     fit(
         "fit.diamonds",
         Diamonds(53_940, classes=8),
-        (_sklearn("newton-cholesky", 1e-8),),
+        (_sklearn("newton-cholesky", 0.03, slow=True),),
         10,
         lambda frame, y: fl.fit(frame, y, alpha=1),
         **ONLY_FULL_SIZE,
@@ -128,17 +131,18 @@ CASES = [
     fit(
         "fit.400_classes",
         Even(5_000, columns=10, classes=400, ridge=0.0),
-        NO_HESSIAN[:2],
+        (_sklearn("lbfgs", 3e-7), _sklearn("newton-cg", 3e-6)),
         ours=lambda X, y: fl.fit(X, y, covariance=None),
+        **ONLY_FULL_SIZE,
     ),
     *(
-        fit(f"fit.{rows}_rows", Dense(rows, columns=50), SKLEARN[:2], 4, threads=1, **ONLY_FULL_SIZE)
+        fit(f"fit.{rows}_rows", Dense(rows, columns=50), NEAR_THE_SWITCH, 4, threads=1, **ONLY_FULL_SIZE)
         for rows in (99_000, 101_000)
     ),
     fit(
         "fit.text_lasso",
         Text(20_000, columns=48_000, lasso=True),
-        (replace(SKLEARN[0], solver="liblinear"),),
+        (LIBLINEAR,),
         2,
         threads=1,
         **ONLY_FULL_SIZE,
@@ -146,7 +150,7 @@ CASES = [
     Case(
         "select.text",
         Text(5_000, columns=15_000),
-        lambda X, y, grid: attrgetter("model", "alpha")(fl.select(X, y, alphas=grid, cv=5)),
+        lambda X, y, grid: fl.select(X, y, alphas=grid, cv=5),
         (Peer("scikit-learn", _default_search, "default call", may_stop_short=True),),
         answer=answers.nothing,
         threads=1,

@@ -21,7 +21,7 @@ from fastlogit.solver.objective import NotFinite, Objective, Passes
 from fastlogit.solver.penalty import Penalty
 from fastlogit.solver.problem import MAX_HESSIAN_SIZE, Problem, Solution
 from fastlogit.solver.solve import solve
-from fastlogit.solver.stopping import ROUNDING, Goal, default_tolerance
+from fastlogit.solver.stopping import ONLY_SCORED, ROUNDING, Goal, default_tolerance
 from fastlogit.terms.spec import INTERCEPT
 from fastlogit.training.prepare import DataOptions, prepare
 from fastlogit.training.training import Training
@@ -131,6 +131,7 @@ class Fitter:
         self._tol = None if tol is None else as_number(tol, "tol", 0, 1)
         self._max_iter = as_count(max_iter, "max_iter")
         self._passes_reported = 0
+        self.only_scored = False  # as a fold's fits are, whose coefficients nobody sees
         self._data_fields: dict[str, Any] = {}
         self._last_problem: tuple[float, Problem] | None = None
         if training.family.n_scores > 1 and training.survey.has_offset:
@@ -168,6 +169,8 @@ class Fitter:
         tolerance = default_tolerance(shape, training.family.n_scores, exact)
         if self._tol is not None:
             tolerance = self._tol if tolerance > ROUNDING else min(self._tol, tolerance)
+        elif self.only_scored and penalised and shape.size > MAX_HESSIAN_SIZE:
+            tolerance = max(tolerance, ONLY_SCORED)  # without a Hessian, each further digit costs passes
         totals = training.class_totals.tolist()
         penalty, baseline = self.penalties.at(alpha * penalised), None if penalised else training.baseline
         unit = min(1.0, sum(totals) / survey.used_rows)

@@ -123,7 +123,9 @@ def _fold_scores(
     scores = np.empty((len(folds), len(alphas)))
     with progress_bar(progress, "Selecting", "fits", scores.size) as advance:
         for fold, (kept, held_out) in enumerate(folds):
-            path = follow_path(Fitter(kept, Passes(), **options), alphas)
+            fitter = Fitter(kept, Passes(), **options)
+            fitter.only_scored = True
+            path = follow_path(fitter, alphas)
             together = min(10, max(1, _SCORED_TOGETHER // (kept.spec.size * len(kept.classes))))
             while fitted := {index: solution.coef for index, solution in islice(path, together)}:
                 scores[fold, list(fitted)] = score(held_out, list(fitted.values()))

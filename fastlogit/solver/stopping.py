@@ -25,6 +25,7 @@ SOLVABLE_PIVOT = 1e-10  # below this, a step is not solved for accurately
 FLATTEST = 1e-4
 
 ROUNDING, _PRECISE, _ROUGHEST, _LEAST_ROUGH = 1e-9, 1e-6, 0.01, 1e-5  # tolerances
+ONLY_SCORED = 1e-4  # moves a held-out loss by about 1e-7, far within its standard error
 _SMALL_ENTRIES, _LARGE_ENTRIES, _LARGE_ROWS = 500_000, 10_000_000, 100_000
 
 
