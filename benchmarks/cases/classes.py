@@ -83,7 +83,7 @@ class Diamonds(Dense):
 
 
 def _sklearn(solver, tol, **options):
-    """`tol` is the loosest, to half a decade, at which it reaches the optimum of its case."""
+    """Each case's `tol` lets it reach the optimum with no iterations to spare."""
 
     def run(X, labels, alpha, l1_ratio):
         return peers.fit_sklearn(X, labels, alpha, l1_ratio, None, solver, tol)
@@ -96,7 +96,7 @@ def _default_call(X, y):
 
 
 def _default_search(X, y, grid):
-    return lib.sk_linear.LogisticRegressionCV(Cs=1 / grid, cv=5, scoring="neg_log_loss").fit(X, y)
+    return peers.select_sklearn(X, y, grid, "lbfgs", 1e-4)
 
 
 DEFAULT_CALL = Peer("scikit-learn", _default_call, "default call", slow=True, may_stop_short=True)
@@ -123,7 +123,7 @@ CASES = [
     fit(
         "fit.diamonds",
         Diamonds(53_940, classes=8),
-        (_sklearn("newton-cholesky", 0.03, slow=True),),
+        (_sklearn("newton-cholesky", 1e-3, slow=True),),
         10,
         lambda frame, y: fl.fit(frame, y, alpha=1),
         **ONLY_FULL_SIZE,
@@ -151,7 +151,7 @@ CASES = [
         "select.text",
         Text(5_000, columns=15_000),
         lambda X, y, grid: fl.select(X, y, alphas=grid, cv=5),
-        (Peer("scikit-learn", _default_search, "default call", may_stop_short=True),),
+        (Peer("scikit-learn", _default_search, "default tolerance", may_stop_short=True),),
         answer=answers.nothing,
         threads=1,
         group="headline",

@@ -66,6 +66,11 @@ def _fit_many_classes_in_float64() -> None:
     fit(_numbers(_WIDE) * 1e-8, _labels(12), alpha=1)
 
 
+def _factorise_in_blocks() -> None:
+    """So many coefficients that the Hessian outgrows the cache."""
+    fit(_numbers(22, 3000), _labels(30, 3000))
+
+
 def _fit_lasso(classes: int) -> None:
     fit(_numbers(), _labels(classes), alpha=1, l1_ratio=1, sample_weight=np.ones(_ROWS))
 
@@ -173,5 +178,6 @@ JOBS: list[Callable[[], object]] = [
     *(partial(_fit_lasso, classes) for classes in (2, 3)),
     *(partial(_fit_many_classes, kind) for kind in (*_SPARSE_VALUES, "frame", "matrix")),
     _fit_many_classes_in_float64,
+    _factorise_in_blocks,
     *(partial(job, dtype) for job in (_metrics, _functions) for dtype in ("float32", "float64")),
 ]

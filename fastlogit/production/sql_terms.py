@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-import numpy as np
 from sqlglot import exp
 
 from fastlogit.errors import InputError
