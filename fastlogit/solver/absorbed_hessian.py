@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlogit.design.groups import linked, widened
+from fastlogit.design.groups import Links, widened
 from fastlogit.inputs.arrays import Array
 from fastlogit.solver.cholesky import ROUNDING_FLOOR, Cholesky, times, times_transposed
 from fastlogit.solver.hessian import Hessian
@@ -30,8 +30,8 @@ class Curvature(NamedTuple):
     cross: Array  # Xᵀh over each group's rows. The intercept's column is the effects' diagonal
     group_gradient: Array
     ranges: list[range]  # each category's groups, the largest category first
-    codes: Array  # each row's groups, if there are several categories
-    by_row: Array  # h, likewise
+    links: Links | None  # if there are several categories
+    by_row: Array  # h, in their order
 
 
 class Regression(NamedTuple):
@@ -69,14 +69,9 @@ class _Others:
 
     def _completed_product(self, table: Array, right: Array | None = None) -> Array:
         """Set the largest category's rows of `table` to solve their equations; give the others' product."""
-        _, _, _, ranges, codes, weights = self.curvature
-        first, count = self.first, len(ranges)
-        pull = linked(codes, weights, range(1, count), table, 0, ranges[0])
-        if right is not None:
-            pull -= right[:first]
-        np.multiply(pull, -self.inverse[:first], out=table[:first])
-        products = [linked(codes, weights, range(count), table, c, ranges[c]) for c in range(1, count)]
-        return np.concatenate(products) + self.damping * table[first:]
+        links, weights = self.curvature.links, self.curvature.by_row
+        assert links is not None
+        return links.eliminated(weights, self.inverse[:, 0], right, table) + self.damping * table[self.first :]
 
     def solve(self, right: Array, tolerance: float, start: Array | None) -> tuple[Array, Array, bool]:
         """For all columns at once: the solution, its residual, and whether that meets the tolerance."""

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from fastlogit.design.block import Block
-from fastlogit.design.groups import GroupSums, keys_of, scores_with_effects
+from fastlogit.design.groups import GroupSums, Links, keys_of, scores_with_effects
 from fastlogit.design.levels import ROW_COST
 from fastlogit.design.source import Source
 from fastlogit.families import Family
@@ -14,6 +14,7 @@ from fastlogit.inputs.arrays import Array, read_only
 from fastlogit.kernels.families import absorbed, tile_pass
 from fastlogit.kernels.families.tile_pass import HESSIAN
 from fastlogit.kernels.matrix import algebra
+from fastlogit.kernels.runtime.simd import LANES
 from fastlogit.solver.absorbed_hessian import Curvature
 from fastlogit.solver.checks.collinearity import Basis
 from fastlogit.solver.objective import Objective, Passes, Point
@@ -55,18 +56,17 @@ class AbsorbedObjective(Objective):
     """
 
     def __init__(
-        self, source: Source, family: Family, counter: Passes, ranges: list[range], codes: Array | None = None
+        self, source: Source, family: Family, counter: Passes, ranges: list[range], links: Links | None = None
     ) -> None:
         super().__init__(source, family, counter)
         self.ranges, self.effects = ranges, ranges[-1].stop
-        if codes is None:
-            parts = list(source.parts.gather(_codes)) if len(ranges) > 1 else [np.zeros((0, 1), np.int32)]
-            codes = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        self.codes = codes
+        if links is None and len(ranges) > 1:
+            links = Links.of(np.concatenate(list(source.parts.gather(partial(_codes, len(ranges))))), len(ranges[0]))
+        self.links = links
 
     def in_basis(self, basis: Basis) -> "AbsorbedObjective":
         source = self.over(self.source, basis)
-        return AbsorbedObjective(source, self.family, self.counter, self.ranges, self.codes)
+        return AbsorbedObjective(source, self.family, self.counter, self.ranges, self.links)
 
     def over(self, source: Source, basis: Basis) -> Source:
         """`Basis.source`, for combinations that include effects."""
@@ -81,11 +81,12 @@ class AbsorbedObjective(Objective):
         sums = self.source.total(
             partial(_block_sums, count, self.effects, stacked),
             cost=self.row_cost + self.hessian_cost + ROW_COST * count,
-            result_size=(self.effects + size) * size,
+            result_size=2 * (self.effects + size) * size,  # the groups' sums are dear, being out of the cache
         )
         self.counter.add()
         algebra.mirror(gram := sums.gram.reshape(1, size, size))
-        group_gradient, by_row = sums.group_gradient.for_all(), np.concatenate([np.zeros(0), *sums.by_row])
+        group_gradient = sums.group_gradient.for_all()
+        by_row = self.links.ordered(np.concatenate(sums.by_row)) if self.links else np.zeros(0)
         return AbsorbedPoint(
             coef,
             sums.loss,
@@ -93,7 +94,7 @@ class AbsorbedObjective(Objective):
             sums.worst_margin,
             sums.max_change,
             curvature=Curvature(
-                gram[0], sums.cross.for_all(), group_gradient, self.ranges, self.codes, by_row
+                gram[0], sums.cross.for_all(), group_gradient, self.ranges, self.links, by_row
             ),
         )
 
@@ -102,14 +103,14 @@ class AbsorbedObjective(Objective):
         return self.source.total(partial(_worst_change, len(self.ranges), self.effects, direction), max)
 
 
-def _codes(block: Block) -> Array:
-    return keys_of(block).shared_codes()
+def _codes(count: int, block: Block) -> Array:
+    return keys_of(block).shared_codes()[:, :count]
 
 
 def _block_sums(count: int, groups: int, stacked: Array, block: Block) -> _Sums:
     design, keys, size = block.design, keys_of(block), block.design.size
     effects, tile_rows = keys.own(stacked, count), design.tile_rows(1, for_gram=True)
-    by_group = np.zeros(len(effects)), np.zeros((len(effects), size))
+    by_group = np.zeros(len(effects)), np.zeros((len(effects) + LANES, size))[: len(effects)]
     out = absorbed.Outputs(np.zeros(size), np.zeros(size * size), *by_group, np.empty(design.rows))
     loss, worst_margin, max_change = absorbed.accumulate(
         *design.kernel_arguments(tile_rows),
@@ -119,7 +120,7 @@ def _block_sums(count: int, groups: int, stacked: Array, block: Block) -> _Sums:
         stacked[groups:].copy(),
         read_only(effects),
         np.empty(tile_rows, np.int64),
-        tile_pass.workspace(tile_rows, len(design.numeric.centre), 1),
+        tile_pass.workspace(tile_rows, len(design.numeric.centre) + LANES, 1),
         out,
     )
     gradient, cross = GroupSums.of(keys, groups, out.group_gradient), GroupSums.of(keys, groups, out.cross)

@@ -12,10 +12,11 @@ from fastlogit.kernels.matrix import products
 from fastlogit.kernels.matrix.categorical import Categories
 from fastlogit.kernels.matrix.dense import MOST_VECTORS, Numeric
 from fastlogit.kernels.matrix.in_place import PACKED
-from fastlogit.kernels.matrix.products import PADDING, Span, first_aligned, padded
+from fastlogit.kernels.matrix.products import PADDING, Span, Tile, first_aligned, padded
 from fastlogit.kernels.matrix.sparse import SparseRows
-from fastlogit.kernels.runtime.columns import Floats, Indices, for_reading
-from fastlogit.kernels.runtime.compile import kernel
+from fastlogit.kernels.runtime.columns import Floats, Indices, for_reading, lesser, prefetch, square_at
+from fastlogit.kernels.runtime.compile import helper, kernel
+from fastlogit.kernels.runtime.simd import LANES, first_lanes, fma, load, store, transposed, where
 
 _evaluate, _max_change = ROW_FUNCTIONS.evaluate, ROW_FUNCTIONS.max_change
 
@@ -24,8 +25,23 @@ class Outputs(NamedTuple):
     gradient: Floats
     gram: Floats  # its first row and lower triangle
     group_gradient: Floats
-    cross: Floats  # Xᵀh over each group's rows
+    cross: Floats  # Xᵀh over each group's rows, with room for `LANES` numbers after the last
     curvature: Floats  # h, for each row
+
+
+@helper
+def _add_numbers_by_group(tile: Tile, vector: Floats, groups: Indices, out: Floats) -> None:
+    """The numeric part of `products.add_by_group`, a square of rows and columns at a time."""
+    packed, width, _, count, pitch = tile
+    size, address = out.shape[1], np.int64(packed.ctypes.data)
+    for i in range(0, count, LANES):
+        for j in range(0, width, LANES):
+            square = transposed(square_at(address + 8 * (j * pitch + i), 8 * pitch, np.int64(0)))
+            present = first_lanes(width - j)
+            for k in range(LANES):
+                row = lesser(i + k, count - 1)
+                at, weight = (groups[row] + 1) * size - width + j, vector[row] if i + k < count else 0.0
+                store(out, at, fma(where(present, square[k], 0.0), weight, load(out, at)))
 
 
 @kernel
@@ -46,7 +62,7 @@ def accumulate(
     """Add to `out`, and return the loss, the worst margin and the largest change of log-odds.
 
     The first `absorbed` columns of `codes` are each row's places in `effects`. That and `coef` have a second
-    column, for the direction. `groups` is room for a tile.
+    column, for the direction. `groups` is room for a tile, and `work` has `LANES` columns to spare.
     """
     fixed, size, pitch = for_reading(coef), len(coef), span.tile_rows + PADDING
     spare = work[first_aligned(work) :]
@@ -62,6 +78,12 @@ def accumulate(
         for c in range(absorbed):
             for i in range(count):
                 group = np.uint32(own[i, c])
+                if c == 0:  # the largest category's sums are seldom in the cache
+                    sums = np.int64(out.cross.ctypes.data) + 8 * size * np.int64(group)
+                    prefetch(sums)
+                    prefetch(sums + 8 * size - 8)
+                    prefetch(np.int64(out.group_gradient.ctypes.data) + 8 * np.int64(group))
+                    prefetch(np.int64(effects.ctypes.data) + 16 * own[lesser(i + 32, len(own) - 1), 0])
                 scores[i] += effects[group, 0]
                 changes[i] += effects[group, 1]
         weighted = _read_targets(targets, done, count, spare, vectors)
@@ -74,7 +96,9 @@ def accumulate(
             for i in range(count):
                 groups[i] = own[i, c]
                 out.group_gradient[np.uint32(own[i, c])] += residuals[i]
-            products.add_by_group(tile, categories, rows, curvature, groups, out.cross)
+            without_numbers = Tile(packed, np.int64(0), start, count, pitch)
+            products.add_by_group(without_numbers, categories, rows, curvature, groups, out.cross)
+            _add_numbers_by_group(tile, curvature, groups, out.cross)
         for i in range(count):
             kept[i] = curvature[i]
     return loss, worst_margin, change

@@ -5,11 +5,12 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlogit.kernels.runtime.columns import Floats
+from fastlogit.kernels.runtime.columns import Floats, Indices, prefetch
 from fastlogit.kernels.runtime.compile import kernel
-from fastlogit.kernels.runtime.simd import LANES, fma, load, store
+from fastlogit.kernels.runtime.simd import LANES, fma, load, splat, store
 
 Codes: TypeAlias = NDArray[np.int32]
+_AHEAD = 16  # rows
 
 
 @kernel
@@ -29,12 +30,55 @@ def add_linked(
     """
     width, (low, high) = table.shape[1], sources
     for i in range(len(codes)):
+        if i + _AHEAD < len(codes):
+            for j in range(0, width, 8):
+                prefetch(np.int64(table.ctypes.data) + 8 * (codes[i + _AHEAD, low] * width + j))
+                prefetch(np.int64(out.ctypes.data) + 8 * ((codes[i + _AHEAD, target] - first) * width + j))
         weight, to = weights[i], (codes[i, target] - first) * width
         for j in range(0, width, LANES):
             total = load(table, codes[i, low] * width + j)
             for c in range(low + 1, high):
                 total += load(table, codes[i, c] * width + j)
             store(out, to + j, fma(total, weight, load(out, to + j)))
+
+
+@kernel
+def eliminate(
+    groups: tuple[int, int],
+    starts: Indices,
+    others: Codes,
+    weights: Floats,
+    inverse: Floats,
+    right: Floats,
+    table: Floats,
+    out: Floats,
+) -> None:
+    """Solve the equations of some groups of the first category, and add the other groups' products to `out`.
+
+    The rows lie group after group, from `starts`, and `others` has their groups in one or two more
+    categories. The solution goes to `table`, whose later rows are given. An empty `right` is zeros.
+    """
+    width, both = table.shape[1], others.shape[1] > 1
+    shift, second = (len(table) - len(out)) * width, others.shape[1] - 1
+    for group in range(groups[0], groups[1]):
+        codes, own = others[starts[group] : starts[group + 1]], weights[starts[group] :]
+        for j in range(0, width, LANES):
+            pull = splat(0.0)
+            for i in range(len(codes)):
+                total = load(table, codes[i, 0] * width + j)
+                if both:
+                    total += load(table, codes[i, second] * width + j)
+                pull = fma(total, own[i], pull)
+            solution = ((load(right, group * width + j) if len(right) else splat(0.0)) - pull) * inverse[group]
+            store(table, group * width + j, solution)
+            for i in range(len(codes)):
+                at = codes[i, 0] * width + j
+                total = solution + load(table, at)
+                if both:
+                    other = codes[i, second] * width + j
+                    total += load(table, other)
+                    store(out, other - shift, fma(total, own[i], load(out, other - shift)))
+                store(out, at - shift, fma(total, own[i], load(out, at - shift)))
 
 
 @kernel
