@@ -37,6 +37,8 @@ def fit_in_groups(
             return fitter.model(alpha, solve_from(fitter, alpha, start))
     if options.pop("strata") is not None:
         raise InputError("strata= takes neither absorb= nor two clusters. Further categories can be terms.")
+    if absorbed and data.get("ordinal"):
+        raise InputError("absorb= needs two classes, and does not go with ordinal=True. Use categorical=.")
     if absorbed:
         check_options(options)
     # One column of values travels with the parts of X, as it does in any fit.
