@@ -21,9 +21,9 @@ _EXACT_WHOLE = 2**53
 
 class Inputs:
     def __init__(self, model: Record, steps: Steps, unseen: str) -> None:
-        self.steps, self._schema, self._unseen = steps, model.spec.schema, unseen
+        self.steps, self.schema, self._unseen = steps, model.spec.schema, unseen
         self._ranges = {} if model.extents is None else dict(zip(model.features, model.extents, strict=True))
-        self._marked_numbers = [float(n) for n in map(number_in, self._schema.na) if n is not None]
+        self._marked_numbers = [float(n) for n in map(number_in, self.schema.na) if n is not None]
         self.readable: dict[str, Sql] = {}  # conditions without which a row has no score
 
     def finite(self, column: str) -> Sql:
@@ -33,7 +33,7 @@ class Inputs:
 
     def number_or_gap(self, column: str) -> Sql:
         """NULL where it is missing, for terms that score such rows. Other text must not pass for a gap."""
-        raw, marks = self.steps.source(column), self._schema.na
+        raw, marks = self.steps.source(column), self.schema.na
         trimmed = exp.Trim(this=cast(raw, "text"))
         marked = (
             among(trimmed, map(text, ["", *marks]))
@@ -48,7 +48,7 @@ class Inputs:
         value = self.steps.let(self._double(column))
         # This is false for NaN, also where NaN equals itself and is above all numbers.
         is_number = op(op(value, "<=", 0), "or", op(exp.Neg(this=value), "<", 0))
-        is_feature = column in self._schema.features
+        is_feature = column in self.schema.features
         marks = [(op(value, "==", mark), exp.Null()) for mark in self._marked_numbers if is_feature]
         return self.steps.let(case([*marks, (is_number, value)]))
 
@@ -78,7 +78,7 @@ class Inputs:
 
     def _may_be_flag(self, column: str) -> bool:
         """A model does not know which of its numbers came as booleans."""
-        if category := self._schema.categories.get(column):
+        if category := self.schema.categories.get(column):
             return all(level in (0, 1) for level in category.known_values if not isinstance(level, str))
         return column not in self._ranges or {*self._ranges[column][::2]} <= {0, 1}
 
@@ -94,8 +94,8 @@ class Inputs:
                 numbers.setdefault(group_of_level[place], []).append(float(level))
         branches = [(among(as_text, own), values[group]) for group, own in words.items()]
         gaps = [is_null(as_text)]
-        if self._schema.na:
-            gaps.append(among(exp.Trim(this=as_text), map(text, self._schema.na)))
+        if self.schema.na:
+            gaps.append(among(exp.Trim(this=as_text), map(text, self.schema.na)))
         if numbers:
             number = self._number(category.name)
             branches += [(among(number, own), values[group]) for group, own in numbers.items()]
@@ -103,7 +103,7 @@ class Inputs:
         stand_in = self._stand_in(category)
         missing = category.place_of(MISSING)
         missing = stand_in if missing is None else missing
-        if missing is None or category.name not in self._schema.gapped:
+        if missing is None or category.name not in self.schema.gapped:
             if_missing = exp.Null()
         else:
             if_missing = values[group_of_level[missing]]

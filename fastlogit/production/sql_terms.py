@@ -30,6 +30,8 @@ def part(inputs: Inputs, term: Term, coef: Array, centres: Array) -> tuple[Sql, 
     if isinstance(term, Number | Arithmetic):
         value, centre = _number(inputs, term), float(centres[0])
         return scaled(op(value, "-", centre) if centre else value, float(coef[0])), 0.0
+    if not term.width:
+        return _of_empty(inputs, term), 0.0
     constant = -math.fsum(coef * centres)
     factors, table = (
         (term.factors, by_factor(term, coef)) if isinstance(term, Interaction) else ([term], coef)
@@ -48,6 +50,12 @@ def part(inputs: Inputs, term: Term, coef: Array, centres: Array) -> tuple[Sql, 
         return scaled(value, chosen), constant
     value = let(product(value, let(cast(chosen))))
     return within(value, 0.0, LARGEST_PART, value), constant
+
+
+def _of_empty(inputs: Inputs, term: Term) -> Sql:
+    """Zero. A term without columns reads no number, but its levels must still be known."""
+    categories = [own for name in term.inputs if (own := inputs.schema.categories.get(name))]
+    return joined("+", [0.0, *(inputs.by_level(own, [0] * own.width, [0.0]) for own in categories)])
 
 
 def _chosen(inputs: Inputs, factors: Sequence[Term], table: Array) -> Sql:
