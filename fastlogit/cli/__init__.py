@@ -5,6 +5,7 @@ import click
 from fastlogit import __version__
 from fastlogit.cli.demo import demo
 from fastlogit.cli.evaluate import evaluate
+from fastlogit.cli.export import export
 from fastlogit.cli.fit import fit
 from fastlogit.cli.monitor import monitor
 from fastlogit.cli.predict import predict
@@ -15,7 +16,7 @@ from fastlogit.cli.warmup import warmup
 
 
 @click.group(
-    commands=[demo, fit, select, scan, predict, evaluate, monitor, show, warmup],
+    commands=[demo, fit, select, scan, predict, evaluate, monitor, export, show, warmup],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="fastlogit")

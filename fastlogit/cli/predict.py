@@ -12,6 +12,7 @@ from fastlogit.cli.printing import print_json, print_text
 from fastlogit.errors import InputError, listing
 
 if TYPE_CHECKING:
+    from fastlogit.cli.explaining import Explainer
     from fastlogit.rows.files.source import FileBatch, Files
 
 
@@ -39,6 +40,17 @@ if TYPE_CHECKING:
     show_default=True,
     help="With fits by group, what a row of a new group gets: an error, or an empty score.",
 )
+@click.option("--points", is_flag=True, help="Add each row's scorecard points.")
+@click.option(
+    "--scale", type=float, nargs=3, metavar="POINTS ODDS PDO", help="Of the points. Default: 600 50 20."
+)
+@click.option(
+    "--reasons",
+    type=click.IntRange(0),
+    default=0,
+    metavar="N",
+    help="Add the N columns that raise risk most.",
+)
 @options.as_json
 @options.data
 def predict(
@@ -52,6 +64,9 @@ def predict(
     unseen: str,
     missing: str,
     unseen_group: str,
+    points: bool,
+    scale: tuple[float, ...] | None,
+    reasons: int,
     as_json: bool,
 ) -> None:
     """Score DATA with a saved MODEL: one output row for each input row, in order.
@@ -64,6 +79,7 @@ def predict(
       fastlogit predict model.json 'days/*.parquet' --threshold 0.3 -o scores.parquet
     """
     from fastlogit.cli import scoring
+    from fastlogit.cli.explaining import Explainer
     from fastlogit.cli.writer import write_tables
     from fastlogit.rows.files.reader import Reader
 
@@ -74,11 +90,14 @@ def predict(
     if not isinstance(model, fl.Model):
         from fastlogit.cli.many import predict_rows
 
+        if points or scale or reasons:
+            raise click.UsageError("--points and --reasons need one model, and this file holds many fits.")
         how = {"offset": offset, "unseen": unseen, "unseen_group": unseen_group}
         return _report(predict_rows(model, files, output, keep, threshold, missing, **how), output, as_json)
     if threshold is not None:
         model = model.with_threshold(threshold)
-    if clashes := [name for name in keep if name in _output_names(model)]:
+    explainer = Explainer(model, points, scale, reasons)
+    if clashes := [name for name in keep if name in _output_names(model) + explainer.names]:
         raise InputError(f"The output has its own {listing(clashes)}. Take that out of keep=.")
     columns = scoring.model_columns(model, offset, unseen)
     reader = Reader(
@@ -90,7 +109,8 @@ def predict(
 
         strata = strata or model.strata.column
         batches = whole_batch(model, files, columns, strata, keep, missing)
-    rows = write_tables((_scores(model, batch, offset, missing, strata, unseen) for batch in batches), output)
+    tables = (_scores(model, batch, offset, missing, strata, unseen, explainer) for batch in batches)
+    rows = write_tables(tables, output)
     _report(rows, output, as_json, unseen=scoring.count_unseen(columns, unseen))
 
 
@@ -108,7 +128,13 @@ def _output_names(model: "fl.Model") -> list[str]:
 
 
 def _scores(
-    model: "fl.Model", batch: "FileBatch", offset: str | None, missing: str, strata: str | None, unseen: str
+    model: "fl.Model",
+    batch: "FileBatch",
+    offset: str | None,
+    missing: str,
+    strata: str | None,
+    unseen: str,
+    explainer: "Explainer",
 ) -> Any:
     import numpy as np
     import pyarrow as pa
@@ -128,7 +154,9 @@ def _scores(
     if strata is not None:
         chosen = (model.predict(complete.frame(), offset=offset, strata=strata) == classes[1]).view(np.uint8)
     columns = [*map(as_arrow, np.atleast_2d(p.T)), as_arrow(classes).take(as_arrow(chosen))]
+    columns += explainer.columns(complete)
     if incomplete is not None:
         places = pa.array(np.cumsum(~incomplete) - 1, mask=incomplete)
         columns = [column.take(places) for column in columns]
-    return pa.Table.from_arrays([*batch.kept.values(), *columns], [*batch.kept, *_output_names(model)])
+    names = [*batch.kept, *_output_names(model), *explainer.names]
+    return pa.Table.from_arrays([*batch.kept.values(), *columns], names)

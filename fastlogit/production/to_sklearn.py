@@ -44,7 +44,7 @@ def _check_linear(model: Record) -> None:
     if others or not model.features:
         raise InputError(
             "scikit-learn's own classes take plain numbers and categories, but this model has "
-            f"{', '.join(others[:10]) or 'no columns'}. Use to_sql, or fastlogit.LogisticRegression."
+            f"{', '.join(others[:10]) or 'no columns'}. Export it with to_sql."
         )
 
 

@@ -115,6 +115,21 @@ def test_log_odds_of_800(database, target):
     assert assert_agrees(database, model, rows).max() == 1
 
 
+@pytest.mark.parametrize("option", ["strata", "absorb"])
+def test_models_with_effects_of_groups_are_refused(option):
+    rows = loans()[:300]
+    with warnings.catch_warnings(action="ignore"):
+        model = fl.fit(rows, "bad ~ grade", **{option: "zone"})
+    for call in (
+        lambda: model.to_sql("loans"),
+        model.to_sklearn,
+        model.scorecard,
+        lambda: model.reasons(rows),
+    ):
+        with pytest.raises(fl.InputError, match=option):
+            call()
+
+
 def test_values_at_the_cuts(database):
     model = fl.fit(loans(), "bad ~ bins(income, cuts=[20000.1, 23456.789012345678]) + woe(util)", **GAPS)
     rows = pd.DataFrame(
