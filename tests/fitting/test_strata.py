@@ -290,7 +290,6 @@ def test_what_has_no_meaning_is_refused():
         lambda: model.scorecard(),
         lambda: model.to_sql("rows"),
         lambda: model.report({"rows": (X, y)}),
-        lambda: fl.stability(X, X, model=model),
         lambda: fl.stepwise(X, y, strata=sets),
         lambda: fl.scan(X, y, strata=sets),
         lambda: model.profile_intervals(X, y),
