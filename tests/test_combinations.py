@@ -21,7 +21,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::fastlogit.FastlogitWarning")
 
 SOURCES = ["pandas", "polars", "arrow", "csv", "parquet", "dask"]
 FIXED_TERMS = ["a + b + g", "a * g + b", "a * b + log(c) + g", "a + I(b**2) + g * h"]
-LEARNED_TERMS = ["spline(b, df=3) + a + g", "spline(b, df=2) * h + a", "a + bins(b) + g", "a + woe(b) + woe(g)"]
+LEARNED_TERMS = [
+    "spline(b, df=3) + a + g",
+    "spline(b, df=2) * h + a",
+    "a + bins(b) + g",
+    "a + woe(b) + woe(g)",
+]
 SPECIAL, LEVELS = -999.0, 130
 QUICK_SEEDS, ALL_SEEDS = 18, 150
 
@@ -47,7 +52,9 @@ def draw_mix(seed):
 
     terms = one_of(*FIXED_TERMS, *LEARNED_TERMS)
     classes = 2 if "woe" in terms else one_of(2, 2, 3)
-    options = one_of({}, {}, {}, {"alpha": 2.0}, {"alpha": 2.0, "l1_ratio": one_of(0.5, 1.0)}, {"firth": True})
+    options = one_of(
+        {}, {}, {}, {"alpha": 2.0}, {"alpha": 2.0, "l1_ratio": one_of(0.5, 1.0)}, {"firth": True}
+    )
     if classes > 2:
         options.pop("firth", None)
     if "firth" not in options:
@@ -118,7 +125,9 @@ def design(terms, rows, weight):
 
 def check_against_numpy(model, mix, rows):
     options = mix.options
-    weight = rows[options["sample_weight"]].to_numpy(float) if "sample_weight" in options else np.ones(len(rows))
+    weight = (
+        rows[options["sample_weight"]].to_numpy(float) if "sample_weight" in options else np.ones(len(rows))
+    )
     X = design(model.terms, rows, weight)
     coef = np.column_stack([np.atleast_1d(model.intercept), np.atleast_2d(model.coef)])
     scores = X @ coef.T + (rows[["shift"]].to_numpy() if "offset" in options else 0)
@@ -152,7 +161,9 @@ def check_against_numpy(model, mix, rows):
 
     if not options.keys() & {"alpha", "firth", "bounds"}:
         se = np.sqrt(np.diag(covariance(hessian, residual, X, rows, options)))
-        np.testing.assert_allclose(model.coefficients()["se"], se, rtol=1e-2 if "weight_kind" in options else 1e-4)
+        np.testing.assert_allclose(
+            model.coefficients()["se"], se, rtol=1e-2 if "weight_kind" in options else 1e-4
+        )
 
 
 def covariance(hessian, residual, X, rows, options):
@@ -191,7 +202,8 @@ def check_methods(model, mix, rows):
 
 
 @pytest.mark.parametrize(
-    "seed", [pytest.param(seed, marks=[pytest.mark.slow] * (seed >= QUICK_SEEDS)) for seed in range(ALL_SEEDS)]
+    "seed",
+    [pytest.param(seed, marks=[pytest.mark.slow] * (seed >= QUICK_SEEDS)) for seed in range(ALL_SEEDS)],
 )
 def test_a_mix_of_features(seed, tmp_path):
     mix = draw_mix(seed)
@@ -215,3 +227,20 @@ def test_a_mix_of_features(seed, tmp_path):
     one_row = loaded.probability(kept.iloc[-1].to_dict())
     np.testing.assert_allclose(np.ravel(one_row), np.ravel(np.asarray(scored)[-1]), atol=1e-9)
     check_methods(loaded, mix, kept)
+
+
+@pytest.mark.parametrize(
+    ("terms", "kind"),
+    [
+        ("spline(b)", "auto"),
+        ("spline(b) * h", "counts"),
+        ("spline(b) + woe(g)", "counts"),
+        ("bins(b)", "counts"),
+    ],
+)
+def test_a_counted_table_gives_the_model_of_its_rows(terms, kind):
+    rows = draw_rows(Mix("pandas", terms, 2, "indicator", False, {}), 0).round(1)[["y", "b", "g", "h"]]
+    counted = rows.value_counts(dropna=False).reset_index()
+    whole = fl.fit(rows, f"y ~ {terms}", missing="indicator")
+    model = fl.fit(counted, f"y ~ {terms}", missing="indicator", sample_weight="count", weight_kind=kind)
+    np.testing.assert_allclose(model.coef, whole.coef, atol=1e-6)

@@ -20,6 +20,7 @@ class Block(NamedTuple):
     offset: Array | None = None  # a column for each score, or a vector
     group: Array | None = None  # cluster or fold numbers
     columns: Features | None = None  # the input columns of the whole part, until a spec has encoded them
+    repeats: bool = False  # while terms are learned: each weight is a whole number of rows
 
     def cut(self, span: slice) -> "Block":
         if span.stop - span.start == len(self.y):

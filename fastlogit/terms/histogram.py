@@ -31,7 +31,7 @@ class Tallied(NamedTuple):
 
     def outcomes(self, block: Block) -> Outcomes:
         y = describe(block.y) if self.classes > 1 else ABSENT
-        return Outcomes(y, describe(block.weight), self.classes, self.squares)
+        return Outcomes(y, describe(block.weight), self.classes, self.squares, block.repeats)
 
 
 class Histogram(NamedTuple):

@@ -26,6 +26,7 @@ def quantiles(
 ) -> Generator[Question, Any, Array]:
     """R's type 7, of the rows that have weight and are not NaN; NaN if there are none.
 
+    Where a block's weights are `repeats`, they are those of the repeated rows.
     Millions of rows take three reads or so. A summary has thousands of numbers, so long blocks pay.
     """
     grid, shares = Grid(), np.asarray(probabilities, np.float64)
@@ -44,11 +45,14 @@ def quantiles(
             found = histogram.ends[cells, is_last.astype(np.intp)]
             if len(unsettled):
                 within = partial(_values_within, column_of_block, histogram.ends[unsettled])
-                values = np.sort(np.concatenate((yield Question(within, operator.add))))
+                values, repeats = np.concatenate((yield Question(within, operator.add)), axis=1)
+                order = values.argsort()
+                values, before = values[order], np.append(0, repeats[order].cumsum())
                 sought = np.isin(cells, unsettled)
                 own = cells[sought]
-                starts = values.searchsorted(histogram.ends[own, 0])
-                found[sought] = values[starts + (ranks[sought] - (stops - counts)[own]).astype(np.intp)]
+                starts = before[values.searchsorted(histogram.ends[own, 0])]
+                places = starts + (ranks[sought] - (stops - counts)[own])
+                found[sought] = values[before.searchsorted(places, "right") - 1]
             below, above = found
             fraction = positions - ranks[0]
             with np.errstate(invalid="ignore"):  # at an infinite value
@@ -61,7 +65,7 @@ def quantiles(
 
 
 def _values_within(column_of_block: ColumnOfBlock, ends: Array, block: Block) -> list[Array]:
-    """Those of the rows with weight that lie between the two ends of some cell."""
+    """Those of the rows with weight that lie between the two ends of some cell, over their repeats."""
     if not len(block.y):  # an empty part's columns may be of any type
         return []
     values, inside = column_of_block(block), np.empty(len(block.y), np.uint8)
@@ -72,4 +76,5 @@ def _values_within(column_of_block: ColumnOfBlock, ends: Array, block: Block) ->
     bin_codes(describe(values), cuts, np.array([np.inf]), by_bin, np.empty(TILE), inside)
     rows = np.flatnonzero(inside.view(bool))
     rows = rows if block.weight is None else rows[block.weight[rows] > 0]
-    return [values[rows].astype(np.float64) + 0.0]  # the sum turns −0 into 0
+    repeats = block.weight_column()[rows, 0] if block.repeats else np.ones(len(rows))
+    return [np.array([values[rows], repeats], np.float64) + 0.0]  # the sum turns −0 into 0

@@ -65,6 +65,7 @@ class Learner:
         return self.spec(rows) if self._used_outcome else spec
 
     def _learn(self, rows: Source, requests: dict[Any, Request]) -> dict[Any, Any]:
+        rows = rows.then(_with_repeats) if self._weights_repeat_rows() else rows
         learned = learn_terms({key: own for key, own in requests.items() if key not in self._settled}, rows)
         for key, result in learned.items():
             if requests[key].uses_outcome:
@@ -73,12 +74,22 @@ class Learner:
                 self._settled[key] = result
         return {key: learned[key] if key in learned else self._settled[key] for key in requests}
 
+    def _weights_repeat_rows(self) -> bool:
+        """Whole weights do, unless they are said to be sampling weights, or are too large to add exactly."""
+        survey = self.survey
+        whole = not survey.fractional_weights and survey.largest_weight * survey.rows < 2**53
+        return whole and self.weight_kind in ("counts", "unknown")
+
     def _input_centre(self) -> Array:
         survey = self.survey
         assert survey.centre is not None
         if survey.names is not None and survey.sparse_entries is not None:
             return np.zeros(survey.width)  # a model file has a centre for each named column
         return survey.centre if self.intercept else np.zeros(len(survey.centre))
+
+
+def _with_repeats(block: Block) -> Block:
+    return block._replace(repeats=True)
 
 
 def _check_distinct(names: Collection[str]) -> None:

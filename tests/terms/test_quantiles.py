@@ -28,13 +28,14 @@ class Found:
     reads: int
 
 
-def find(values, weight=None, parts=1):
+def find(values, weight=None, parts=1, repeats=False):
     blocks = []
     for rows in np.array_split(np.arange(len(values)), parts):
         span = slice(rows[0], rows[-1] + 1) if len(rows) else slice(0, 0)
         columns = Features(len(rows), columns={"x": values[span]})
         own = None if weight is None else weight[span]
-        blocks.append(Block(intercept_design(len(rows)), np.zeros(len(rows)), own, columns=columns))
+        design = intercept_design(len(rows))
+        blocks.append(Block(design, np.zeros(len(rows)), own, columns=columns, repeats=repeats))
     learner, answer, reads = quantiles(methodcaller("column", "x"), SHARES), None, 0
     while True:
         try:
@@ -64,6 +65,15 @@ def test_rows_without_weight_are_skipped():
     np.testing.assert_allclose(
         find(values, weight).values, np.quantile(values[weight > 0], SHARES), rtol=1e-13
     )
+
+
+@pytest.mark.parametrize("rows", [7, 1000, 20_000])
+@pytest.mark.parametrize("kind", COLUMNS)
+def test_counts_give_the_quantiles_of_the_repeated_rows(kind, rows):
+    random = np.random.default_rng(rows)
+    values, counts = COLUMNS[kind](random, rows), random.integers(0, 6, rows)
+    found = find(values, counts.astype(float), parts=2, repeats=True)
+    np.testing.assert_array_equal(found.values, find(np.repeat(values, counts)).values)
 
 
 def test_a_column_of_gaps_has_no_quantiles():

@@ -25,6 +25,7 @@ class Outcomes(NamedTuple):
     weight: Column
     classes: int
     squares: bool
+    repeats: bool  # without y, a row counts as often as its weight says
 
 
 class Tile(NamedTuple):
@@ -79,7 +80,7 @@ def _add(outcomes: Outcomes, count: int, tile: Tile, ends: Floats, sums: Floats)
     if not outcomes.y[0]:
         for i in range(count):
             _widen(ends, np.uint64(cells[i]), values[i])
-            sums[np.uint64(cells[i]), 0] += 1.0
+            sums[np.uint64(cells[i]), 0] += weight[i] if outcomes.repeats else 1.0
         return
     for power in range(1 + outcomes.squares):
         first = np.uint64(power * outcomes.classes)
