@@ -90,6 +90,15 @@ def _unless_saturated(z: Vector, change: Vector) -> Vector:
     return where(saturated, 0.0, abs(change))
 
 
+@inline
+def _sigmoid_pair(z: Vector) -> tuple[Vector, Vector, Vector]:
+    """An outer class's missing cutpoint is infinitely far. To let exp underflow there would be slow."""
+    finite = abs(z) != math.inf  # NaN passes through
+    p, q, e = sigmoid_pair(where(finite, z, 0.0))
+    limit = where(z > 0.0, 1.0, 0.0)
+    return where(finite, p, limit), where(finite, q, 1.0 - limit), where(finite, e, 0.0)
+
+
 @helper
 def _evaluate(rows: _Rows, count: int, along_change: bool) -> tuple[float, float, float]:
     """Sets the residuals, or their change, and the curvature. Returns the loss, worst margin and change."""
@@ -97,8 +106,8 @@ def _evaluate(rows: _Rows, count: int, along_change: bool) -> tuple[float, float
     for i in range(0, count, LANES):
         low, high, weight = load(rows.scores, i), load(rows.scores, pitch + i), load(rows.weights, i)
         low_change, high_change = load(rows.changes, i), load(rows.changes, pitch + i)
-        p_low, q_low, e_low = sigmoid_pair(low)
-        p_high, q_high, e_high = sigmoid_pair(high)
+        p_low, q_low, e_low = _sigmoid_pair(low)
+        p_high, q_high, e_high = _sigmoid_pair(high)
         h_low, h_high = weight * p_low * q_low, weight * p_high * q_high
         r_low = h_low * low_change if along_change else -(weight * q_low)
         r_high = h_high * high_change if along_change else weight * p_high
@@ -191,7 +200,7 @@ def probabilities(scores: Floats, cuts: Floats, factors: Floats, lanes: Floats, 
         count = lesser(LANES, len(scores) - start)
         score, above_lower = load_first(scores, start, count), splat(1.0)
         for k in range(len(factors)):
-            above, below, _ = sigmoid_pair(score - cuts[k + 1])
+            above, below, _ = _sigmoid_pair(score - cuts[k + 1])
             store(lanes, 0, above_lower * below * factors[k])
             for lane in range(count):
                 out[start + lane, k] = lanes[lane]
