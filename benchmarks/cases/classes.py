@@ -116,7 +116,7 @@ CASES = [
     fit(
         "fit.text",
         Text(100_000, columns=50_000, classes=20),
-        (_sklearn("newton-cg", 3e-6, slow=True),),
+        (_sklearn("newton-cg", 3e-6, slow=True, may_stop_short=True),),
         8,
         **ONLY_FULL_SIZE,
     ),

@@ -18,6 +18,7 @@ from fastlogit.solver.checks.separation import SETTLED_DISTANCE
 from fastlogit.solver.hessian import Hessian
 from fastlogit.solver.newton import last
 from fastlogit.solver.problem import Problem, Solution, Status
+from fastlogit.solver.regular import solve_if_plainly_regular
 from fastlogit.solver.routes import by_hessian, can_hold_hessian, descend, eliminated_category
 from fastlogit.solver.steps.conjugate import is_singular
 from fastlogit.solver.steps.direct import least_pivot
@@ -33,6 +34,8 @@ def solve(problem: Problem, previous: Solution | None = None) -> Solution:
     shape, unpenalised = problem.objective.shape, problem.penalty.free_unpenalised()
     if not unpenalised.any():  # at most the intercept, so there is exactly one optimum
         return _solve_penalised(problem, previous)
+    if solution := solve_if_plainly_regular(problem):
+        return solution
     problem = problem if problem.goal.needs_hessian else problem.with_goal(needs_hessian=True)
     if len(unpenalised) > max(shape.rows, _ALWAYS_TRIED):
         return Solution.failed(problem, Status.TOO_WIDE)
