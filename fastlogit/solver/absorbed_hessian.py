@@ -71,7 +71,9 @@ class _Others:
         """Set the largest category's rows of `table` to solve their equations; give the others' product."""
         links, weights = self.curvature.links, self.curvature.by_row
         assert links is not None
-        return links.eliminated(weights, self.inverse[:, 0], right, table) + self.damping * table[self.first :]
+        return (
+            links.eliminated(weights, self.inverse[:, 0], right, table) + self.damping * table[self.first :]
+        )
 
     def solve(self, right: Array, tolerance: float, start: Array | None) -> tuple[Array, Array, bool]:
         """For all columns at once: the solution, its residual, and whether that meets the tolerance."""

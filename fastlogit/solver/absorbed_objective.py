@@ -61,7 +61,9 @@ class AbsorbedObjective(Objective):
         super().__init__(source, family, counter)
         self.ranges, self.effects = ranges, ranges[-1].stop
         if links is None and len(ranges) > 1:
-            links = Links.of(np.concatenate(list(source.parts.gather(partial(_codes, len(ranges))))), len(ranges[0]))
+            links = Links.of(
+                np.concatenate(list(source.parts.gather(partial(_codes, len(ranges))))), len(ranges[0])
+            )
         self.links = links
 
     def in_basis(self, basis: Basis) -> "AbsorbedObjective":

@@ -69,7 +69,9 @@ def eliminate(
                 if both:
                     total += load(table, codes[i, second] * width + j)
                 pull = fma(total, own[i], pull)
-            solution = ((load(right, group * width + j) if len(right) else splat(0.0)) - pull) * inverse[group]
+            solution = ((load(right, group * width + j) if len(right) else splat(0.0)) - pull) * inverse[
+                group
+            ]
             store(table, group * width + j, solution)
             for i in range(len(codes)):
                 at = codes[i, 0] * width + j

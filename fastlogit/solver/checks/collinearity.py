@@ -88,6 +88,7 @@ def find_aliases(problem: "Problem") -> Basis:
     levels, rounding = problem.objective.levels, problem.precision * lengths
 
     def gram_in(basis: Basis) -> Hessian:
+        problem.objective.counter.add()
         return gram_of(basis.source(source), levels)
 
     basis = untangle(plain, columns, gram_in, rounding)
