@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-import fastlogit as fl
 from fastlogit.cli import options
 from fastlogit.cli.command import DRIFT, Command
 from fastlogit.cli.printing import print_json, print_text
@@ -73,6 +72,7 @@ def monitor(
     if target is None and (by or grades):
         raise click.UsageError("--by and --grades measure performance, so they need --target.")
     from fastlogit.inputs.options import as_number
+    from fastlogit.loading import load_model
     from fastlogit.production.document_samples import drifted, left_out, performance, stability_contents
     from fastlogit.production.stability import compare
     from fastlogit.production.stability_samples import Roles, check_measurable, score_names
@@ -81,11 +81,8 @@ def monitor(
     as_number(limit, "limit", 0)
     before = replace(files, path=reference)
     options.check_outputs([html], [model_path, *files.paths(), *before.paths()])
-    model, roles, report = (
-        None if model_path is None else fl.load(model_path),
-        Roles(weight, offset, target, by),
-        None,
-    )
+    model = None if model_path is None else load_model(model_path)
+    roles, report = Roles(weight, offset, target, by), None
     with ExitStack() as cleanup:
         if model and target:
             check_measurable(model, roles)

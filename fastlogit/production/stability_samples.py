@@ -1,6 +1,6 @@
 """Rows to watch, from memory or files. Gaps and new levels, which a model may refuse, are kept."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple
@@ -73,11 +73,14 @@ def read_scored(
     def piece(part: Part) -> Piece:
         features = _dense(model.spec.schema.read(part.X))
         offset = None if roles.offset is None else as_vector(_column(part.X, roles.offset), roles.offset)
+        if model.absorbed:
+            effects = model.absorbed.of_rows(part.X, "baseline", model.spec.schema.na).total
+            offset = effects if offset is None else effects + offset
         scores = _scores(model, features, offset, new_as_baseline)
         columns = dict(zip(score_names(model), scores.T, strict=True)) | dict(model.spec.columns_of(features))
         return _piece(features.rows, columns, part, roles)
 
-    return _kept(_with_reader(X, model.spec.schema, roles, model.labels), piece, cleanup)
+    return _kept(_with_reader(X, model.spec.schema, roles, model), piece, cleanup)
 
 
 def read_like(X: Any, schema: Schema, roles: Roles, cleanup: ExitStack) -> Parts:
@@ -133,16 +136,17 @@ def _levels(piece: Piece) -> dict[str, Any]:
     }
 
 
-def _with_reader(X: Any, schema: Schema, roles: Roles, classes: Sequence[Any] = ()) -> Any:
+def _with_reader(X: Any, schema: Schema, roles: Roles, model: Record | None = None) -> Any:
     if not is_files(X):
         return X
     from fastlogit.rows.files.columns import Groups, KnownLevels, Numbers, model_columns
     from fastlogit.rows.files.reader import Reader
 
-    columns = model_columns(schema.known_values, roles.offset)
+    groups = model.absorbed.known_values if model and model.absorbed else {}
+    columns = model_columns(groups | schema.known_values, roles.offset)
     for name, reader in (
         (roles.weight, Numbers()),
-        (roles.target, KnownLevels(classes)),
+        (roles.target, KnownLevels(model.labels if model else ())),
         (roles.by, Groups()),
     ):
         if name is not None:

@@ -105,6 +105,24 @@ def test_a_model_with_strata_has_stability_but_no_document():
         model.report({"a": A})
 
 
+def test_absorbed_effects_are_in_the_scores(page, tmp_path):
+    frame = A.assign(branch=A.index // 100)
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    model = fl.fit(frame, "default", pos_label="yes", absorb="branch")
+    document = model.report({"frame": frame, "file": tmp_path / "a.csv"})
+    expected = fl.log_loss(frame.default, model.probability(frame), pos_label="yes")
+    assert document.performance["log_loss"] == pytest.approx([expected] * 2)
+    assert "Absorbed" in page(document)
+
+
+def test_ordered_classes(page):
+    frame = A.assign(band=np.digitize(A.age + 10 * np.log(A.debt), [35, 55]))
+    model = fl.fit(frame, "band ~ age + plan", ordinal=True)
+    document = model.report({"a": frame})
+    assert document.performance["log_loss"][0] == pytest.approx(-model.log_likelihood / len(frame))
+    assert 'aria-label="age"' in page(document)
+
+
 def test_fit_writes_the_document(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     FAULTY.to_csv("a.csv", index=False)
