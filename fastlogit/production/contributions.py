@@ -12,7 +12,9 @@ from fastlogit.inputs.features import Features
 from fastlogit.inputs.options import as_count
 from fastlogit.kernels.inputs.scans import translate
 from fastlogit.kernels.runtime import threads
+from fastlogit.kernels.runtime.columns import describe
 from fastlogit.kernels.runtime.simd import LANES
+from fastlogit.kernels.terms.bins import bin_values
 from fastlogit.kernels.terms.reasons import take_largest
 from fastlogit.model import scoring
 from fastlogit.model.binned_rows import warn_of_new_gaps
@@ -21,7 +23,8 @@ from fastlogit.production.limits import check_log_odds
 from fastlogit.table import Table
 from fastlogit.terms.encoding import rows_of
 from fastlogit.terms.term import CodedTerm, Columns, NumericTerm, ScatteredTerm, Term
-from fastlogit.terms.weights import design_columns
+from fastlogit.terms.weights import by_choice, design_columns
+from fastlogit.terms.woe import Woe
 
 if TYPE_CHECKING:
     from fastlogit.model.fitted import Model
@@ -43,7 +46,9 @@ def contributions(model: "Model", X: Any, offset: Any, unseen: str) -> Table:
 
 def reasons(model: "Model", X: Any, top: int, unseen: str) -> Table:
     places, names = reason_places(model, X, top, unseen), np.array([*model.features, None], object)
-    return Table({name: names[own] for name, own in zip(reason_names(top), places.T, strict=True)})
+    return Table(
+        {name: names.take(own, mode="clip") for name, own in zip(reason_names(top), places.T, strict=True)}
+    )
 
 
 def reason_names(top: int) -> list[str]:
@@ -146,11 +151,16 @@ def _of_terms(model: Record, features: Features) -> Callable[[slice], Array]:
 
     def shares_of(span: slice) -> Array:
         own, rows = rows_of(columns, span), span.stop - span.start
-        shares, values = np.zeros((len(place_of), rows)), np.empty(rows)
+        shares, values, empty = np.empty((len(place_of), rows)), np.empty(rows), set(place_of.values())
         for fill, places in parts:
-            fill(span, own, values)
-            for place in places:
-                shares[place] += values
+            if len(places) == 1 and places[0] in empty:  # most columns have one term, and need no sum
+                fill(span, own, shares[places[0]])
+            else:
+                fill(span, own, values)
+                for place in places:
+                    shares[place] = values if place in empty else shares[place] + values
+            empty.difference_update(places)
+        shares[list(empty)] = 0
         return shares
 
     return shares_of
@@ -162,10 +172,14 @@ def _part(model: Record, term: Term, columns: Columns) -> Part:
     own = design_columns(model.spec, term)
     coef, centres = model.centred_coef[0, own] / len(term.inputs), model.spec.centres[own, None]
     mean = (coef * model.centred_means[own]).sum()
+    if isinstance(term, Woe):
+        by_bin = by_choice(term, coef) - (coef * centres[:, 0]).sum() - mean
+        if term.category is not None:
+            return _looked_up(*term.bins_of(columns), by_bin)
+        cuts, special = np.array(term.cuts, float), np.array(term.special, float)
+        return lambda _, block, out: bin_values(describe(block[term.inputs[0]]), cuts, special, by_bin, out)
     if isinstance(term, CodedTerm):
-        codes, table = term.codes(columns, refuse_unseen=True)
-        by_code = coef[table] - mean
-        return lambda span, _, out: translate(codes[span], by_code, out)
+        return _looked_up(*term.codes(columns, refuse_unseen=True), coef - mean)
 
     def fill(_: slice, block: Columns, out: Array) -> None:
         if isinstance(term, ScatteredTerm):
@@ -179,3 +193,8 @@ def _part(model: Record, term: Term, columns: Columns) -> Part:
         out -= mean
 
     return fill
+
+
+def _looked_up(codes: Array, table: Array, values: Array) -> Part:
+    by_code = values[table]
+    return lambda span, _, out: translate(codes[span], by_code, out)

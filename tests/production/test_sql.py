@@ -19,7 +19,8 @@ LEVELS = {"A": "O'Neil", "B": 'b"; DROP TABLE x; --', "C": "back\\slash é\n"}
 EXTREMES = [np.nan, np.inf, -np.inf, 0, -1, -999, 5e-324, 1e-200, -1e-200, 1e-12, 720, -800, 1e100, -1e160]
 FACTORS = [
     *("{age}", "{util}", "owner", "{grade}", "{zone}", "sqrt({age})", "log({income})", "I({age} > 40)"),
-    *("spline({income}, df=3)", "spline({util}, df=3)", "bins({util})", "woe({age})", "woe({zone})", "bins({zone})"),
+    *("spline({income}, df=3)", "spline({util}, df=3)", "bins({util})", "woe({age})"),
+    *("woe({zone})", "bins({zone})"),
 ]  # fmt: skip
 
 
