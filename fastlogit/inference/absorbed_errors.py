@@ -129,7 +129,7 @@ def _meat(source: Source, rows: _Rows, grouping: Grouping) -> Array:
     for c in grouping.clustered:
         groups = grouping.ranges[c]
         of_block = partial(_cluster_sums, rows, c, groups)
-        meat += _gram(source.total(of_block, cost=cost, result_size=2 * len(groups) * size).for_all())
+        meat += _gram(source.total(of_block, cost=cost, result_size=8 * len(groups) * size).for_all())
     if len(grouping.clustered) == 1:
         return meat
     cells = Cells.of(source, grouping)
@@ -139,7 +139,7 @@ def _meat(source: Source, rows: _Rows, grouping: Grouping) -> Array:
 
 
 def _cell_sums(rows: _Rows, cells: Cells, block: Block) -> GroupSums:
-    present, groups = np.unique(cells.numbers(block), return_inverse=True)
+    present, groups = cells.in_block(block)
     left = design_of(len(groups), np.zeros(block.design.size), rows.left_of(block))
     sums = left.sums_by_group(rows.residuals(block), groups, len(present))[0, :, 1:]
     return GroupSums(len(cells.codes), present, sums)

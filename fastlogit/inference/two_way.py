@@ -38,12 +38,16 @@ class Cells(NamedTuple):
         codes = by_part[0] if len(by_part) == 1 else _distinct(np.concatenate(by_part))
         return cls(columns, grouping.size, codes, len(codes) == sum(rows))
 
-    def numbers(self, block: Block) -> Array:
-        """A row without weight may get any."""
-        return np.searchsorted(self.codes[:-1], _cells(self.columns, self.groups, block))
+    def in_block(self, block: Block) -> tuple[Array, Array]:
+        """The numbers of its cells, and each row's place among them. A row without weight may get any."""
+        own, places = np.unique(_cells(self.columns, self.groups, block), return_inverse=True)
+        numbers = np.searchsorted(self.codes[:-1], own)  # which is quick only for sorted values
+        is_new = np.diff(numbers, prepend=-1) > 0
+        return numbers[is_new], (np.cumsum(is_new) - 1)[places]
 
     def as_clusters(self, block: Block) -> Block:
-        return block._replace(group=self.numbers(block))
+        numbers, places = self.in_block(block)
+        return block._replace(group=numbers[places])
 
 
 def _cells(columns: list[int], groups: int, block: Block) -> Array:

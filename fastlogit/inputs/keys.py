@@ -25,6 +25,8 @@ class Key(NamedTuple):
 
 def read_key(values: Any, name: str, na: Sequence[str] | None = None) -> Key:
     numbers = None if na else _plain_numbers(values)
+    if numbers is not None and (key := _of_close_numbers(numbers)) is not None:
+        return key
     if numbers is not None:
         codes, distinct = number_by_bytes(numbers)
         known = distinct == distinct
@@ -45,6 +47,18 @@ def read_key(values: Any, name: str, na: Sequence[str] | None = None) -> Key:
     table[known] = places
     missing = None if known.all() else ~known[codes]
     return Key(translate(codes, table), levels, missing if missing is not None and missing.any() else None)
+
+
+def _of_close_numbers(numbers: Array) -> Key | None:
+    """Whole numbers in a narrow range index a table, which is many times faster than hashing them."""
+    if numbers.dtype.kind != "i" or not len(numbers):
+        return None
+    low, high = int(numbers.min()), int(numbers.max())
+    if high - low > min(2 * len(numbers), 2**30):
+        return None
+    places, present = np.subtract(numbers, low, dtype=np.int64), np.zeros(high - low + 1, bool)
+    present[places] = True
+    return Key((np.cumsum(present, dtype=np.int32) - 1).take(places), np.flatnonzero(present) + low)
 
 
 def _plain_numbers(values: Any) -> Array | None:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastlogit.kernels.runtime import threads
 from fastlogit.design.groups import Links, widened
 from fastlogit.inputs.arrays import Array
 from fastlogit.solver.cholesky import ROUNDING_FLOOR, Cholesky, times, times_transposed
@@ -21,6 +22,7 @@ TIGHT = 1e-8  # what conjugate gradients may leave, as a share of what the effec
 _SHIFT_DAMPING = 1e-12
 _LEAST_LEFT, _LEAST_SHARE = 1e-10, 1e-30  # of a column's curvature
 _MOST_PRODUCTS = 20_000
+_LEAST_RUN, _RUN_NUMBERS = 512, 1 << 15  # of the groups that are transposed at once, within the cache
 
 
 class Curvature(NamedTuple):
@@ -55,7 +57,9 @@ def regress(curvature: Curvature, tolerance: float, damping: Array, start: Array
         # With this term, the complement errs only by the square of what was left unsolved.
         residual += system.damping * coef[first:] * (damping[first:, None] == 0)
         unsolved = times_transposed(coef[first:, :size].T, residual[:, :size].T)
-    complement = gram - times_transposed(cross.T, coef[:, :size].T) - unsolved
+    complement = gram - unsolved
+    for some in threads.spans(len(cross), max(_LEAST_RUN, _RUN_NUMBERS // size)):
+        complement -= times_transposed(cross[some].T, coef[some, :size].T)
     complement[0] = complement[:, 0] = 0
     return Regression(coef, (complement + complement.T) / 2, solved)
 

@@ -19,6 +19,8 @@ from fastlogit.solver.absorbed_hessian import Curvature
 from fastlogit.solver.checks.collinearity import Basis
 from fastlogit.solver.objective import Objective, Passes, Point
 
+_TILE_ROWS = 256
+
 
 @dataclass(slots=True, kw_only=True)
 class AbsorbedPoint(Point):
@@ -111,7 +113,7 @@ def _codes(count: int, block: Block) -> Array:
 
 def _block_sums(count: int, groups: int, stacked: Array, block: Block) -> _Sums:
     design, keys, size = block.design, keys_of(block), block.design.size
-    effects, tile_rows = keys.own(stacked, count), design.tile_rows(1, for_gram=True)
+    effects, tile_rows = keys.own(stacked, count), _TILE_ROWS
     by_group = np.zeros(len(effects)), np.zeros((len(effects) + LANES, size))[: len(effects)]
     out = absorbed.Outputs(np.zeros(size), np.zeros(size * size), *by_group, np.empty(design.rows))
     loss, worst_margin, max_change = absorbed.accumulate(

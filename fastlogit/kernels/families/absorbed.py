@@ -30,11 +30,17 @@ class Outputs(NamedTuple):
 
 
 @helper
-def _add_numbers_by_group(tile: Tile, vector: Floats, groups: Indices, out: Floats) -> None:
-    """The numeric part of `products.add_by_group`, a square of rows and columns at a time."""
+def _add_numbers_by_group(tile: Tile, vector: Floats, groups: Indices, coming: NDArray[np.int32], fetched: tuple[int, int, int, int], out: Floats) -> None:
+    """The numeric part of `products.add_by_group`, a square of rows and columns at a time.
+
+    Meanwhile it fetches the first group of each `coming` row from two tables, given as address and row bytes.
+    """
     packed, width, _, count, pitch = tile
     size, address = out.shape[1], np.int64(packed.ctypes.data)
     for i in range(0, count, LANES):
+        for k in range(i, lesser(i + LANES, len(coming))):
+            prefetch(fetched[0] + fetched[1] * coming[k, 0])
+            prefetch(fetched[2] + fetched[3] * coming[k, 0])
         for j in range(0, width, LANES):
             square = transposed(square_at(address + 8 * (j * pitch + i), 8 * pitch, np.int64(0)))
             present = first_lanes(width - j)
@@ -69,6 +75,9 @@ def accumulate(
     vectors = _vectors_in(spare[MOST_VECTORS * pitch :], np.int64(1), pitch)
     packed, scores, changes = vectors.probabilities[pitch:], vectors.scores, vectors.changes
     residuals, curvature = vectors.residuals, vectors.curvature
+    cross = np.int64(out.cross.ctypes.data)
+    of_cross = cross, 8 * size, cross + 8 * size - 8, 8 * size
+    of_effects = np.int64(effects.ctypes.data), np.int64(16), np.int64(out.group_gradient.ctypes.data), np.int64(8)
     loss, worst_margin, change = 0.0, -math.inf, 0.0
     for start in range(span.first, span.end, span.ahead):
         tile = products.tile_at(numeric, categories, np.int64(PACKED), span, start, packed)
@@ -78,12 +87,6 @@ def accumulate(
         for c in range(absorbed):
             for i in range(count):
                 group = np.uint32(own[i, c])
-                if c == 0:  # the largest category's sums are seldom in the cache
-                    sums = np.int64(out.cross.ctypes.data) + 8 * size * np.int64(group)
-                    prefetch(sums)
-                    prefetch(sums + 8 * size - 8)
-                    prefetch(np.int64(out.group_gradient.ctypes.data) + 8 * np.int64(group))
-                    prefetch(np.int64(effects.ctypes.data) + 16 * own[lesser(i + 32, len(own) - 1), 0])
                 scores[i] += effects[group, 0]
                 changes[i] += effects[group, 1]
         weighted = _read_targets(targets, done, count, spare, vectors)
@@ -98,7 +101,7 @@ def accumulate(
                 out.group_gradient[np.uint32(own[i, c])] += residuals[i]
             without_numbers = Tile(packed, np.int64(0), start, count, pitch)
             products.add_by_group(without_numbers, categories, rows, curvature, groups, out.cross)
-            _add_numbers_by_group(tile, curvature, groups, out.cross)
+            _add_numbers_by_group(tile, curvature, groups, own[count:], of_effects if c else of_cross, out.cross)
         for i in range(count):
             kept[i] = curvature[i]
     return loss, worst_margin, change
