@@ -118,6 +118,12 @@ def _give_reasons() -> None:
     fit(frame, _labels(), categorical=["many"], alpha=1).reasons(frame)
 
 
+def _fit_absorbed(kind: str) -> None:
+    frame = _input("frame") | {"a": np.arange(_ROWS) // 30, "b": np.arange(_ROWS) % 7, "y": _labels()}
+    terms = {"numbers": "x0", "category": "x0 + c", "interaction": "x0 * c"}[kind]
+    fit(frame, f"y ~ {terms}", absorb=["a", "b"], cluster="a").predict(frame)
+
+
 def _fit_strata() -> None:
     fit(_numbers(), _labels(), strata=np.arange(_ROWS) % 100)
 
@@ -171,6 +177,7 @@ JOBS: list[Callable[[], object]] = [
     *(partial(_fit_many_models, kind) for kind in ("matrix", "frame")),
     _scan,
     _fit_strata,
+    *(partial(_fit_absorbed, kind) for kind in ("numbers", "category", "interaction")),
     _code_levels,
     _give_reasons,
     _fit_many_categories,

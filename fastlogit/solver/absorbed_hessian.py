@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlogit.kernels.runtime import threads
 from fastlogit.design.groups import Links, widened
 from fastlogit.inputs.arrays import Array
+from fastlogit.kernels.runtime import threads
 from fastlogit.solver.cholesky import ROUNDING_FLOOR, Cholesky, times, times_transposed
 from fastlogit.solver.hessian import Hessian
 

@@ -30,7 +30,14 @@ class Outputs(NamedTuple):
 
 
 @helper
-def _add_numbers_by_group(tile: Tile, vector: Floats, groups: Indices, coming: NDArray[np.int32], fetched: tuple[int, int, int, int], out: Floats) -> None:
+def _add_numbers_by_group(
+    tile: Tile,
+    vector: Floats,
+    groups: Indices,
+    coming: NDArray[np.int32],
+    fetched: tuple[int, int, int, int],
+    out: Floats,
+) -> None:
     """The numeric part of `products.add_by_group`, a square of rows and columns at a time.
 
     Meanwhile it fetches the first group of each `coming` row from two tables, given as address and row bytes.
@@ -77,7 +84,12 @@ def accumulate(
     residuals, curvature = vectors.residuals, vectors.curvature
     cross = np.int64(out.cross.ctypes.data)
     of_cross = cross, 8 * size, cross + 8 * size - 8, 8 * size
-    of_effects = np.int64(effects.ctypes.data), np.int64(16), np.int64(out.group_gradient.ctypes.data), np.int64(8)
+    of_effects = (
+        np.int64(effects.ctypes.data),
+        np.int64(16),
+        np.int64(out.group_gradient.ctypes.data),
+        np.int64(8),
+    )
     loss, worst_margin, change = 0.0, -math.inf, 0.0
     for start in range(span.first, span.end, span.ahead):
         tile = products.tile_at(numeric, categories, np.int64(PACKED), span, start, packed)
@@ -101,7 +113,9 @@ def accumulate(
                 out.group_gradient[np.uint32(own[i, c])] += residuals[i]
             without_numbers = Tile(packed, np.int64(0), start, count, pitch)
             products.add_by_group(without_numbers, categories, rows, curvature, groups, out.cross)
-            _add_numbers_by_group(tile, curvature, groups, own[count:], of_effects if c else of_cross, out.cross)
+            _add_numbers_by_group(
+                tile, curvature, groups, own[count:], of_effects if c else of_cross, out.cross
+            )
         for i in range(count):
             kept[i] = curvature[i]
     return loss, worst_margin, change
