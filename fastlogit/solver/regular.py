@@ -7,8 +7,8 @@ from fastlogit.solver import tuning
 from fastlogit.solver.checks.collinearity import find_aliases
 from fastlogit.solver.newton import iterations
 from fastlogit.solver.problem import Problem, Solution
-from fastlogit.solver.routes import can_hold_hessian, eliminated_category
-from fastlogit.solver.steps.classes import ClassSteps, suits_panels
+from fastlogit.solver.routes import can_hold_hessian, eliminated_category, product_steps
+from fastlogit.solver.steps.classes import suits_panels
 from fastlogit.solver.steps.renewal import Plan
 
 # Separated rows leave a slope above this tolerance until their log-odds are far beyond this spread.
@@ -29,7 +29,8 @@ def solve_if_plainly_regular(problem: Problem) -> Solution | None:
     if basis.aliased or basis.replaced:
         return None
     most_steps = min(goal.max_steps, tuning.MOST_START_STEPS)
-    steps = ClassSteps(problem.with_goal(tolerance=min(goal.tolerance, _TOLERANCE), max_steps=most_steps))
+    strict = problem.with_goal(tolerance=min(goal.tolerance, _TOLERANCE), max_steps=most_steps)
+    steps = product_steps(strict)
     for iterate in iterations(steps, steps.start_at(problem.start.ravel(), far=True)):
         goes_far = iterate.steps > 0 and iterate.point.max_change > _WIDEST_SPREAD
         if goes_far or steps.products > tuning.PRODUCTS_BY_HESSIAN_COST * cost:
