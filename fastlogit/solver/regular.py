@@ -12,7 +12,7 @@ from fastlogit.solver.steps.classes import suits_panels
 from fastlogit.solver.steps.renewal import Plan
 
 # Separated rows leave a slope above this tolerance until their log-odds are far beyond this spread.
-_TOLERANCE, _WIDEST_SPREAD = 1e-8, 10
+_TOLERANCE, _WIDEST_SPREAD = 1e-9, 16
 _DEAREST_CHECK = 2 * tuning.DEAREST_HESSIAN  # passes
 
 
