@@ -244,3 +244,51 @@ def test_a_counted_table_gives_the_model_of_its_rows(terms, kind):
     whole = fl.fit(rows, f"y ~ {terms}", missing="indicator")
     model = fl.fit(counted, f"y ~ {terms}", missing="indicator", sample_weight="count", weight_kind=kind)
     np.testing.assert_allclose(model.coef, whole.coef, atol=1e-6)
+
+
+def plain_rows(classes=2, large=False):
+    return draw_rows(Mix("pandas", "", classes, None, large, {}), 0)
+
+
+@pytest.mark.parametrize("options", [{}, {"cluster": "family"}, {"sample_weight": "share"}], ids=str)
+@pytest.mark.parametrize(("classes", "large"), [(2, False), (3, False), (2, True)])
+def test_a_few_gaps_with_one_outcome_get_no_term(classes, large, options, tmp_path):
+    rows, category = plain_rows(classes, large), "site" if large else "g"
+    first, second, third = rows.index[rows.y == 1][-3:]
+    gapped, filled = rows.copy(), rows.copy()
+    gapped.loc[first, "a"], gapped.loc[second, "b"], gapped.loc[third, category] = np.nan, SPECIAL, None
+    weight = rows[options["sample_weight"]] if "sample_weight" in options else rows.y * 0 + 1
+    for row, name in [(first, "a"), (second, "b")]:
+        filled.loc[row, name] = np.average(rows[name].drop(row), weights=weight.drop(row))
+    filled.loc[third, category] = rows[category].min()
+    formula = f"y ~ a + b + {category}"
+    with pytest.warns(fl.FastlogitWarning, match="few rows"):
+        model = fl.fit(gapped, formula, missing="indicator", special={"b": [SPECIAL]}, **options)
+    expected = fl.fit(filled, formula, **options)
+    assert set(model.aliased) == {"a[(missing)]", "b[-999]", f"{category}[(missing)]"}
+    assert "too rare" in str(model.summary())
+    model.save(tmp_path / "model.json")
+    model = fl.load(tmp_path / "model.json")
+    np.testing.assert_allclose(model.probability(gapped), expected.probability(filled), atol=1e-7)
+    table = model.coefficients()
+    kept = ~np.isin(table["term"], model.aliased)
+    np.testing.assert_allclose(table["se"][kept], expected.coefficients()["se"], rtol=1e-5)
+
+
+def test_many_gaps_with_one_outcome_are_a_leak():
+    rows = plain_rows()
+    rows.loc[rows.index[rows.y == 1][:30], "a"] = np.nan
+    with pytest.raises(fl.SeparationError, match=r"a\[\(missing"):
+        fl.fit(rows, "y ~ a + b", missing="indicator")
+
+
+def test_a_tiny_pool_that_lacks_one_of_three_classes_grows():
+    rows = plain_rows(3)
+    rows.loc[[0, 1], "g"], rows.loc[[0, 1], "y"] = ["odd", "odder"], [0, 1]
+    assert len(fl.fit(rows, "y ~ a + g", min_count=20).levels["g"]) == 3
+
+
+def test_a_bare_column_of_text_is_the_category_that_the_formula_declares():
+    rows = plain_rows()
+    mixed = fl.fit(rows, "y ~ g * a + C(g, baseline='q')")
+    np.testing.assert_array_equal(mixed.coef, fl.fit(rows, "y ~ C(g, baseline='q') * a").coef)

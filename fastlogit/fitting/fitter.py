@@ -9,6 +9,7 @@ import numpy as np
 from fastlogit.errors import FastlogitError, InputError, listing
 from fastlogit.fitting.failures import Separated, pooling_count, separation_error, solved
 from fastlogit.fitting.penalties import Penalties
+from fastlogit.fitting.rare_gaps import without_rare_gaps
 from fastlogit.fitting.results import data_fields, solution_fields
 from fastlogit.inference.covariance import ErrorKind, choose_errors, error_fields
 from fastlogit.inputs.arrays import Array
@@ -211,7 +212,9 @@ class Fitter:
     def attempt(self, alpha: float, previous: Solution | None = None) -> Solution:
         """Whatever its status."""
         problem, self.was_penalised = self.problem(alpha), bool(alpha)
-        return solve_firth(problem) if self.firth else solve(problem, previous)
+        if self.firth:
+            return solve_firth(problem)
+        return without_rare_gaps(self.training, problem, solve(problem, previous))
 
     def error_fields(self, alpha: float, solution: Solution) -> dict[str, Any]:
         return error_fields(self.training, self.problem(alpha), solution, self.errors(alpha))

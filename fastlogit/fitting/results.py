@@ -46,14 +46,19 @@ def data_fields(training: Training, problem: Problem) -> dict[str, Any]:
 def solution_fields(training: Training, problem: Problem, solution: Solution) -> dict[str, Any]:
     coef, baseline = solution.coef, problem.baseline
     aliased = tuple(training.spec.labels[place] for place in sorted(solution.basis.aliased))
-    if aliased:
+    if too_rare := [training.spec.labels[place] for place in sorted(solution.too_rare)]:
+        warn(
+            f"Left out, because their few rows give no finite estimate: {listing(too_rare)}. Such rows are "
+            "scored at the column's mean or baseline level. Pass firth=True or a penalty to keep the terms."
+        )
+    if collinear := [label for label in aliased if label not in too_rare]:
         others = "the strata and " * bool(training.strata) + "the columns before"
         others = (
             f"the absorbed effects and {others}"
             if training.spec.hidden_intercept and not training.strata
             else others
         )
-        warn(f"Left out, because {others} explain them exactly (collinear): {listing(aliased)}.")
+        warn(f"Left out, because {others} explain them exactly (collinear): {listing(collinear)}.")
     if training.family.shift_invariant and baseline is None:
         coef = _symmetric(coef, problem)
     return {

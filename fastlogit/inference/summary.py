@@ -11,6 +11,7 @@ from fastlogit.model.absorbed import describe
 from fastlogit.model.record import ASK_WEIGHT_KIND, Record
 from fastlogit.table import Table, printable
 from fastlogit.terms.category import Category
+from fastlogit.terms.gaps import gap_labels
 from fastlogit.terms.term import CodedTerm
 
 _SHOWN_TERMS = 200
@@ -107,7 +108,7 @@ def _data_facts(model: Record) -> dict[str, str]:
         "Pooled levels": ", ".join(
             f"{len(c.pooled):,} of {name}" for name, c in categories.items() if c.pooled
         ),
-        "Aliased": f"{listing(model.aliased)} (collinear, left out)" if model.aliased else "",
+        "Aliased": f"{listing(model.aliased)} ({_why_aliased(model)}, left out)" if model.aliased else "",
     }
 
 
@@ -217,3 +218,8 @@ def _table(model: Record) -> Table:
     if "df" in shown:
         shown |= {"z": ("t", ".2f"), "df": ("df", ",.0f" if (full["df"] >= 1000).any() else ".3g")}
     return Table({heading: full[name] for name, (heading, _) in shown.items()}, dict(shown.values()))
+
+
+def _why_aliased(model: Record) -> str:
+    gaps = gap_labels(model.spec.schema, model.spec.chosen or ())
+    return "collinear" if gaps.isdisjoint(model.aliased) else "collinear or too rare"

@@ -97,6 +97,7 @@ class Solution:
     steps: int = 0
     warm: Warm | None = None  # at or next to `coef`, in the basis
     separated: Sequence[int] = ()  # the columns, baseline levels included, that have no finite estimate
+    too_rare: Sequence[int] = ()  # those of the basis's aliased columns that were left out for that reason
 
     @property
     def hessian(self) -> Hessian:

@@ -94,6 +94,7 @@ class CategoryRequest:
     min_count: int
     weight_kind: str | None
     baseline: Any = None
+    n_classes: int = 2
 
     @property
     def uses_outcome(self) -> bool:
@@ -160,11 +161,11 @@ class CategoryRequest:
     def _rare_levels(
         self, levels: list[Any], amounts: Mapping[Any, float]
     ) -> Generator[Question, Any, list[Any]]:
-        """A pool that is itself rare and has one outcome would separate the data, so it grows."""
+        """A pool that is itself rare and lacks a class would separate the data, so it grows."""
         rare = [level for level in levels if amounts[level] < self.min_count]
         if 0 < len(rare) < len(levels) and sum(amounts[level] for level in rare) < self.min_count:
             classes = yield Question(partial(_classes_among, self.name, set(rare)), operator.or_)
-            if len(classes) < 2:
+            if len(classes) < self.n_classes:
                 # The last of the smallest, so that the baseline stays if it can.
                 common = (level for level in levels[::-1] if amounts[level] >= self.min_count)
                 rare.append(min(common, key=amounts.__getitem__))

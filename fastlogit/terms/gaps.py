@@ -1,7 +1,7 @@
 """Missing and special values in a column of numbers: each stands at the mean, and has a term of its own."""
 
 import math
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
@@ -17,7 +17,8 @@ from fastlogit.kernels.terms import gaps as kernels
 from fastlogit.terms.arithmetic import Arithmetic
 from fastlogit.terms.category import MISSING
 from fastlogit.terms.expression import Expression
-from fastlogit.terms.term import NotLearnable, Question
+from fastlogit.terms.schema import Schema
+from fastlogit.terms.term import NotLearnable, Question, Term
 
 _LEAST_POWER = 1075  # a double is its digits times 2 ** (exponent - 1075)
 
@@ -54,6 +55,12 @@ class GapsRequest:
         if missing and self.fills_missing:
             indicators.append(Arithmetic(f"{name}[{MISSING}]", Expression("is_missing", (name,))))
         return Gaps(Expression("filled", (name, mean, self.fills_missing, *self.special)), indicators)
+
+
+def gap_labels(schema: Schema, terms: Iterable[Term]) -> set[str]:
+    """Of the design columns that may mark a missing or special value."""
+    special = {t.name for t in terms if isinstance(t, Arithmetic) and t.expression.operation == "is_special"}
+    return special | {f"{name}[{MISSING}]" for name in schema.gapped}
 
 
 def without_gaps(name: str, special: tuple[float, ...]) -> Expression:

@@ -29,7 +29,7 @@ class Chooser:
     weight_kind: str | None
 
     def terms(self, learn: Learn, intercept: bool) -> list[Term]:
-        products = self.recipe.terms(self.schema.features)
+        products = self._with_declared_categories(self.recipe.terms(self.schema.features))
         factors = list({factor: None for product in products for factor in product})
         self._check(factors)
         gaps = {name: own for (_, name), own in learn(self._gap_requests(factors)).items()}
@@ -43,6 +43,30 @@ class Chooser:
             for name in (name for f in product if f.function not in BINNED for name in f.expression.inputs):
                 terms += gaps.pop(name).indicators if name in gaps else []
         return terms
+
+    def _with_declared_categories(self, products: list[Product]) -> list[Product]:
+        """Beside C(a), a bare `a` of text is that category. One of numbers could also be meant as a trend."""
+        declared = {factor.column: factor for factor in self.recipe.factors if factor.function == "C"}
+        if not declared:
+            return products
+
+        def meant(factor: Factor) -> Factor:
+            name = factor.column
+            if factor.function != "column" or name not in declared or name not in self.schema.categories:
+                return factor
+            if not all(isinstance(level, str) for level in self.schema.categories[name].known_values):
+                raise self._error(
+                    factor,
+                    f"Column {name!r} is written in two ways. Use the same C() throughout, "
+                    "or a copy of the column where its numbers are meant.",
+                )
+            return declared[name]
+
+        distinct: dict[frozenset[Factor], Product] = {}
+        for product in products:
+            own = tuple(dict.fromkeys(map(meant, product)))
+            distinct.setdefault(frozenset(own), own)
+        return list(distinct.values())
 
     def _check(self, factors: Sequence[Factor]) -> None:
         known = self.schema.features

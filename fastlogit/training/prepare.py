@@ -129,7 +129,7 @@ def prepare(
     spec, learner = like, None
     if spec is None:
         categories = [
-            CategoryRequest(name, tally, orders.get(name), min_count, kind, baselines.get(name))
+            CategoryRequest(name, tally, orders.get(name), min_count, kind, baselines.get(name), len(classes))
             for name, tally in survey.levels.items()
         ]
         learner = Learner(_schema(survey, reading), categories, recipe, survey, intercept, len(classes), kind)

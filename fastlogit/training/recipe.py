@@ -78,12 +78,9 @@ class Recipe:
         """The columns in C(), each with its baseline or None."""
         declared = [factor for factor in self.factors if factor.function == "C"]
         baselines = {factor.column: dict(factor.options).get("baseline") for factor in declared}
-        for factor in self.factors:
+        for factor in declared:
             name = factor.column
-            twice = factor.function == "column" or (
-                factor.function == "C" and dict(factor.options).get("baseline") != baselines[name]
-            )
-            if twice and name in baselines and self.formula:
+            if dict(factor.options).get("baseline") != baselines[name] and self.formula:
                 raise self.formula.error(
                     factor.place, f"Column {name!r} is written in two ways. Use the same C() throughout."
                 )
