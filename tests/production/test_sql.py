@@ -172,7 +172,7 @@ def test_numbers_in_a_column_of_text(database, na):
 
 @pytest.mark.slow
 def test_wide_and_empty_models(database):
-    X = np.random.default_rng(0).normal(size=(50, 1100))
+    X = np.random.default_rng(0).normal(size=(50, 1100)).astype(np.float32)  # to fit a PostgreSQL row
     rows = pd.DataFrame(X[:3], columns=[f"x{j}" for j in range(1100)])
     model = fl.fit(X, X[:, 0] > 0, alpha=1)
     assert_allclose(database.score(model, rows), model.probability(X[:3]), atol=1e-9)
