@@ -50,7 +50,7 @@ def regress(curvature: Curvature, tolerance: float, damping: Array, start: Array
     right[:, 0] = gradient
     inverse = np.divide(1, diagonal, out=np.zeros(len(diagonal)), where=diagonal > 1e-290)[:, None]
     if len(ranges) == 1:
-        coef, solved, unsolved = right * inverse, True, 0.0
+        coef, solved, unsolved = right * inverse, True, np.zeros(gram.shape)
     else:
         system, first = _Others(curvature, inverse, damping + _SHIFT_DAMPING * diagonal), ranges[0].stop
         coef, residual, solved = system.solve(right, tolerance, start)

@@ -97,7 +97,7 @@ def count_clusters(rows: Source, grouping: Grouping, used: Array | None = None) 
 class Pruned(NamedTuple):
     training: Training  # in which the dropped groups' rows have no weight
     outcomes: Array  # `outcomes_by_group` of the rows that are left
-    dropped_in: Array  # by absorbed group: the round, from 1; negative if it had no events; 0 if kept
+    dropped_in: Array  # by absorbed group: the round, from 1; negative if it had no events; else 0
     dropped_rows: int
 
 
@@ -113,7 +113,7 @@ def without_pure_groups(training: Training, grouping: Grouping) -> Pruned:
         rows = training.rows.by_part(partial(_without, grouping.absorbed, (dropped_in != 0).astype(float)))
     if not events.any():
         raise InputError(
-            f"No rows are left to fit: every group of {listing(grouping.names[: grouping.absorbed])} has just "
+            f"No rows are left to fit: every group of {listing(grouping.names[: grouping.absorbed])} has "
             "one outcome, which its effect would predict perfectly. Absorb a column with larger groups."
         )
     before = training.survey.used_rows

@@ -79,7 +79,7 @@ def accumulate(
     """
     fixed, size, pitch = for_reading(coef), len(coef), span.tile_rows + PADDING
     spare = work[first_aligned(work) :]
-    vectors = _vectors_in(spare[MOST_VECTORS * pitch :], np.int64(1), pitch)
+    vectors = _vectors_in(spare[MOST_VECTORS * pitch :], np.int64(1), pitch)  # type: ignore[arg-type]
     packed, scores, changes = vectors.probabilities[pitch:], vectors.scores, vectors.changes
     residuals, curvature = vectors.residuals, vectors.curvature
     cross = np.int64(out.cross.ctypes.data)
@@ -111,7 +111,7 @@ def accumulate(
             for i in range(count):
                 groups[i] = own[i, c]
                 out.group_gradient[np.uint32(own[i, c])] += residuals[i]
-            without_numbers = Tile(packed, np.int64(0), start, count, pitch)
+            without_numbers = Tile(packed, np.int64(0), start, count, pitch)  # type: ignore[arg-type]
             products.add_by_group(without_numbers, categories, rows, curvature, groups, out.cross)
             _add_numbers_by_group(
                 tile, curvature, groups, own[count:], of_effects if c else of_cross, out.cross
