@@ -147,9 +147,8 @@ def check_against_numpy(model, mix, rows):
         ]
     )
     if options.get("firth"):
-        scale = weight.mean() if options.get("weight_kind") == "sampling" else 1
         leverage = weight * p[:, 0] * (1 - p[:, 0]) * np.sum(X @ np.linalg.inv(hessian) * X, axis=1)
-        residual = residual + scale * leverage[:, None] * (p - 0.5)
+        residual = residual + leverage[:, None] * (p - 0.5)
     alpha = options.get("alpha", 0) * (np.arange(X.shape[1]) > 0)
     l1 = alpha * options.get("l1_ratio", 0)
     moved = coef - (residual.T @ X + (alpha - l1) * coef) / 100
@@ -210,7 +209,8 @@ def test_a_mix_of_features(seed, tmp_path):
     print(mix)
     rows = draw_rows(mix, seed)
     model = fl.fit(as_source(rows, mix.source, tmp_path), mix.formula, **mix.options)
-    kept = rows.dropna() if mix.gaps == "drop" else rows
+    is_binned = "bins(b)" in mix.terms or "woe(b)" in mix.terms  # its gaps then get a bin
+    kept = rows.dropna() if mix.gaps == "drop" and not is_binned else rows
     if mix.terms in FIXED_TERMS:
         check_against_numpy(model, mix, kept)
     else:
@@ -270,6 +270,7 @@ def test_a_few_gaps_with_one_outcome_get_no_term(classes, large, options, tmp_pa
     model.save(tmp_path / "model.json")
     model = fl.load(tmp_path / "model.json")
     np.testing.assert_allclose(model.probability(gapped), expected.probability(filled), atol=1e-7)
+    assert np.isnan(model.contrast(rows[:20], category)["se"][-1])
     table = model.coefficients()
     kept = ~np.isin(table["term"], model.aliased)
     np.testing.assert_allclose(table["se"][kept], expected.coefficients()["se"], rtol=1e-5)
@@ -292,3 +293,20 @@ def test_a_bare_column_of_text_is_the_category_that_the_formula_declares():
     rows = plain_rows()
     mixed = fl.fit(rows, "y ~ g * a + C(g, baseline='q')")
     np.testing.assert_array_equal(mixed.coef, fl.fit(rows, "y ~ C(g, baseline='q') * a").coef)
+
+
+@pytest.mark.parametrize(("source", "labels"), [("csv", [0, 1]), ("csv", ["no", "yes"]), ("parquet", [1, 2])])
+def test_effects_take_the_files_that_the_fit_took(source, labels, tmp_path):
+    rows = plain_rows()
+    rows["y"], rows.loc[:40, "b"], rows.loc[30:70, "g"] = np.take(labels, rows.y), np.nan, None
+    files, weighted = as_source(rows, source, tmp_path), {"sample_weight": "share"}
+    formula = "y ~ spline(b) + a * g"
+    model = fl.fit(files, formula, pos_label=labels[1], offset="shift", missing="indicator", **weighted)
+    for method in [
+        lambda X: model.marginal_effects(X, **weighted),
+        lambda X: model.contrast(X, "a", by="h"),
+        lambda X: model.probability_interval(X),
+        lambda X: model.effect_curve("b", X=X),
+        lambda X: model.diagnostics(X, "y", **weighted),
+    ]:
+        pd.testing.assert_frame_equal(method(files).to_pandas(), method(rows).to_pandas())

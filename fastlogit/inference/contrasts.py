@@ -14,7 +14,7 @@ from fastlogit.errors import InputError, listing
 from fastlogit.families import family_for
 from fastlogit.inference import delta, distributions, ordinal_delta, responses
 from fastlogit.inference.responses import Setting
-from fastlogit.inference.scenarios import Rows, in_memory, input_named, read_rows
+from fastlogit.inference.scenarios import Rows, from_files, in_memory, input_named, read_rows
 from fastlogit.inference.tables import remarks, wald_columns
 from fastlogit.inputs.arrays import Array, is_missing
 from fastlogit.inputs.checks import check_aligned, check_lengths
@@ -44,7 +44,7 @@ def contrast(
     level: float,
 ) -> Table:
     name, scale = input_named(model, column), choice(scale, "scale", SCALES)
-    X, groups, weight, offset = in_memory(X, by, weight, offset)
+    X, groups, weight, offset = in_memory(from_files(model, X, weight, offset, groups=by), by, weight, offset)
     rows, terms = read_rows(model, X, weight, offset).as_shares(), responses.terms_by_input(model.spec)[name]
     labels: list[Any] = [None]
     if by is not None:
@@ -60,6 +60,7 @@ def contrast(
     in_class, in_group, in_contrast = np.indices((model.n_probabilities, len(labels), len(rest))).reshape(
         3, -1
     )
+    se[se == 0] = np.nan  # the model cannot tell the two apart, which is no proof that they are alike
     df = np.full(len(estimate), joint.df)
     wald = wald_columns(estimate, se, level, df)
     low, high = wald["ci_low"], wald["ci_high"]

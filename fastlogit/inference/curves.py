@@ -9,7 +9,7 @@ from fastlogit.errors import InputError
 from fastlogit.inference import responses
 from fastlogit.inference.intervals import interval_table
 from fastlogit.inference.responses import Setting
-from fastlogit.inference.scenarios import Rows, in_memory, input_named, read_rows
+from fastlogit.inference.scenarios import Rows, from_files, in_memory, input_named, read_rows
 from fastlogit.inference.strata import against_typical
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.features import Features
@@ -67,7 +67,7 @@ def _extents(model: Record, X: Any) -> Array:
             "This model lacks its columns' ranges: it is from an earlier version, or its X was sparse. "
             "Pass rows to take them from, with X=."
         )
-    (X,) = in_memory(X)
+    (X,) = in_memory(from_files(model, X))
     terms_only = replace(model, absorbed=None)
     features = read_rows(terms_only, X, offset=0 if model.has_offset else None).features
     if not features.rows:

@@ -11,7 +11,7 @@ from fastlogit.design.block import Block
 from fastlogit.errors import InputError, warn
 from fastlogit.inference import delta
 from fastlogit.inference.row_variances import RowVariances
-from fastlogit.inference.scenarios import Rows, in_memory, read_rows
+from fastlogit.inference.scenarios import Rows, from_files, in_memory, read_rows
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.checks import check_aligned, check_finite, check_lengths
 from fastlogit.inputs.labels import class_codes
@@ -29,6 +29,7 @@ _COLUMNS = ("pearson", "deviance", "leverage", "cook")
 def diagnostics(model: Record, X: Any, y: Any, sample_weight: Any, offset: Any) -> Table:
     if model.ordinal:
         raise InputError("An ordinal model has no diagnostics by row. Check it with proportional_odds_test.")
+    X = from_files(model, X, sample_weight, offset, target=y)
     X, y, sample_weight, offset = in_memory(X, y, sample_weight, offset)
     if sample_weight is None and model.weight_kind is not None:
         raise InputError("This model was fitted with weights, so pass the same sample_weight=.")

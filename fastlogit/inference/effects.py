@@ -11,7 +11,7 @@ from fastlogit.design.design import Design, design_of
 from fastlogit.inference import delta, distributions, ordinal_delta, responses
 from fastlogit.inference.contrasts import compare
 from fastlogit.inference.level_effects import level_effects
-from fastlogit.inference.scenarios import Rows, in_memory, read_rows
+from fastlogit.inference.scenarios import Rows, from_files, in_memory, read_rows
 from fastlogit.inference.tables import remarks, row_names, wald_columns
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.sparse_rows import sparse_rows
@@ -36,7 +36,7 @@ class _Effects(NamedTuple):
 
 
 def marginal_effects(model: Record, X: Any, sample_weight: Any, offset: Any, level: float) -> Table:
-    X, sample_weight, offset = in_memory(X, sample_weight, offset)
+    X, sample_weight, offset = in_memory(from_files(model, X, sample_weight, offset), sample_weight, offset)
     rows, spec = read_rows(model, X, sample_weight, offset).as_shares(), model.spec
     classes, references = model.n_probabilities, distributions.References(model)
     if spec.is_matrix:

@@ -9,7 +9,7 @@ from fastlogit.design.block import Block
 from fastlogit.design.design import intercept_design
 from fastlogit.inference import distributions, ordinal_delta
 from fastlogit.inference.row_variances import RowVariances
-from fastlogit.inference.scenarios import Rows, in_memory, read_rows
+from fastlogit.inference.scenarios import Rows, from_files, in_memory, read_rows
 from fastlogit.inference.tables import covariance_for, quantiles
 from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.matrix.passes import SIGMOID
@@ -20,7 +20,7 @@ _BLOCK_NUMBERS = 1 << 17
 
 
 def probability_interval(model: Record, X: Any, offset: Any, level: float) -> Table:
-    X, offset = in_memory(X, offset)
+    X, offset = in_memory(from_files(model, X, offset), offset)
     covariance_for(model, "Intervals")
     return interval_table(model, read_rows(model, X, offset=offset), level)
 

@@ -104,6 +104,24 @@ def _cut(whole: Block, span: slice) -> Block:
     return block._replace(columns=Features(len(block.y), columns=rows_of(whole.columns.by_name(), span)))
 
 
+def from_files(model: Record, X: Any, *numbers: Any, groups: Any = None, target: Any = None) -> Any:
+    """If X is files: the model's columns, and those that the other arguments name, read whole."""
+    if type(X) is np.ndarray:
+        return X
+    from fastlogit.rows.streams import as_files, is_files
+
+    if not is_files(X):
+        return X
+    from fastlogit.rows.whole import effect_columns
+
+    schema = model.spec.schema
+    known = (model.absorbed.known_values if model.absorbed else {}) | schema.known_values
+    known = {name: None for name in (*numbers, model.offset_column) if isinstance(name, str)} | known
+    if isinstance(target, str):
+        known[target] = None if model.labels in ([0, 1], (0, 1)) else list(model.labels)
+    return effect_columns(as_files(X, schema.na), known, model.share_columns, groups)
+
+
 def in_memory(X: Any, *others: Any) -> tuple[Any, ...]:
     """X and what goes with its rows, with a name of one of its columns replaced by that column."""
     X, *values = computed_together(collected(X), *others)

@@ -1,6 +1,6 @@
-"""Files read whole, for work on strata, whose rows may lie anywhere."""
+"""Files read whole, for effects, and for work on strata, whose rows may lie anywhere."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -42,8 +42,22 @@ def scoring_columns(
     return _with_strata(Reader(files, model_columns(known, offset)), strata)
 
 
+def effect_columns(
+    files: Files, known: Mapping[str, list[Any] | None], shares: Collection[str], groups: Any
+) -> dict[str, Any]:
+    """`groups` may name one more column."""
+    reader = Reader(files, model_columns(known, None, shares))
+    if isinstance(groups, str):
+        reader.columns.setdefault(groups, Groups())
+    return _whole(reader)
+
+
+def _whole(reader: Reader) -> dict[str, Any]:
+    return joined(rereading(lambda: list(reader()))).frame()
+
+
 def _with_strata(reader: Reader, strata: Any) -> dict[str, Any]:
     if not isinstance(strata, str):
         raise InputError("With a file, strata must be the name of one of its columns.")
     reader.columns.setdefault(strata, Groups())
-    return joined(rereading(lambda: list(reader()))).frame()
+    return _whole(reader)
