@@ -310,3 +310,18 @@ def test_effects_take_the_files_that_the_fit_took(source, labels, tmp_path):
         lambda X: model.diagnostics(X, "y", **weighted),
     ]:
         pd.testing.assert_frame_equal(method(files).to_pandas(), method(rows).to_pandas())
+
+
+@pytest.mark.parametrize("scale", ["difference", "ratio", "odds_ratio"])
+@pytest.mark.parametrize(
+    ("classes", "terms"), [(2, "spline(a) + site"), (3, "a + site"), (2, "site + a - 1")]
+)
+def test_the_contrasts_of_all_levels_are_those_of_a_few_by_name(classes, terms, scale):
+    rows = plain_rows(classes, large=True)
+    model = fl.fit(rows, f"y ~ {terms}", sample_weight="share")
+    options = {"scale": scale, "sample_weight": "share"}
+    few = model.contrast(rows[:200], "site", ["s000", "s001", "s129"], **options).to_pandas()
+    every = model.contrast(rows[:200], "site", **options).to_pandas()
+    pd.testing.assert_frame_equal(
+        every[every.contrast.isin(few.contrast)].reset_index(drop=True), few, rtol=1e-8
+    )

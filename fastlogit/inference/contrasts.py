@@ -13,6 +13,7 @@ from fastlogit.design.block import Block
 from fastlogit.errors import InputError, listing
 from fastlogit.families import family_for
 from fastlogit.inference import delta, distributions, ordinal_delta, responses
+from fastlogit.inference.level_effects import level_effects
 from fastlogit.inference.responses import Setting
 from fastlogit.inference.scenarios import Rows, from_files, in_memory, input_named, read_rows
 from fastlogit.inference.tables import remarks, wald_columns
@@ -24,7 +25,7 @@ from fastlogit.inputs.levels import factorize
 from fastlogit.inputs.options import choice
 from fastlogit.model.record import Record
 from fastlogit.table import Table
-from fastlogit.terms.category import MISSING
+from fastlogit.terms.category import MISSING, Category
 from fastlogit.terms.term import Term
 from fastlogit.terms.traits import special_values
 
@@ -53,7 +54,11 @@ def contrast(
     first, *rest = (
         _usual_settings(model, rows, name, terms) if values is None else _settings(model, name, values)
     )
-    estimate, se = compare(model, rows, name, [each.value for each in (first, *rest)], scale, len(labels))
+    is_plain_category = len(terms) == 1 and isinstance(terms[0], Category) and not model.ordinal
+    if is_plain_category and values is None and by is None:  # without a pass for each level
+        estimate, se = (part[1:, None] for part in level_effects(model, rows, name, scale))
+    else:
+        estimate, se = compare(model, rows, name, [each.value for each in (first, *rest)], scale, len(labels))
     joint = distributions.References(model).of(responses.places_of(model.spec, terms))
     # The table runs by class, then by group, then by contrast.
     estimate, se = estimate.T.ravel(), se.T.ravel() * joint.error_factor
@@ -142,7 +147,7 @@ def compare(
             raise InputError(
                 f"{listing(terms)} cannot be computed where {name!r} is {given}. Pass other values=."
             )
-        return _on_scale(scale, sums[..., 0], sums[..., 1], sums[..., 2:])
+        return delta.on_scale(scale, sums[..., 0], sums[..., 1], sums[..., 2:])
 
     def jacobians() -> Iterator[Array]:
         first, first_jacobian = at(values[0])
@@ -154,14 +159,6 @@ def compare(
     with np.errstate(divide="ignore", invalid="ignore"):
         se = delta.errors(model, jacobians())
     return estimates, se.reshape(estimates.shape)
-
-
-def _on_scale(scale: str, mean: Array, rest: Array, jacobian: Array) -> tuple[Array, Array]:
-    if scale == "ratio":
-        return np.log(mean), jacobian / mean[..., None]
-    if scale == "odds_ratio":
-        return np.log(mean / rest), jacobian / (mean * rest)[..., None]
-    return mean, jacobian
 
 
 def _sums(coef: Array, shape: tuple[int, int, int], block: Block) -> Array:

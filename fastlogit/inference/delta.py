@@ -45,6 +45,15 @@ def slope_jacobian(design: Design, p: Array, weight: Array | None, direction: Ar
     return own - pairs - pairs.transpose(1, 0, 2)
 
 
+def on_scale(scale: str, mean: Array, rest: Array, jacobian: Array) -> tuple[Array, Array]:
+    """A mean probability, or for ratios its logarithm or log-odds, with the Jacobian. `rest` is 1 − mean."""
+    if scale == "ratio":
+        return np.log(mean), jacobian / mean[..., None]
+    if scale == "odds_ratio":
+        return np.log(mean / rest), jacobian / (mean * rest)[..., None]
+    return mean, jacobian
+
+
 def on_user_scale(model: Record, jacobians: Array) -> Array:
     """Rows of derivatives by the covariance's entries, from those by the centred design's coefficients."""
     if isinstance(spec := model.spec, OrderedSpec):

@@ -24,7 +24,7 @@ _BATCH_NUMBERS = 1 << 18  # in the results for one batch of levels
 _LOG_PRECISION = 42  # of the interpolation: e⁻⁴² is below rounding
 
 
-def level_effects(model: Record, rows: Rows, name: str) -> tuple[Array, Array]:
+def level_effects(model: Record, rows: Rows, name: str, scale: str = "difference") -> tuple[Array, Array]:
     """The change from the first level to each, and its standard error: a row for each level."""
     spec, coef, levels = model.spec, model.centred_coef, model.spec.coded[name]
     others = np.delete(np.arange(spec.size), levels)
@@ -32,6 +32,9 @@ def level_effects(model: Record, rows: Rows, name: str) -> tuple[Array, Array]:
     at_shifts = _AtShifts(replace(rows, spec=without), coef[:, others], model.errors is not None)
     effects, errors = np.empty((len(levels), len(coef))), np.full((len(levels), len(coef)), np.nan)
     for span, results in at_shifts.batches(coef[:, levels].T):
+        mean = results[..., 0]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            results[..., 0], results[..., 1:] = delta.on_scale(scale, mean, 1 - mean, results[..., 1:])
         if not span.start:
             first = results[0]
         effects[span] = results[..., 0] - first[:, 0]
