@@ -89,6 +89,7 @@ CASES = [
         "start.cold",
         Files(1000),
         processes.cold_start,
+        cold=True,
         max_seconds=10,
         answer=answers.nothing,
         group="headline",

@@ -208,8 +208,6 @@ class Model(Record):
         unseen: str = "error",
     ) -> str:
         """One SELECT of the `keep` columns and `probability`, which is NULL for a row that Python refuses."""
-        if self.ordinal:
-            raise InputError("An ordinal model has no export to SQL. Score it with probability.")
         require("sqlglot", "sql")
         from fastlogit.production.sql import to_sql
 

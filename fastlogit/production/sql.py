@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from sqlglot import Dialect, exp
@@ -36,10 +37,11 @@ def to_sql(
     _check_case(model.features, dialect)
     offsets = _offsets(model, inputs, offset)
     scores = [_score(model, inputs, coef, offsets) for coef in model.centred_coef]
-    if len(scores) == 1:
+    if len(model.labels) == 2:
         outputs = {"probability": _sigmoid(scores[0])}
     else:
-        outputs = dict(zip((f"probability_{k}" for k in model.labels), _softmax(steps, scores), strict=True))
+        shares = _ordered(steps, scores[0], model.cutpoints) if model.ordinal else _softmax(steps, scores)
+        outputs = {f"probability_{label}": own for label, own in zip(model.labels, shares, strict=True)}
     keep = [keep] if isinstance(keep, str) else list(keep)
     if clashes := [name for name in keep if name in outputs]:
         raise InputError(f"The query has its own {listing(clashes)}. Take that out of keep=.")
@@ -77,7 +79,7 @@ def _offsets(model: Record, inputs: Inputs, offset: Any) -> list[Sql]:
         if model.has_offset:
             raise InputError("This model was fitted with an offset: name its column in offset= (0 for none).")
         return []
-    if len(model.labels) > 2:
+    if len(model.centred_coef) > 1:
         raise InputError("An offset needs two classes, and this model has more. Leave it out.")
     if isinstance(offset, str):
         return [scaled(inputs.finite(offset), 1.0)]
@@ -99,6 +101,12 @@ def _score(model: Record, inputs: Inputs, coef: Array, offsets: list[Sql]) -> Sq
 def _sigmoid(z: Sql) -> Sql:
     certain = [(op(z, "<", -_CERTAIN), 0.0), (op(z, ">", _CERTAIN), 1.0)]
     return case(certain, op(1.0, "/", op(1.0, "+", exp.Exp(this=exp.Neg(this=z)))))
+
+
+def _ordered(steps: Steps, z: Sql, cutpoints: Array) -> list[Sql]:
+    """`z` is the log-odds of being above the first class."""
+    above = [steps.let(_sigmoid(steps.let(op(z, "-", gap)))) for gap in (cutpoints - cutpoints[0]).tolist()]
+    return [op(more, "-", less) for more, less in pairwise([1.0, *above, 0.0])]
 
 
 def _softmax(steps: Steps, scores: list[Sql]) -> list[Sql]:

@@ -324,7 +324,6 @@ def test_what_has_no_meaning_is_refused():
         lambda: model.contributions(X),
         model.scorecard,
         model.to_sklearn,
-        lambda: model.to_sql("rows"),
         lambda: fl.anova(model, fl.fit(X, y)),
         lambda: fl.fit(X, y).proportional_odds_test(X, y),
         lambda: fl.gradient_descent(X, y, ordinal=True),

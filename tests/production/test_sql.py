@@ -116,6 +116,13 @@ def test_log_odds_of_800(database, target):
     assert assert_agrees(database, model, rows).max() == 1
 
 
+@pytest.mark.parametrize("formula", ["rating ~ age + grade", "rating ~ spline(age) + bins(util) * grade"])
+def test_ordered_classes(database, formula):
+    rows = loans().assign(rating=lambda d: d.bad + d.index % 3, exposure=lambda d: d.income / 1e5)
+    model = fl.fit(rows, formula, ordinal=True, offset="exposure", alpha=1)
+    assert_agrees(database, model, with_oddities(rows, ["age", "exposure"]))
+
+
 @pytest.mark.parametrize("option", ["strata", "absorb"])
 def test_models_with_effects_of_groups_are_refused(option):
     rows = loans()[:300]
