@@ -48,7 +48,7 @@ def gradient_descent(
         raise InputError("gradient_descent has no ordinal model. Use fit(..., ordinal=True).")
     options: Any = data
     with (
-        open_fitter(X, y, options, covariance=None) as fitter,
+        open_fitter(X, y, options, penalised=True, covariance=None) as fitter,
         progress_bar(progress, "Descent", "steps", steps) as advance,
     ):
         problem = fitter.problem(alpha)

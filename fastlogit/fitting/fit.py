@@ -1,7 +1,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fastlogit.fitting.fitter import open_fitter
+from fastlogit.fitting.fitter import as_alpha, open_fitter
 from fastlogit.fitting.restart import check_start, solve_from
 from fastlogit.inputs.keys import lists_columns
 from fastlogit.model.fitted import Model
@@ -129,9 +129,10 @@ def fit(
         "max_iter": max_iter,
         "progress": progress,
     }
+    alpha = as_alpha(alpha)
     if absorb is not None or lists_columns(cluster):
         from fastlogit.fitting.groups import fit_in_groups
 
         return fit_in_groups(X, y, data, alpha, start, **options)
-    with open_fitter(X, y, data, **options) as fitter:
+    with open_fitter(X, y, data, penalised=alpha > 0, **options) as fitter:
         return fitter.model(alpha, solve_from(fitter, alpha, start))

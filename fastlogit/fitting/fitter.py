@@ -33,12 +33,20 @@ _DEAREST_TRIAL = 1e9  # rows times the coefficients outside a large category
 
 @contextmanager
 def open_fitter(
-    X: Any, y: Any, data: DataOptions, progress: bool = False, strata: Any = None, **options: Any
+    X: Any,
+    y: Any,
+    data: DataOptions,
+    progress: bool = False,
+    strata: Any = None,
+    penalised: bool = False,
+    **options: Any,
 ) -> Iterator["Fitter"]:
     """Read the data, and while the block runs turn the solver's complaints into the user's terms."""
     with ExitStack() as cleanup, np.errstate(all="ignore"):
         if strata is None:
-            training = prepare(X, y, data, cleanup, progress)
+            training = prepare(
+                X, y, data, cleanup, progress, penalised=penalised or bool(options.get("firth"))
+            )
         else:
             from fastlogit.training.strata import prepare_strata
 
@@ -90,6 +98,10 @@ def _working_min_count(
             except FastlogitError:
                 break
     return None
+
+
+def as_alpha(alpha: Any) -> float:
+    return as_number(alpha, "alpha", 0, 1e300)
 
 
 def split_options(options: dict[str, Any], takes_ordinal: bool = False) -> tuple[Any, dict[str, Any]]:
@@ -158,7 +170,7 @@ class Fitter:
         return choose_errors(self.training, self.covariance, penalised, has_lasso, self.objective.levels)
 
     def problem(self, alpha: float) -> Problem:
-        alpha = as_number(alpha, "alpha", 0, 1e300)
+        alpha = as_alpha(alpha)
         if self._last_problem is not None and self._last_problem[0] == alpha:
             return self._last_problem[1]
         if alpha and self.firth:

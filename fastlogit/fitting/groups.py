@@ -33,7 +33,7 @@ def fit_in_groups(
         raise InputError(f"cluster takes one or two columns, not {len(ways)}.")
     if not absorbed and len(ways) < 2:
         plain = data | {"cluster": ways[0] if ways else None, "absorb": None}
-        with open_fitter(X, y, plain, progress, **options) as fitter:
+        with open_fitter(X, y, plain, progress, penalised=alpha > 0, **options) as fitter:
             return fitter.model(alpha, solve_from(fitter, alpha, start))
     if options.pop("strata") is not None:
         raise InputError("strata= takes neither absorb= nor two clusters. Further categories can be terms.")
@@ -50,7 +50,7 @@ def fit_in_groups(
     names = [*keys.names, *["cluster"] * len(values)]
     clustered = [*map(names.index, named), *range(len(keys.names), len(names))]
     data = data | {"absorb": keys, "cluster": values[-1] if values else None}
-    with open_fitter(X, y, data, progress, **options) as fitter:
+    with open_fitter(X, y, data, progress, penalised=alpha > 0, **options) as fitter:
         if fitter.training.target in absorbed:
             raise InputError(f"The target {fitter.training.target!r} is also in absorb=. Take it out.")
         training, grouping = grouped(fitter.training, names, len(absorbed), clustered)

@@ -59,7 +59,7 @@ class General(NamedTuple):
         try:
             with (
                 warnings.catch_warnings(action="ignore", category=FastlogitWarning),
-                open_fitter(X, y, data, **self._settings(rows)) as fitter,
+                open_fitter(X, y, data, penalised=self.alpha > 0, **self._settings(rows)) as fitter,
             ):
                 solution = fitter.attempt(self.alpha)
                 if solution.status is not Status.OK:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit.errors import InputError, listing, warn
-from fastlogit.fitting.fitter import Fitter, open_fitter, split_options
+from fastlogit.fitting.fitter import Fitter, as_alpha, open_fitter, split_options
 from fastlogit.fitting.restart import check_start
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.levels import sort_levels
@@ -21,13 +21,13 @@ def split(options: dict[str, Any]) -> tuple[Any, dict[str, Any], float]:
     """`fit`'s arguments as the data options, the settings and alpha."""
     check_start(options.get("start"))  # it changes no answer, and these fits find their own
     data, settings = split_options({k: value for k, value in options.items() if k not in ("alpha", "start")})
-    return data, settings, options.get("alpha", 0.0)
+    return data, settings, as_alpha(options.get("alpha", 0.0))
 
 
 @contextmanager
 def open_whole(X: Any, y: Any, data: Any, settings: dict[str, Any], alpha: float) -> Iterator[Fitter]:
     """All the rows, checked: what is wrong with them or with the options is an error, not a status."""
-    with open_fitter(X, y, data, **settings) as fitter:
+    with open_fitter(X, y, data, penalised=alpha > 0, **settings) as fitter:
         fitter.problem(alpha)
         fitter.objective.moments()
         yield fitter

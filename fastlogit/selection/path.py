@@ -50,7 +50,7 @@ def fit_path(
     """
     data, options = split_options(options, takes_ordinal=True)
     options["standardize"] = alphas is None if standardize is None else standardize
-    with open_fitter(X, y, data, l1_ratio=l1_ratio, **options) as fitter:
+    with open_fitter(X, y, data, penalised=True, l1_ratio=l1_ratio, **options) as fitter:
         alphas, models = choose_alphas(fitter, alphas, n_alphas), {}
         with progress_bar(progress, "Path", "fits", len(alphas)) as advance:
             for index, solution in follow_path(fitter, alphas):

@@ -74,7 +74,7 @@ def select(
     sign, seed = -1 if metric == "auroc" else 1, as_seed(seed)
     if isinstance(groups, str):
         groups, data = _named_groups(X, groups, data)
-    with open_fitter(X, y, data, **options) as fitter, ExitStack() as cleanup:
+    with open_fitter(X, y, data, penalised=True, **options) as fitter, ExitStack() as cleanup:
         folds = make_folds(fitter.training, cv, validation, seed, data, cleanup, X, groups)
         if validation is not None:
             fitter = Fitter(folds[0][0], Passes(), **options)

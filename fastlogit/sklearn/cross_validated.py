@@ -152,7 +152,7 @@ class LogisticRegressionCV(LogisticRegression):
         in_place = _IN_PLACE.get(scoring) if isinstance(scoring, str) else None
         shape = (len(pairs), len(l1_ratios), len(alphas))
         scores, passes, terms = np.empty(shape), np.empty(shape, np.int32), {}
-        with open_fitter(rows.X, rows.labels, rows.options) as whole, ExitStack() as cleanup:
+        with open_fitter(rows.X, rows.labels, rows.options, penalised=True) as whole, ExitStack() as cleanup:
             folds = make_folds(whole.training, pairs, None, 0, rows.options, cleanup)
             for fold, ratio in np.ndindex(shape[:2]):
                 kept, held_out = folds[fold]

@@ -94,11 +94,11 @@ class CategoryRequest:
     min_count: int
     weight_kind: str | None
     baseline: Any = None
-    n_classes: int = 2
+    classes_in_pool: int = 2  # that a rare pool needs for a finite estimate; none under a penalty
 
     @property
     def uses_outcome(self) -> bool:
-        return self.min_count > 1
+        return self.min_count > 1 and self.classes_in_pool > 0
 
     def learn(self) -> Learning:
         levels = self._ordered_levels() + [MISSING] * (self.tally.weights.get(MISSING, 0) > 0)
@@ -163,9 +163,10 @@ class CategoryRequest:
     ) -> Generator[Question, Any, list[Any]]:
         """A pool that is itself rare and lacks a class would separate the data, so it grows."""
         rare = [level for level in levels if amounts[level] < self.min_count]
-        if 0 < len(rare) < len(levels) and sum(amounts[level] for level in rare) < self.min_count:
+        pool = sum(amounts[level] for level in rare)
+        if self.uses_outcome and 0 < len(rare) < len(levels) and pool < self.min_count:
             classes = yield Question(partial(_classes_among, self.name, set(rare)), operator.or_)
-            if len(classes) < self.n_classes:
+            if len(classes) < self.classes_in_pool:
                 # The last of the smallest, so that the baseline stays if it can.
                 common = (level for level in levels[::-1] if amounts[level] >= self.min_count)
                 rare.append(min(common, key=amounts.__getitem__))

@@ -71,6 +71,7 @@ def prepare(
     progress: bool = False,
     like: ModelSpec | None = None,
     class_order: Sequence[Any] | None = None,
+    penalised: bool = False,
 ) -> Training:
     """Read and check the data. `like` and `class_order` are a model's, to use instead of finding them."""
     if unknown := sorted(options.keys() - DataOptions.__optional_keys__):
@@ -128,8 +129,9 @@ def prepare(
     rows, family = numbered_rows(batches, survey.rows, numbered, clusters), family_for(len(classes))
     spec, learner = like, None
     if spec is None:
+        in_pool = 0 if penalised else len(classes)
         categories = [
-            CategoryRequest(name, tally, orders.get(name), min_count, kind, baselines.get(name), len(classes))
+            CategoryRequest(name, tally, orders.get(name), min_count, kind, baselines.get(name), in_pool)
             for name, tally in survey.levels.items()
         ]
         learner = Learner(_schema(survey, reading), categories, recipe, survey, intercept, len(classes), kind)

@@ -67,6 +67,13 @@ def test_the_min_count_of_a_separation_error_works(start):
     assert model.levels["g"] == ["a", "b", "(other)"] and (model.coefficients()["se"] < 2).all()
 
 
+@pytest.mark.parametrize("options", [{"alpha": 1}, {"firth": True}])
+def test_a_pool_with_one_outcome_grows_only_if_it_would_separate(options):
+    frame, y = {"g": np.repeat(["rare", "a", "b", "c"], [2, 98, 150, 150])}, np.arange(400) % 3 == 2
+    assert fl.fit(frame, y, min_count=5).levels["g"] == ["b", "c", "(other)"]
+    assert fl.fit(frame, y, min_count=5, **options).levels["g"] == ["a", "b", "c", "(other)"]
+
+
 def test_pooling_is_not_advised_where_it_cannot_help():
     leak = {"x": X[:, 0], "g": np.where(Y, "p", "q")}
     text = message(fl.fit, leak, Y)

@@ -12,10 +12,12 @@ from tests import r_reference
 R = r_reference.answers("birthwt_terms")
 BIRTHS = r_reference.rows("birthwt").assign(w=lambda d: d.ftv + 1, o=lambda d: d.ui / 2)
 WEIGHTED = {"sample_weight": "w", "weight_kind": "counts", "offset": "o"}
+# R's ns ignores weights, where counts move our knots.
+KNOTS = np.quantile(BIRTHS.lwt, [1 / 3, 2 / 3]).tolist()
 FORMULAS = {
     "plain": ("age + lwt + race + smoke", "lwt + smoke"),
     "terms": ("spline(age, df=3) * smoke + log(lwt) * race", "age + smoke + log(lwt)"),
-    "weighted": ("spline(lwt, df=3) + age * race + I(age**2) + smoke", "lwt + smoke"),
+    "weighted": (f"spline(lwt, knots={KNOTS}) + age * race + I(age**2) + smoke", "lwt + smoke"),
 }
 pytestmark = pytest.mark.parametrize("case", FORMULAS)
 
