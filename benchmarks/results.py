@@ -181,7 +181,6 @@ def _sections(board):
         "",
         f"## {level['fastlogit']}",
         "",
-        f"Commit {', '.join(sorted({record['commit'] for record in records}))}. "
         f"BLAS uses its {level['BLAS']} kernels, and NumPy dispatches up to {level['NumPy']}.",
         "",
         ", ".join(f"{name} {version}" for name, version in board["versions"].items()) + ".",
@@ -194,12 +193,13 @@ def _sections(board):
             met = (
                 f"{sum(not record['misses'] for record in ranked)} of {len(ranked)} cases meet every target."
             )
+            commits = ", ".join(sorted({record["commit"] for record in ranked}))
             summary = f"{met} {spread(ranked)}" if group == "real" else met
             lines += [
                 "",
                 f"### {group.capitalize()}",
                 "",
-                summary,
+                f"{summary} Measured at {commits}.",
                 "",
                 *_table(_HEADINGS, map(_cells, ranked)),
             ]

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 import fastlogit as fl
+from benchmarks.libraries import sk_linear, threadpoolctl
 from benchmarks.spec import Case, Peer, Yardstick
 from benchmarks.workloads import Workload
 
@@ -63,16 +64,18 @@ def _polars_statistics(table):
     return np.array(fits["fit"].struct.field("coefficients").to_list())
 
 
-def _scikit_learn(X, y):
-    from sklearn.linear_model import LogisticRegression
-
-    return LogisticRegression(C=np.inf, tol=1e-8).fit(X, y).coef_[0]
+def _scikit_learn(problems):
+    """At its best: one thread beats two on fits this small, and a looser tolerance misses by over 1e-4."""
+    with threadpoolctl.threadpool_limits(1):
+        return np.array(
+            [sk_linear.LogisticRegression(C=np.inf, tol=1e-5).fit(*one).coef_[0] for one in problems]
+        )
 
 
 def _resampled(X, y):
     random = np.random.default_rng(0)
     draws = (random.integers(0, len(y), len(y)) for _ in range(len(y) // ROWS_BY_DRAW))
-    return np.array([_scikit_learn(X[rows], y[rows]) for rows in draws])
+    return _scikit_learn((X[rows], y[rows]) for rows in draws)
 
 
 def _means(workload, coef):
@@ -105,7 +108,7 @@ CASES = [
         "many.fit_each",
         Many(50_000, columns=50, targets=200),
         lambda X, Y: _with_errors(fl.fit_each, X, Y),
-        (Peer("scikit-learn", lambda X, Y: np.array([_scikit_learn(X, y) for y in Y.T]), slow=True),),
+        (Peer("scikit-learn", lambda X, Y: _scikit_learn((X, y) for y in Y.T), slow=True),),
         target=8,
         rtol=1e-4,
         group="headline",

@@ -53,8 +53,10 @@ def _fit(X, y):
 class CurvedBook(Book):
     @cached_property
     def marked(self):
-        """Filled in, with a column that marks each gap."""
-        return self.filled.assign(**{mark: self.X[name].isna().astype(float) for name, mark in MARKS.items()})
+        """Filled in, with a column that marks each gap. A level with no rows would make glum fail."""
+        marks = {mark: self.X[name].isna().astype(float) for name, mark in MARKS.items()}
+        used = {name: self.filled[name].cat.remove_unused_categories() for name in LEVELS}
+        return self.filled.assign(**marks, **used)
 
     @cached_property
     def model(self):
