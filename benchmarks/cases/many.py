@@ -64,18 +64,18 @@ def _polars_statistics(table):
     return np.array(fits["fit"].struct.field("coefficients").to_list())
 
 
-def _scikit_learn(problems):
-    """At its best: one thread beats two on fits this small, and a looser tolerance misses by over 1e-4."""
+def _scikit_learn(problems, tol):
+    """At its best: one thread beats two on fits this small, and `tol` is the loosest that agrees."""
     with threadpoolctl.threadpool_limits(1):
         return np.array(
-            [sk_linear.LogisticRegression(C=np.inf, tol=1e-5).fit(*one).coef_[0] for one in problems]
+            [sk_linear.LogisticRegression(C=np.inf, tol=tol).fit(*one).coef_[0] for one in problems]
         )
 
 
 def _resampled(X, y):
     random = np.random.default_rng(0)
     draws = (random.integers(0, len(y), len(y)) for _ in range(len(y) // ROWS_BY_DRAW))
-    return _scikit_learn((X[rows], y[rows]) for rows in draws)
+    return _scikit_learn(((X[rows], y[rows]) for rows in draws), 1e-4)
 
 
 def _means(workload, coef):
@@ -108,7 +108,7 @@ CASES = [
         "many.fit_each",
         Many(50_000, columns=50, targets=200),
         lambda X, Y: _with_errors(fl.fit_each, X, Y),
-        (Peer("scikit-learn", lambda X, Y: _scikit_learn((X, y) for y in Y.T), slow=True),),
+        (Peer("scikit-learn", lambda X, Y: _scikit_learn(((X, y) for y in Y.T), 1e-6), slow=True),),
         target=8,
         rtol=1e-4,
         group="headline",
