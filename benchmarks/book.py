@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from benchmarks import reference
-from benchmarks.libraries import pandas
+from benchmarks.libraries import pandas, sk_metrics
 from benchmarks.workloads import Workload
 
 NUMBERS = [f"n{j}" for j in range(20)]
@@ -15,6 +15,14 @@ MISSING_SHARES = {"n1": 0.02, "n4": 0.05, "n7": 0.1, "n10": 0.15, "n13": 0.25, "
 CURVES = (np.tanh, lambda z: 0.5 * z * z, lambda z: np.maximum(z, 0), lambda z: np.sin(1.5 * z), lambda z: z)
 SHARED_FACTORS = 4
 LOGIT_SPREAD = 1.3
+
+# The libraries choose different bins and knots. A peer's time counts even if it ranks the rows less well.
+ALIKE = {"minimised": True, "sizes": (), "group": "headline"}
+UNTUNED = {"may_stop_short": True, "slow": True}
+
+
+def ranking_loss(data, scores):
+    return [1 - float(sk_metrics.roc_auc_score(data.y, scores))]
 
 
 @dataclass(frozen=True)
@@ -61,3 +69,7 @@ class Book(Workload):
     def filled(self):
         """`X` with medians in its gaps, for peers that take none."""
         return self.X.fillna(self.X[list(MISSING_SHARES)].median())
+
+    @cached_property
+    def row(self):
+        return self.X.iloc[0].to_dict()

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 import fastlogit as fl
-from benchmarks.book import LEVELS, NUMBERS, Book
-from benchmarks.libraries import Lazy, sk_linear, sk_metrics
+from benchmarks.book import ALIKE, LEVELS, NUMBERS, UNTUNED, Book, ranking_loss
+from benchmarks.libraries import Lazy, sk_linear
 from benchmarks.spec import Case, Peer
 
 fastbinning, optbinning = Lazy("fastbinning"), Lazy("optbinning")
@@ -74,22 +74,11 @@ class BinnedBook(Book):
     def fastbinning_model(self):
         return FastBinning(self.X, self.y)
 
-    @cached_property
-    def row(self):
-        return self.X.iloc[0].to_dict()
-
-
-def _ranking_loss(data, scores):
-    return [1 - float(sk_metrics.roc_auc_score(data.y, scores))]
-
 
 def _ranking_loss_of_model(data, model):
-    return _ranking_loss(data, model.probability(data.X))
+    return ranking_loss(data, model.probability(data.X))
 
 
-# The libraries choose different bins. A peer's time counts even if its model ranks the rows less well.
-ALIKE = {"minimised": True, "sizes": (), "group": "headline"}
-UNTUNED = {"may_stop_short": True, "slow": True}
 PEER = "fastbinning + scikit-learn"
 
 CASES = [
@@ -111,7 +100,7 @@ CASES = [
         lambda model, X: model.probability(X),
         (Peer(PEER, lambda fastbinning_model, X: fastbinning_model.probability(X), **UNTUNED),),
         target=3,
-        answer=_ranking_loss,
+        answer=ranking_loss,
         **ALIKE,
     ),
     Case(

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 import fastlogit as fl
-from benchmarks.book import LEVELS, MISSING_SHARES, NUMBERS, Book
-from benchmarks.libraries import Lazy, glum, sk_compose, sk_linear, sk_metrics, sk_pipeline, sk_preprocessing
+from benchmarks.book import ALIKE, LEVELS, MISSING_SHARES, NUMBERS, UNTUNED, Book, ranking_loss
+from benchmarks.libraries import Lazy, glum, sk_compose, sk_linear, sk_pipeline, sk_preprocessing
 from benchmarks.spec import Case, Peer
 
 formulaic = Lazy("formulaic")
@@ -66,22 +66,10 @@ class CurvedBook(Book):
     def pipeline(self):
         return _pipeline(self.marked[:200_000], self.y[:200_000])
 
-    @cached_property
-    def row(self):
-        return self.X.iloc[0].to_dict()
-
-
-def _ranking_loss(data, scores):
-    return [1 - float(sk_metrics.roc_auc_score(data.y, scores))]
-
 
 def _ranking_loss_of_model(data, model):
-    return _ranking_loss(data, model.probability(data.X if isinstance(model, fl.Model) else data.marked))
+    return ranking_loss(data, model.probability(data.X if isinstance(model, fl.Model) else data.marked))
 
-
-# The libraries' knots differ. A peer's time counts even if its model ranks the rows less well.
-ALIKE = {"minimised": True, "sizes": (), "group": "headline"}
-UNTUNED = {"may_stop_short": True, "slow": True}
 
 CASES = [
     Case(
@@ -99,7 +87,7 @@ CASES = [
         lambda model, X: model.probability(X),
         (Peer("scikit-learn", lambda pipeline, marked: pipeline.predict_proba(marked)[:, 1], **UNTUNED),),
         target=3,
-        answer=_ranking_loss,
+        answer=ranking_loss,
         **ALIKE,
     ),
     Case(
