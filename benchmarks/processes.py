@@ -70,9 +70,9 @@ def command_peak(folder, *arguments):
 
 
 def peer_job(job, *arguments, threads):
-    """Call `job`, a function of peers.py, in a new process."""
+    """Call `job` in a new process. Its module should import little, since that is on the clock."""
     plain = tuple(str(value) if isinstance(value, Path) else value for value in arguments)
-    code = f"from benchmarks import peers; peers.{job.__name__}(*{plain!r})"
+    code = f"from {job.__module__} import {job.__name__} as job; job(*{plain!r})"
     return python("-c", code, folder=ROOT, OMP_NUM_THREADS=str(threads))
 
 
