@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from itertools import product
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from fastlogit import functions, metrics
 from fastlogit.fitting import fit
 from fastlogit.inputs.arrays import Array
-from fastlogit.inputs.levels import translate
+from fastlogit.inputs.levels import factorize, translate
 from fastlogit.many import bootstrap, fit_by, fit_each
 from fastlogit.many.scan import scan
 from fastlogit.metrics.bootstrap import bootstrap_metrics
@@ -141,6 +142,15 @@ def _code_levels() -> None:
         fit(sparse, _labels())
 
 
+def _code_texts() -> None:
+    """Those in Arrow's memory, as pandas' strings are."""
+    if find_spec("pyarrow"):
+        import pyarrow as pa
+
+        for kind in (pa.string(), pa.large_string()):
+            factorize(pa.array(map(str, range(_ROWS)), kind), "texts")
+
+
 def _functions(dtype: str) -> None:
     scores = _numbers().astype(dtype)
     functions.softmax(scores)
@@ -179,6 +189,7 @@ JOBS: list[Callable[[], object]] = [
     _fit_strata,
     *(partial(_fit_absorbed, kind) for kind in ("numbers", "category", "interaction")),
     _code_levels,
+    _code_texts,
     _give_reasons,
     _fit_many_categories,
     *(partial(_fit_terms, transform) for transform in (None, "spline", "bins", "woe")),

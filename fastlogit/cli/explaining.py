@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from fastlogit.cli.writer import as_arrow
+from fastlogit.inputs.arrays import as_arrow
 from fastlogit.production.contributions import reason_names, reason_places
 
 if TYPE_CHECKING:

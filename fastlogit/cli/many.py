@@ -12,8 +12,9 @@ import fastlogit as fl
 from fastlogit.cli import scoring
 from fastlogit.cli.command import NO_ESTIMATE, on_terminal
 from fastlogit.cli.printing import print_json, print_text
-from fastlogit.cli.writer import as_arrow, write_tables
+from fastlogit.cli.writer import write_tables
 from fastlogit.errors import InputError, listing
+from fastlogit.inputs.arrays import as_arrow
 from fastlogit.inputs.located import located
 from fastlogit.many.scoring import known_values
 from fastlogit.model.scoring import as_threshold

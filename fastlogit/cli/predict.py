@@ -140,7 +140,7 @@ def _scores(
     import pyarrow as pa
 
     from fastlogit.cli import scoring
-    from fastlogit.cli.writer import as_arrow
+    from fastlogit.inputs.arrays import as_arrow
 
     remedy = scoring.EMPTY_SCORES if missing == "error" else None
     incomplete = scoring.incomplete_rows(batch, remedy)

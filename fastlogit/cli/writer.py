@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -44,14 +43,6 @@ def write_tables(tables: Iterable[pa.Table], path: Path) -> int:
                 raise InputError(f"The kept columns cannot be written to {path}: {error}.") from error
             rows += len(table)
     return rows
-
-
-def as_arrow(values: Any) -> pa.Array:
-    """Numbers go by their buffer, because `pa.array` would import pandas."""
-    array = np.ascontiguousarray(values)
-    if array.dtype.kind not in "iuf":
-        return pa.array(array.tolist())
-    return pa.Array.from_buffers(pa.from_numpy_dtype(array.dtype), len(array), [None, pa.py_buffer(array)])
 
 
 def _writer(stream: Any, schema: pa.Schema, separator: str | None) -> Any:

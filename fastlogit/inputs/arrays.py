@@ -151,7 +151,9 @@ def kind_of(values: Any) -> str:
         if str(series.dtype).startswith(("String", "Categorical", "Enum")):
             return "text"
         values = () if series.dtype.is_numeric() or series.dtype.is_boolean() else series
-    first = next((value for value in values if not is_missing(value)), 0.0)
+    first = next((value for value in values if type(value) is str or not is_missing(value)), 0.0)
+    if type(first) is str:
+        return "text"
     if any(hasattr(first, sign) for sign in ("strftime", "total_seconds")) or isinstance(first, _NUMPY_TIMES):
         return "time"
     return "number" if isinstance(first, Number | np.bool_) else "text"
@@ -202,3 +204,13 @@ def read_only(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def as_arrow(values: Any) -> Any:
+    """An Arrow array. Numbers go by their buffer, because `pa.array` would import pandas."""
+    import pyarrow as pa
+
+    array = np.ascontiguousarray(values)
+    if array.dtype.kind not in "iuf":
+        return pa.array(array.tolist())
+    return pa.Array.from_buffers(pa.from_numpy_dtype(array.dtype), len(array), [None, pa.py_buffer(array)])

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlogit.errors import InputError, listing, require
-from fastlogit.inputs.arrays import Array, as_array, as_numbers, comes_from, kind_of
+from fastlogit.inputs.arrays import Array, as_array, as_numbers, comes_from, is_pandas_text, kind_of
 from fastlogit.inputs.checks import check_aligned
 from fastlogit.inputs.chunks import Chunks, read_numbers
 from fastlogit.inputs.indices import check_convertible
@@ -19,6 +19,7 @@ from fastlogit.inputs.model_matrices import is_wrapped, named_columns
 from fastlogit.inputs.notes import Notes
 from fastlogit.inputs.sparse_rows import sparse_columns, sparse_rows
 from fastlogit.kernels.matrix.sparse import SparseRows
+from fastlogit.kernels.runtime.columns import KINDS
 
 
 class Features(NamedTuple):
@@ -80,7 +81,12 @@ class Frame:
         if isinstance(native, Mapping):
             native, labels = _as_columns(native), list(native)
         else:
-            labels = native.column_names if comes_from(native, "pyarrow") else list(native.columns)
+            labels = native.column_names if comes_from(native, "pyarrow") else native.columns
+            labels = (
+                np.asarray(labels).tolist()
+                if is_pandas_text(getattr(labels, "dtype", None))
+                else list(labels)
+            )
         self.names = [str(label) for label in labels]
         if len(set(self.names)) < len(labels):
             repeated = [name for name, count in Counter(self.names).items() if count > 1]
@@ -98,6 +104,16 @@ class Frame:
     def __getitem__(self, name: str) -> Any:
         self.check_has([name])
         return self._native[self._labels[name]]
+
+    def values(self, names: Sequence[str]) -> dict[str, Any]:
+        """The columns, those that pandas keeps in NumPy as bare arrays. A Series takes 20 µs to make."""
+        native = self._native
+        is_pandas = type(native) is getattr(sys.modules.get("pandas"), "DataFrame", None)
+        if not (is_pandas and hasattr(native, "_get_column_array")):  # which pandas does not promise
+            return {name: native[self._labels[name]] for name in names}
+        places = {name: place for place, name in enumerate(self._labels)}
+        arrays = {name: native._get_column_array(places[name]) for name in names}
+        return {name: array if type(array) is np.ndarray else self[name] for name, array in arrays.items()}
 
 
 def collected(X: Any) -> Any:
@@ -189,7 +205,7 @@ def read_features(
         frame, array_width = Frame({f"x{j}": column for j, column in enumerate(matrix.T)}), matrix.shape[1]
     names = frame.names if names is None else names
     frame.check_has([*names, *rules.categorical, *exclude])
-    given = {name: frame[name] for name in names if name not in exclude}
+    given = frame.values([name for name in names if name not in exclude])
     if frame.may_be_sparse and not rules.categorical and not rules.na and (rows := sparse_columns(given)):
         return Features(frame.rows, sparse=rows, sparse_names=list(given))
     columns = {}
@@ -216,6 +232,8 @@ def _as_matrix(array: Array) -> Array:
 def _read_column(values: Any, name: str, rules: ColumnRules, notes: Notes | None) -> Array | Chunks | Coded:
     if name in rules.categorical:
         return _read_levels(values, name, rules.most_levels)
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype in KINDS:
+        return values
     kind = kind_of(values)
     if kind == "time":
         raise InputError(
@@ -251,12 +269,12 @@ def numbers_behind(coded: Coded, name: str | None, rules: ColumnRules, notes: No
 
 def _read_levels(values: Any, name: str, most: int) -> Coded:
     coded = factorize(values, f"Column {name!r}", allow_missing=True, most=most)
-    if set(map(type, coded.levels)) <= set(_STORABLE):
+    if set(map(type, coded.levels)) <= _STORABLE:
         return coded
     return coded.renamed([as_level(level) for level in coded.levels], name)
 
 
-_STORABLE = (str, int, float, bool, type(None))
+_STORABLE = {str, int, float, bool, type(None)}
 
 
 def as_level(value: Any) -> Any:

@@ -8,8 +8,9 @@ import numpy as np
 
 from fastlogit.errors import InputError, listing
 from fastlogit.inputs.arrays import Array, as_series, read_only
+from fastlogit.inputs.distinct import number_by_bytes
 from fastlogit.inputs.features import Frame, as_level
-from fastlogit.inputs.levels import factorize, number_by_bytes, translate
+from fastlogit.inputs.levels import factorize, translate
 from fastlogit.inputs.marks import without_marks
 from fastlogit.inputs.missing import column_place
 from fastlogit.kernels.runtime import threads

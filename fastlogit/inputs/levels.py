@@ -19,11 +19,16 @@ from fastlogit.inputs.arrays import (
     missing_error,
     pandas_dtype,
 )
+from fastlogit.inputs.distinct import code_dtype, number_by_bytes
 from fastlogit.inputs.indices import check_codes
-from fastlogit.kernels.inputs import hashing, scans
+from fastlogit.kernels.inputs import scans
 from fastlogit.kernels.runtime import threads
-from fastlogit.kernels.runtime.columns import address_of, describe
+from fastlogit.kernels.runtime.columns import describe
 from fastlogit.kernels.runtime.threads import SPAN_ROWS
+
+_LONGEST_PIECE = 1 << 20  # of a column, which bounds the memory that a thread spends on identifiers
+_TALLIES = 8  # kept side by side, where the levels are few
+_PLAIN_TYPES = {str, int, bool, type(None)}
 
 
 class Coded(NamedTuple):
@@ -61,13 +66,8 @@ class Coded(NamedTuple):
 
     def renamed(self, levels: list[Any], name: str) -> "Coded":
         """The same rows with a new value for each level. Levels that are then equal become one."""
-        known: dict[Any, int] = {}
-        table = _number_by_value(levels, known, name)
-        if len(known) == len(levels):
-            return self._replace(levels=list(known))
-        return Coded(
-            translate(self.codes, np.array(table, code_dtype(len(known)))), list(known), self.declared
-        )
+        table, levels = _number_by_value(levels, name)
+        return Coded(self.codes if table is None else translate(self.codes, table), levels, self.declared)
 
     def counts(self) -> Array:
         return self.totals(None).astype(np.int64)
@@ -76,15 +76,13 @@ class Coded(NamedTuple):
         """The weight of each level."""
 
         def tally(rows: slice) -> Array:
-            out = np.zeros(len(self.levels))
+            out = np.zeros((_TALLIES if self.codes.itemsize == 1 else 1, len(self.levels)))
             scans.tally(self.codes[rows], describe(None if weights is None else weights[rows]), out)
-            return out
+            return np.add.reduce(out)
 
+        if len(self.codes) <= SPAN_ROWS:
+            return tally(slice(None))
         return threads.fold(tally, threads.spans(len(self.codes), max(SPAN_ROWS, len(self.levels))))
-
-
-def code_dtype(levels: int) -> type[np.integer[Any]]:
-    return np.uint8 if levels <= 256 else np.int32
 
 
 def translate(codes: Array, table: Array) -> Array:
@@ -105,8 +103,9 @@ def sort_levels(levels: Any) -> list[Any]:
 
 def factorize(values: Any, name: str, *, allow_missing: bool = False, most: int = sys.maxsize) -> Coded:
     """Code any column of hashable values. Over `most` different ones are refused before they fill memory."""
-    dtype = pandas_dtype(values)
-    if isinstance(dtype, np.dtype) and dtype.kind in "biufO":
+    if type(values) is np.ndarray:
+        coded = _factorize_array(flatten_column(values, name), name, most)
+    elif isinstance(dtype := pandas_dtype(values), np.dtype) and dtype.kind in "biufO":
         coded = _factorize_array(values.to_numpy(), name, most)
     elif is_pandas_text(dtype):
         coded = _factorize_native(values, name, most)
@@ -136,8 +135,10 @@ class TooManyLevels(InputError):
     examples: Sequence[Any] = ()
 
 
-def _check_count(count: int, most: int, name: str, examples: list[Any]) -> None:
-    if count > most:
+def _check_count(distinct: Any, most: int, name: str) -> None:
+    """`distinct` is a list of levels, or a pandas, polars or Arrow column of them without nulls."""
+    if len(distinct) > most and len(distinct) - (isinstance(distinct, list) and None in distinct) > most:
+        examples = [item.as_py() if hasattr(item, "as_py") else _plain(item) for item in distinct[:3]]
         error = TooManyLevels(
             f"{name} has over {most:,} different values, such as {listing(examples)}. "
             "It looks continuous, or like an identifier."
@@ -151,42 +152,40 @@ def _factorize_array(array: Array, name: str, most: int) -> Coded:
         raise _not_labels(name, array.dtype)
     if array.dtype.kind == "T":
         array = array.astype(object)
-    parts = threads.spans(len(array), SPAN_ROWS)
-    numbered = threads.run(lambda rows: number_by_bytes(array[rows]), parts)
-    if len(parts) > 1 and array.dtype != object and 256 < len(numbered[0][1]) <= most:
-        numbered = [_merge_by_bytes(numbered, parts)]
-        parts = [slice(0, len(array))]
-    known: dict[Any, int] = {}
-    tables: list[list[int]] = [[] for _ in parts]
-    for table, (_, distinct) in zip(tables, numbered, strict=True):
-        for some in threads.spans(len(distinct), 4096):
-            items = _as_list(distinct[some])
-            table += _number_by_value(items, known, name)
-            _check_count(len(known) - (None in known), most, name, items[:3])
-    if len(parts) == 1 and len(known) == len(tables[0]):
-        return Coded(numbered[0][0], list(known))
-    codes = np.empty(len(array), code_dtype(len(known)))
-    threads.run(
-        lambda i: scans.translate(numbered[i][0], np.array(tables[i], codes.dtype), codes[parts[i]]),
-        range(len(parts)),
-    )
-    return Coded(codes, list(known))
+    return _factorize_pieces([array], name, most)
 
 
-def _merge_by_bytes(numbered: list[tuple[Array, Array]], parts: list[slice]) -> tuple[Array, Array]:
-    """Join the parts' codes in compiled code, so that Python meets each of many items once."""
-    places, distinct = number_by_bytes(np.concatenate([items for _, items in numbered]))
-    tables = np.split(places, np.cumsum([len(items) for _, items in numbered]))
-    codes = np.empty(parts[-1].stop, places.dtype)
-    threads.run(lambda i: scans.translate(numbered[i][0], tables[i], codes[parts[i]]), range(len(parts)))
-    return codes, distinct
+def _factorize_pieces(chunks: list[Any], name: str, most: int) -> Coded:
+    """Of NumPy arrays or of Arrow's text. Python meets only the items that differ in their bytes."""
+    rows = sum(map(len, chunks))
+    if rows > SPAN_ROWS:  # each piece finds most levels again, so they are long; the cuts change no code
+        size = min(-(-rows // threads.get_threads()), _LONGEST_PIECE)
+        chunks = [chunk[span] for chunk in chunks for span in threads.spans(len(chunk), size)]
+    codes, found = zip(*threads.run(number_by_bytes, chunks), strict=True)
+    if len(found[0]) > 2 * most:  # before they all become Python objects
+        _check_count(_number_by_value(_as_list(found[0][: 2 * most]), name)[1], most, name)
+    distinct, places = found[0], None
+    if len(found) > 1:
+        join = np.concatenate if isinstance(distinct, np.ndarray) else sys.modules["pyarrow"].concat_arrays
+        places, distinct = number_by_bytes(join(found))
+    table, levels = _number_by_value(_as_list(distinct), name)
+    _check_count(levels, most, name)
+    if places is None:
+        return Coded(codes[0] if table is None else translate(codes[0], table), levels)
+    tables = np.split(places if table is None else table[places], np.cumsum(list(map(len, found))))
+    whole = np.empty(rows, tables[0].dtype)
+    outs = np.split(whole, np.cumsum(list(map(len, codes))))
+    threads.run(lambda i: scans.translate(codes[i], tables[i], outs[i]), range(len(codes)))
+    return Coded(whole, levels)
 
 
 def _not_labels(name: str, found: Any) -> InputError:
     return InputError(f"{name} must hold labels (numbers, text or booleans), one in each row: {found}.")
 
 
-def _as_list(array: Array) -> list[Any]:
+def _as_list(array: Any) -> list[Any]:
+    if not isinstance(array, np.ndarray):
+        return array.to_pylist()
     if array.dtype.kind not in "mM":
         return array.tolist()
     # Python has no type for nanoseconds, and NumPy would give bare integers.
@@ -197,13 +196,22 @@ def _as_list(array: Array) -> list[Any]:
     ]
 
 
-def _number_by_value(items: list[Any], known: dict[Any, int], name: str) -> list[int]:
-    """Equal values may differ in their bytes (0.0 and -0.0, two copies of a string), so Python decides."""
+def _number_by_value(items: list[Any], name: str) -> tuple[Array | None, list[Any]]:
+    """Each item's code, or None if that is its place, and the levels.
+
+    Equal values may differ in their bytes (0.0 and -0.0, two copies of a string), so Python decides.
+    """
     try:
-        numbers = {item: known.setdefault(_plain(item), len(known)) for item in dict.fromkeys(items)}
+        distinct = dict.fromkeys(items)
+        if len(distinct) == len(items) and set(map(type, items)) <= _PLAIN_TYPES:
+            return None, items
+        known: dict[Any, int] = {}
+        codes = {item: known.setdefault(_plain(item), len(known)) for item in distinct}
     except TypeError as error:
         raise _not_labels(name, error) from error
-    return list(map(numbers.__getitem__, items))
+    if len(known) == len(items):
+        return None, list(known)
+    return np.fromiter(map(codes.__getitem__, items), code_dtype(len(known)), len(items)), list(known)
 
 
 def _plain(item: Any) -> Any:
@@ -220,25 +228,14 @@ def _plain(item: Any) -> Any:
     return item
 
 
-def number_by_bytes(array: Array) -> tuple[Array, Array]:
-    """Codes and distinct items. Objects are told apart by their addresses."""
-    for room in (256, 1 << len(array).bit_length()):
-        firsts, codes = np.empty(room, np.int64), np.empty(len(array), code_dtype(room))
-        slots = np.zeros(max(2 * room, 2048), np.int32)
-        found = hashing.number_items(
-            address_of(array), array.strides[0], array.itemsize, slots, firsts, codes
-        )
-        if found >= 0:
-            break
-    return codes, array[firsts[:found]]
-
-
 def _factorize_native(native: Any, name: str, most: int) -> Coded:
     """Each library codes its own columns fastest. Their code for a null is -1."""
     check_codes(native, name)
-    if comes_from(native, "pandas") and hasattr(native.dtype, "pyarrow_dtype"):
+    if comes_from(native, "pandas") and getattr(native.dtype, "storage", None) == "pyarrow":
         native = native.array.__arrow_array__()
     if comes_from(native, "pyarrow"):
+        if native.num_chunks and str(native.type) in ("string", "large_string"):
+            return _factorize_pieces(native.chunks, name, most)
         codes, levels, declared = _code_arrow(native, name, most)
     elif str(native.dtype).startswith(("object", "Object", "Null", "Decimal")):
         return _factorize_array(native.to_numpy(), name, most)
@@ -257,10 +254,16 @@ def _factorize_native(native: Any, name: str, most: int) -> Coded:
 
 def _code_pandas(column: Any, name: str, most: int) -> tuple[Array, list[Any], bool]:
     if column.dtype == "category":
-        return column.array.codes, column.cat.categories.tolist(), True
+        return column.array.codes, _categories_of(column), True
     codes, distinct = column.factorize()
-    _check_count(len(distinct), most, name, distinct[:3].tolist())
+    _check_count(distinct, most, name)
     return codes, distinct.tolist(), False
+
+
+def _categories_of(column: Any) -> list[Any]:
+    categories = column.dtype.categories
+    # pandas would take its strings from Arrow one at a time.
+    return (categories.to_numpy() if is_pandas_text(categories.dtype) else categories).tolist()
 
 
 def _code_polars(column: Any, name: str, most: int) -> tuple[Array, list[Any], bool]:
@@ -270,7 +273,7 @@ def _code_polars(column: Any, name: str, most: int) -> tuple[Array, list[Any], b
         distinct, codes = column.dtype.categories, column.to_physical()
     else:
         distinct = column.unique().drop_nulls()
-        _check_count(len(distinct), most, name, distinct[:3].to_list())
+        _check_count(distinct, most, name)
         if column.dtype in (polars.String, polars.Categorical):
             distinct = distinct.cast(str).sort()
             codes = column.cast(polars.Enum(distinct)).to_physical()
@@ -294,6 +297,6 @@ def _code_arrow(column: Any, name: str, most: int) -> tuple[Array, list[Any], bo
         raise _not_labels(name, f"cast it from {column.type}") from error
     codes, distinct = encoded.indices, encoded.dictionary
     if not pa.types.is_dictionary(column.type):
-        _check_count(len(distinct), most, name, distinct[:3].to_pylist())
+        _check_count(distinct, most, name)
     codes = codes.cast("int32").fill_null(-1) if codes.null_count else codes
     return codes.to_numpy(), distinct.to_pylist(), declared

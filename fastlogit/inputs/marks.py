@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,10 @@ def as_marks(na: Any) -> tuple[str, ...] | None:
     return tuple(map(str, marks))
 
 
-def is_mark(level: Any) -> bool:
-    """Whether a level is one of the usual ways to write a missing value."""
-    return isinstance(level, str) and level.strip().lower() in _MARKS
+def marks_among(levels: Iterable[Any]) -> list[str]:
+    """The levels that are one of the usual ways to write a missing value."""
+    texts = list(filter(str.__instancecheck__, levels))
+    return list(compress(texts, map(_MARKS.__contains__, map(str.lower, map(str.strip, texts)))))
 
 
 def number_in(level: Any) -> Any:

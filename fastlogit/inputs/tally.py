@@ -1,6 +1,8 @@
 """How many rows, and how much weight, each level of a column has."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 from fastlogit.inputs.arrays import Array
@@ -28,10 +30,15 @@ class Tally:
             for level, amount in theirs.items():
                 mine[level] = mine.get(level, 0.0) + amount
 
-    def present(self) -> list[Any]:
+    def with_weight(self, without: Iterable[Any] = ()) -> list[Any]:
+        levels = list(compress(self.weights, self.weights.values()))
+        for level in filter(self.weights.get, without):
+            levels.remove(level)
+        return levels
+
+    def present(self, without: Iterable[Any] = ()) -> list[Any]:
         """The levels with weight: in their declared order, or else sorted."""
-        levels = [level for level, weight in self.weights.items() if weight > 0]
-        return levels if self.declared else sort_levels(levels)
+        return self.with_weight(without) if self.declared else sort_levels(self.with_weight(without))
 
 
 def tally_of(coded: Coded, weight: Array | None) -> Tally:

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Container, Generator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -51,8 +51,9 @@ class Category(CodedTerm):
 
     @cached_property
     def _places(self) -> dict[Any, int]:
-        places = {level: place for place, level in enumerate(self.levels)}
-        return places | dict.fromkeys(self.pooled, places.get(POOLED, 0))
+        places = dict(zip(self.levels, range(self.width), strict=True))
+        places.update(dict.fromkeys(self.pooled, places.get(POOLED, 0)))
+        return places
 
     @cached_property
     def _spellings(self) -> Spellings:
@@ -72,6 +73,8 @@ class Category(CodedTerm):
     def codes(self, columns: Columns, refuse_unseen: bool) -> tuple[Array, Array]:
         """Unless refused, an unseen level counts as the baseline."""
         coded = columns[self.name]
+        if coded.levels == self.levels:
+            return coded.codes, np.arange(self.width)
         places = list(map(self._places.get, coded.levels))
         if None in places:
             places = list(map(self.place_of, coded.levels))
@@ -113,7 +116,7 @@ class CategoryRequest:
                 f"Column {self.name!r} has {len(levels):,} levels, and the limit is {MAX_LEVELS:,}. "
                 f"Leave it out with exclude={[self.name]!r}, or pool its rare levels with min_count=."
             )
-        if len(set(map(str, levels))) < len(levels):
+        if len(set(map(type, levels))) > 1 and len(set(map(str, levels))) < len(levels):
             raise InputError(
                 f"Column {self.name!r} has the same level as text and as a number. Give it one type."
             )
@@ -130,8 +133,7 @@ class CategoryRequest:
 
     def _ordered_levels(self) -> list[Any]:
         """Baseline first. Levels without rows are left out, and so is that of the missing values."""
-        observed = {level: weight for level, weight in self.tally.weights.items() if level != MISSING}
-        name, order, levels = self.name, self.order, replace(self.tally, weights=observed).present()
+        name, order, levels = self.name, self.order, self.tally.present(without=[MISSING])
         if order is None:
             return levels
         places = {level: place for place, level in enumerate(order)}

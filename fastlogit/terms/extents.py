@@ -4,8 +4,10 @@ A number's typical value is its mean, without missing and special values. A cate
 most common level.
 """
 
+import operator
 from collections.abc import Mapping
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from fastlogit.design.block import Block
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.features import Features
 from fastlogit.rows.parts import Parts
+from fastlogit.terms.category import Category
 from fastlogit.terms.spec import ModelSpec
 from fastlogit.terms.traits import special_values
 
@@ -112,13 +115,20 @@ def _finished(spec: ModelSpec, sums: Any, level_weights: Mapping[str, Mapping[An
     categories = spec.schema.categories
     if not categories:
         return numbers
-    extents, rest = np.empty((spec.schema.width, 3)), iter(numbers)
-    for extent, name in zip(extents, spec.schema.features, strict=True):
-        if category := categories.get(name):
-            weights = level_weights[name]
-            most = max(weights.values())
-            mode = min(category.place_of(level) or 0 for level, own in weights.items() if own == most)
-            extent[:] = 0, mode, category.width - 1
-        else:
-            extent[:] = next(rest)
-    return extents
+    rest = iter(numbers.tolist())
+    return np.array(
+        [
+            _of_category(categories[name], level_weights[name]) if name in categories else next(rest)
+            for name in spec.schema.features
+        ],
+        float,
+    )
+
+
+def _of_category(category: Category, weights: Mapping[Any, float]) -> list[int]:
+    """Of equally common levels, the first is the typical one."""
+    most = max(weights.values())
+    commonest = list(compress(weights, map(partial(operator.eq, most), weights.values())))
+    if category.levels[0] in commonest:
+        return [0, 0, category.width - 1]
+    return [0, min(category.place_of(level) or 0 for level in commonest), category.width - 1]

@@ -15,7 +15,9 @@ from fastlogit.inputs.arrays import (
     as_series,
     as_vector,
     flatten_column,
+    is_pandas_text,
     kind_of,
+    pandas_dtype,
 )
 from fastlogit.inputs.checks import Summary, check_aligned, check_lengths, summarise
 from fastlogit.inputs.features import (
@@ -190,6 +192,10 @@ def read_target(y: Any, labels_only: bool) -> tuple[Array | Coded, Summary | Non
         return y, None
     if type(y) is np.ndarray and y.dtype.kind != "O":
         plain = y.dtype.kind in "biuf"
+    elif isinstance(dtype := pandas_dtype(y), np.dtype) and dtype.kind in "biufO":
+        y, plain = y.to_numpy(), dtype.kind != "O"
+    elif is_pandas_text(dtype):
+        plain = False
     elif (series := as_series(y)) is not None:
         y, dtype = series.to_native(), series.dtype
         plain = dtype.is_float() or ((dtype.is_integer() or dtype.is_boolean()) and not series.null_count())

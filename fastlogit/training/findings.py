@@ -8,7 +8,7 @@ from typing import Any
 
 from fastlogit.errors import InputError, listing
 from fastlogit.inputs.levels import Coded
-from fastlogit.inputs.marks import is_mark, number_in
+from fastlogit.inputs.marks import marks_among, number_in
 from fastlogit.inputs.missing import column_place, describe_faults, fault_error, merge_faults
 from fastlogit.inputs.tally import Tally, tally_of
 from fastlogit.rows.parts import Parts
@@ -41,14 +41,12 @@ def check_columns(
     if survey.faulty:
         tallies = batches.total(_tallies, _merge_tallies)
     for name, tally in tallies.items():
-        levels = [
-            level for level, weight in tally.weights.items() if weight > 0 and level not in (None, MISSING)
-        ]
+        levels = tally.with_weight(without=(None, MISSING))
         if name is not None and name not in orders and not tally.typed:
             rows = sum((tally.weights if counts else tally.rows).values())
             if _note_numbers(found, name, levels) or _note_identifier(found, name, levels, rows):
                 continue
-        if na is None and orders.get(name) is None and (marks := list(filter(is_mark, levels))):
+        if na is None and orders.get(name) is None and (marks := marks_among(levels)):
             what = "class" if name is None else "level"
             found.sentences.append(
                 f"{'y' if name is None else f'Column {name!r}'} has {listing(marks)}, which may be a {what} "

@@ -55,7 +55,10 @@ class Learner:
             )
         if not self.intercept and not len(spec.fitted):
             raise InputError("There is nothing to fit: X has no columns and fit_intercept is False.")
-        if schema.names is not None:
+        # A plain category's labels, which may be many, can be matched only by a name with a bracket.
+        if schema.names is not None and (
+            spec.chosen is not None or any("[" in name or name == "intercept" for name in schema.names)
+        ):
             _check_distinct(spec.fitted_labels)
         if spec.chosen is not None:
             _check_distinct([term.name for term in spec.chosen])

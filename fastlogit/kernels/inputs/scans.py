@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from fastlogit.kernels.runtime.columns import Column, Floats, number_at, read
@@ -46,10 +47,18 @@ def translate(codes: NDArray[Any], table: NDArray[Any], out: NDArray[Any]) -> No
 
 @kernel
 def tally(codes: NDArray[Any], weights: Column, out: Floats) -> None:
-    """Add each row's weight, or 1 if there are none, to the entry of its code."""
+    """Add each row's weight, or 1 if there are none, to the entry of its code.
+
+    Rows take turns among the rows of `out`, a power of two, so that an addition need not wait for the last.
+    """
     address, stride, kind = weights
+    turns = len(out) - 1
+    if not address:
+        for i in range(len(codes)):
+            out[np.uint64(i & turns), np.uint64(codes[i])] += 1.0
+        return
     for i in range(len(codes)):
-        out[codes[i]] += number_at(address + i * stride, kind) if address else 1.0
+        out[np.uint64(i & turns), np.uint64(codes[i])] += number_at(address + i * stride, kind)
 
 
 @kernel
