@@ -5,12 +5,82 @@ They check no input. Binary labels are 0 and 1, or booleans; K classes are 0 to 
 
 import numpy as np
 
-from fastlogit.cli.numpy_reference import auroc as auroc
-from fastlogit.cli.numpy_reference import gradient as gradient
-from fastlogit.cli.numpy_reference import log_loss as log_loss
-from fastlogit.cli.numpy_reference import log_loss_from_logits as log_loss_from_logits
-from fastlogit.cli.numpy_reference import newton_fit as newton_fit
-from fastlogit.cli.numpy_reference import sigmoid as sigmoid
+_MAX_STEPS = 100
+
+
+def sigmoid(z):
+    with np.errstate(over="ignore"):  # exp(-z) = inf gives the right limit, 0
+        return 1 / (1 + np.exp(-z))
+
+
+def log_loss(y, p):
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if y.dtype.kind == "f" and np.any((y != 0) & (y != 1)):
+            terms = np.where(y > 0, y * np.log(p), 0) + np.where(y < 1, (1 - y) * np.log1p(-p), 0)
+        else:
+            terms = np.log(np.where(y, p, 1 - p))
+    return -float(terms.mean(dtype=np.float64))
+
+
+def _losses(y, z):
+    """log(1 + e^z) − y·z, arranged so that nothing overflows and a tiny loss is not rounded away."""
+    return np.log1p(np.exp(-np.abs(z))) + (np.maximum(z, 0) - y * z)
+
+
+def log_loss_from_logits(y, z):
+    return float(_losses(y, z).mean(dtype=np.float64))
+
+
+def gradient(X, y, coef, intercept=0.0):
+    """The derivatives of the mean loss by `coef` and by `intercept`, and that loss."""
+    z = X @ coef + intercept
+    residual = sigmoid(z) - y
+    return residual @ X / len(y), float(residual.mean()), log_loss_from_logits(y, z)
+
+
+def auroc(y, score):
+    """The share of (positive, negative) pairs that are in the right order; a tie counts one half."""
+    positive = y == 1
+    positives, negatives = np.sort(score[positive]), np.sort(score[~positive])
+    below = np.searchsorted(negatives, positives, side="left").sum()
+    not_above = np.searchsorted(negatives, positives, side="right").sum()
+    return int(below + not_above) / (2 * len(positives) * len(negatives))
+
+
+def newton_fit(X, y, alpha=0.0, sample_weight=None, offset=None):
+    """Minimise Σ weight · loss + alpha / 2 · ‖coef‖² by Newton's method with step halving.
+
+    Returns the intercept, the coefficients and their covariance (the inverse Hessian, intercept first).
+    """
+    weight = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, np.float64)
+    shift = 0.0 if offset is None else offset
+    centre = X.mean(axis=0, dtype=np.float64)
+    design = np.column_stack([np.ones(len(y)), X - centre])
+    ridge = np.r_[0.0, np.full(X.shape[1], alpha)]
+
+    def objective(beta):
+        z = design @ beta + shift
+        return weight @ _losses(y, z) + ridge @ beta**2 / 2, z
+
+    beta = np.zeros(len(ridge))
+    beta[0] = np.log((weight @ y) / (weight @ (1 - y))) - np.mean(shift)
+    value, z = objective(beta)
+    for _ in range(_MAX_STEPS):
+        p = sigmoid(z)
+        slope = (weight * (p - y)) @ design + ridge * beta
+        scaled = design * np.sqrt(weight * p * (1 - p))[:, None]
+        covariance = np.linalg.inv(scaled.T @ scaled + np.diag(ridge))
+        step = covariance @ slope
+        if step @ slope < 1e-16:  # the step, in standard errors, squared
+            beta -= step
+            uncentre = np.eye(len(beta))
+            uncentre[0, 1:] = -centre
+            return float(uncentre[0] @ beta), beta[1:], uncentre @ covariance @ uncentre.T
+        while (trial := objective(beta - step))[0] > value * (1 + 1e-12):  # allow for rounding in the sum
+            step /= 2
+        beta -= step
+        value, z = trial
+    raise ArithmeticError(f"Newton's method did not converge in {_MAX_STEPS} steps.")
 
 
 def log_sigmoid(z):

@@ -15,7 +15,7 @@ from fastlogit.errors import require
 )
 @options.html
 def demo(rows: int, html: Path | None) -> None:
-    """Fit generated credit-default data, beside the truth and plain NumPy.
+    """Fit a generated raw table in one call, and show the estimates beside the truth.
 
     \b
     Examples:

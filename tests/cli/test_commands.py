@@ -19,7 +19,8 @@ import pytest
 from click.testing import CliRunner
 
 import fastlogit as fl
-from fastlogit.cli import main, numpy_reference
+from benchmarks import reference
+from fastlogit.cli import main
 from fastlogit.cli.held_out import choose_test_rows
 from fastlogit.rows.files.reader import training_reader
 from fastlogit.rows.parts import Part
@@ -241,10 +242,10 @@ def test_test_rows_shape_neither_the_model_nor_its_threshold(default):
     batches = training_reader(fl.Files("default.csv"), raw, [], [])()
     y, test = y == "Yes", choose_test_rows(batches, raw, "error", 0.25, 3)
     assert (test.sum(), y[test].sum()) == (2500, 83)
-    intercept, coef, _ = numpy_reference.newton_fit(X[~test], y[~test])
+    intercept, coef, _ = reference.newton_fit(X[~test], y[~test])
     assert sorted(by_term(facts).values()) == pytest.approx(sorted([intercept, *coef]), rel=1e-8)
-    p = numpy_reference.sigmoid(X @ coef + intercept)
-    assert facts["test"]["auroc"] == pytest.approx(numpy_reference.auroc(y[test], p[test]), rel=1e-9)
+    p = reference.sigmoid(X @ coef + intercept)
+    assert facts["test"]["auroc"] == pytest.approx(reference.auroc(y[test], p[test]), rel=1e-9)
     order = np.argsort(-p[~test])
     f1 = 2 * np.cumsum(y[~test][order]) / (y[~test].sum() + np.arange(1, len(order) + 1))
     assert fl.load("model.json").threshold == pytest.approx(p[~test][order][f1.argmax()], rel=1e-7)
@@ -330,8 +331,11 @@ def test_the_demo_needs_no_extra_and_finds_the_truth():
     )
     result = process(bare, "demo", "--rows", "200000")
     assert result.returncode == 0, result.stderr
-    true, fitted = re.search(r"balance +1000 +(\S+) +(\S+)", result.stdout).groups()
-    assert float(fitted) == pytest.approx(float(true), rel=0.05)
-    ours, numpys = re.search(r"Test AUROC +(\S+) +\(NumPy (\S+)\)", result.stdout).groups()
-    assert ours == numpys
+    assert {"nan", "None", "mortgage"} <= set(result.stdout.split())  # the raw rows
+    estimates = re.findall(r"^\w.* ([\d.]+) +([\d.]+) +([\d.]+) +([\d.]+)$", result.stdout, re.MULTILINE)
+    assert len(estimates) == 9
+    for fitted, low, high, true in np.array(estimates, float):
+        assert abs(fitted - true) < high - low
+    ours, best = re.search(r"AUROC +(\S+) +(\S+)", result.stdout).groups()
+    assert float(ours) == pytest.approx(float(best), abs=0.002)
     assert "'files' extra" in process(bare, *FIT_A.split()).stderr

@@ -17,7 +17,7 @@ import scipy.sparse
 from distributed import Client, LocalCluster
 
 import fastlogit as fl
-from fastlogit.cli import numpy_reference
+from benchmarks import reference
 from fastlogit.rows.dask_parts import DaskParts
 from fastlogit.rows.files import delimited, parquet
 from fastlogit.rows.spill import Spilled
@@ -136,7 +136,7 @@ def test_tuples_may_reuse_their_buffers(frame, matrix):
             buffer[:] = X[rows]
             yield matrix(buffer), y[rows], w[rows]
 
-    intercept, coef, _ = numpy_reference.newton_fit(X, y, sample_weight=w)
+    intercept, coef, _ = reference.newton_fit(X, y, sample_weight=w)
     model = fl.fit(batches, None)
     np.testing.assert_allclose([model.intercept, *model.coef], [intercept, *coef], rtol=1e-8)
 
@@ -203,7 +203,7 @@ def test_scores_of_a_dask_frame_are_lazy(frame, case):
 def test_metrics_take_dask_columns(frame):
     model, data = fit(frame, "categories"), as_dask(frame)
     lazy, p = model.probability(data), model.probability(frame)
-    assert fl.auroc(data.y, lazy) == pytest.approx(numpy_reference.auroc(frame.y.to_numpy(), p), rel=1e-15)
+    assert fl.auroc(data.y, lazy) == pytest.approx(reference.auroc(frame.y.to_numpy(), p), rel=1e-15)
     for metric in (fl.auroc, fl.log_loss, fl.average_precision, fl.brier):
         assert metric(data.y, lazy, sample_weight=data.w) == metric(frame.y, p, sample_weight=frame.w)
     assert fl.evaluate(data.y, lazy).to_dict() == fl.evaluate(frame.y, p).to_dict()
