@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 import numpy as np
@@ -92,7 +92,7 @@ def _odds_ratios(model: "fl.Model") -> "fl.Table":
     for name, odds_ratios in LEVELS.items():
         truth |= {f"{name}[{level or '(missing)'}]": ratio for level, ratio in odds_ratios.items()}
     slopes = model.coefficients(per=per).take(slice(1, None))
-    columns = {
+    columns: dict[str, Any] = {
         "term": [f"{term}, per {per[term]:,}" if per.get(term, 1) > 1 else term for term in slopes["term"]],
         "odds ratio": slopes["odds_ratio"],
         "95% from": slopes["odds_ratio_low"],

@@ -331,7 +331,7 @@ def test_the_demo_needs_no_extra_and_finds_the_truth():
     )
     result = process(bare, "demo", "--rows", "200000")
     assert result.returncode == 0, result.stderr
-    assert {"nan", "None", "mortgage"} <= set(result.stdout.split())  # the raw rows
+    assert re.search(r"late_payments +home +job +default\n +[\d,]+ +\S+ +\d+ +[a-z]+ ", result.stdout)
     estimates = re.findall(r"^\w.* ([\d.]+) +([\d.]+) +([\d.]+) +([\d.]+)$", result.stdout, re.MULTILINE)
     assert len(estimates) == 9
     for fitted, low, high, true in np.array(estimates, float):

@@ -51,12 +51,12 @@ def _key(item: int, size: int, end: int, table: Indices) -> tuple[int, int, Any]
 
 
 @inline
-def _fetch(item: int, size: int, end: int, table: Indices) -> None:
+def _fetch(item: int, size: Any, end: int, table: Indices) -> None:
     prefetch(np.int64(table.ctypes.data) + 8 * FIELDS * np.int64(_key(item, size, end, table)[2]))
 
 
 @inline
-def _code_of(item: int, size: int, end: int, found: int, table: Indices) -> int:
+def _code_of(item: int, size: Any, end: int, found: Any, table: Indices) -> int:
     """The item's code. A new one is entered with the code `found`."""
     head, tail, slot = _key(item, size, end, table)
     while table[slot, SIZE_AND_CODE]:
@@ -96,7 +96,7 @@ def number_items(
                 return NO_ROOM
             firsts[found] = row
             found += 1
-    return found
+    return int(found)
 
 
 @kernel
@@ -125,11 +125,11 @@ def number_texts(
             )
         size, bit = np.int64(edges[row + 1] - edges[row]), first_bit + row
         if validity and not np.int64(word_at(validity + (bit >> 3), 1)) >> (bit & 7) & 1:
-            size = _NULL_SIZE
+            size = np.int64(_NULL_SIZE)
         codes[row] = code = _code_of(address + edges[row], size, end, found, table)
         if code == found:
             if found == len(firsts):
                 return NO_ROOM
             firsts[found] = row
             found += 1
-    return found
+    return int(found)
