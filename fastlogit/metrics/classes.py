@@ -4,7 +4,6 @@ The rules are those of `fastlogit.inputs.labels`. The usual kinds of label get t
 """
 
 import math
-from collections.abc import Sequence
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -22,13 +21,13 @@ from fastlogit.kernels.runtime.threads import over_spans
 from fastlogit.metrics.headers import look_named, named_classes
 from fastlogit.metrics.inputs import Rows, as_labels, check_values, is_numeric, read_rows
 
-Marked: TypeAlias = tuple[Array, Sequence[int]]
+Marked: TypeAlias = tuple[Array, int]
 
 _ROWS_COMPARED = 2000
 
 
 def mark_positives(y: Any, pos_label: Any) -> Marked:
-    """The mask of the positive class, and its count in each span of rows."""
+    """The mask of the positive class, and its count."""
     label = 1 if pos_label is None else pos_label
     if is_numeric(y) and isinstance(label, int | float | Real):
         marked = _counted(y) if y.dtype.kind == "b" and label == 1 else _mark_numbers(y, pos_label)
@@ -40,7 +39,7 @@ def mark_positives(y: Any, pos_label: Any) -> Marked:
 
 
 def _counted(mask: Array) -> Marked:
-    return mask, over_spans(lambda a, b: int(np.count_nonzero(mask[a:b])), len(mask))
+    return mask, int(np.count_nonzero(mask))
 
 
 def _mark_numbers(y: Array, pos_label: Any) -> Marked | None:
@@ -51,7 +50,7 @@ def _mark_numbers(y: Array, pos_label: Any) -> Marked | None:
     other = max(others)
     two_labels = all(seen == other or seen == -math.inf for seen in others)
     usable = two_labels and any(counts) and (pos_label is not None or other in (0, -1))
-    return (mask[: len(y)], counts) if usable else None
+    return (mask[: len(y)], sum(counts)) if usable else None
 
 
 def _mark_text(y: Array, pos_label: str) -> Marked | None:
@@ -62,7 +61,7 @@ def _mark_text(y: Array, pos_label: str) -> Marked | None:
         return None
     examples = (0, second) if labels[0] == pos_label else (second, 0)
     counts = over_spans(lambda a, b: marking.mark_items(*items, *examples, mask, a, b), len(y))
-    return (mask, counts) if min(counts) >= 0 else None
+    return (mask, sum(counts)) if min(counts) >= 0 else None
 
 
 def zero_or_one(y: Any, pos_label: Any) -> Array:

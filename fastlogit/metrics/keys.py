@@ -1,16 +1,14 @@
-"""Scores as integer keys that rise as the score falls, and their sorting."""
+"""Scores as integer keys that rise as the score falls."""
 
 from typing import Any
 
 import numpy as np
 
 from fastlogit.inputs.arrays import Array
-from fastlogit.kernels.metrics import ranking
-from fastlogit.kernels.runtime import threads
+from fastlogit.kernels.metrics.keys import KEYED_KINDS
 from fastlogit.kernels.runtime.columns import KINDS, describe
 from fastlogit.metrics.inputs import EXACT_INTEGERS, Rows, check_values
 
-_SMALLEST_PIECE, _LARGEST_PIECE = 1 << 16, 1 << 25
 _INFINITY_KEYS = {4: 0x7F800000, 8: 0x7FF0000000000000}
 
 
@@ -19,7 +17,7 @@ class Keys:
 
     def __init__(self, rows: Rows) -> None:
         values = rows.values
-        if KINDS[values.dtype] not in ranking.KEYED_KINDS:
+        if KINDS[values.dtype] not in KEYED_KINDS:
             values = values.astype(np.int32 if values.itemsize < 4 else np.int64)
         self.rows, self.values = rows, values
         self.column = describe(values)
@@ -52,29 +50,3 @@ class Keys:
             return ~keys if self.rows.levels is None else self.rows.levels[~keys]
         sizes = np.abs(keys).astype(f"i{self.values.itemsize}", copy=False).view(self.values.dtype)
         return np.negative(sizes, out=sizes, where=keys > 0)
-
-
-def sort_each(arrays: list[Array], ignored: int = 0) -> None:
-    """Sort arrays of keys in place, cutting them at pivots until each thread has an equal share.
-
-    Keys that differ only in the `ignored` bits may be left in any order.
-    """
-    total = sum(map(len, arrays))
-    if total <= _SMALLEST_PIECE:
-        for keys in arrays:
-            keys.sort()
-        return
-    ordered = threads.run(lambda keys: ranking.put_in_order(keys, ignored), arrays)
-    pieces = [keys for keys, done in zip(arrays, ordered, strict=True) if not done]
-    share = min(max(-(-total // threads.get_threads()), _SMALLEST_PIECE), _LARGEST_PIECE)
-
-    def cut(keys: Array) -> list[Array]:
-        if len(keys) <= share * 1.1:
-            return [keys]
-        at = share * max(1, round(len(keys) / share / 2))
-        keys.partition(at)
-        return [keys[:at], keys[at:]]
-
-    while any(len(keys) > share * 1.1 for keys in pieces):
-        pieces = [piece for parts in threads.run(cut, pieces) for piece in parts]
-    threads.run(np.ndarray.sort, sorted(pieces, key=len, reverse=True))

@@ -6,7 +6,7 @@ when it is wanted, while it fits the cache. No block ends inside a tie.
 
 import math
 from collections.abc import Callable
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -16,10 +16,10 @@ from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.metrics import ranking as kernels
 from fastlogit.kernels.runtime import threads
 from fastlogit.kernels.runtime.columns import describe
-from fastlogit.kernels.runtime.threads import SPAN_ROWS, over_spans
 from fastlogit.metrics.classes import binary_rows, mark_positives
 from fastlogit.metrics.inputs import Rows, check_values, no_weight_error
-from fastlogit.metrics.keys import Keys, sort_each
+from fastlogit.metrics.keys import Keys
+from fastlogit.metrics.sorting import sort_by_class, sort_with_tags
 
 Result = TypeVar("Result")
 
@@ -96,23 +96,14 @@ class SortedClasses(Ranking):
     """Unweighted rows. Sorting each class's keys by value is several times faster than an argsort."""
 
     def __init__(self, rows: Rows, pos_label: Any) -> None:
-        mask, counts = mark_positives(rows.y, pos_label)
+        mask, positives = mark_positives(rows.y, pos_label)
         self.keys = Keys(rows)
-        before = [0, *accumulate(counts)]
-        scores, flags, boundary = self.keys.column, describe(mask), len(mask) - before[-1]
-        keys = np.empty(len(mask), np.int64 if self.keys.values.itemsize == 8 else np.int32)
-
-        def split(start: int, stop: int) -> None:
-            earlier = before[start // SPAN_ROWS]
-            kernels.split_keys(scores, flags, keys, start - earlier, boundary + earlier, start, stop)
-
-        over_spans(split, len(mask))
+        keys, boundary = sort_by_class(self.keys, mask, positives), len(mask) - positives
         self._classes = classes = [keys[:boundary], keys[boundary:]]
-        sort_each(classes)
         for side in classes:
             self.keys.check_ends(side)
-        self.negatives, self.positives = float(boundary), float(before[-1])
-        self._cuts = [(0, 0), (boundary, before[-1])]
+        self.negatives, self.positives = float(boundary), float(positives)
+        self._cuts = [(0, 0), (boundary, positives)]
         if len(mask) > 2 * BLOCK_ROWS:
             pivots = np.unique(np.concatenate([side[::BLOCK_ROWS] for side in classes]))[1:]
             self._cuts[1:1] = zip(*(side.searchsorted(pivots).tolist() for side in classes), strict=True)
@@ -131,13 +122,9 @@ class SortedRows(Ranking):
     def __init__(self, rows: Rows, pos_label: Any) -> None:
         self.mask = mask = mark_positives(rows.y, pos_label)[0]
         self.keys = Keys(rows)
-        n, flags, (centre, shift) = len(mask), describe(mask), self.keys.spread_out()
+        n = len(mask)
         self._tag_mask = bits = (2 << n.bit_length()) - 1
-        self.tags = packed = np.empty(n, np.int64)
-        over_spans(
-            lambda a, b: kernels.pack_keys(self.keys.column, flags, centre, shift, bits, packed, a, b), n
-        )
-        sort_each([packed], bits)
+        self.tags = packed = sort_with_tags(self.keys, mask, bits)
         self.ordered, self.weights = np.empty(n, np.int64), np.empty(n)
         if n <= BLOCK_ROWS:
             self.spans = [slice(0, n)]

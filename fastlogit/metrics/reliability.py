@@ -25,8 +25,10 @@ from fastlogit.metrics.inputs import (
     no_weight_error,
     unit_scale,
 )
+from fastlogit.metrics.keys import Keys
 from fastlogit.metrics.proportions import corrected_wilson, effective_rows, squared
-from fastlogit.metrics.ranking import Counts, Ranking, rank_rows
+from fastlogit.metrics.ranking import rank_rows
+from fastlogit.metrics.sorting import keys_at
 from fastlogit.metrics.weights import KIND_NEEDED, WeightKind, settle_kind
 from fastlogit.table import Table
 
@@ -129,13 +131,16 @@ def bin_edges(rows: Rows, bins: Any, strategy: str) -> Array:
         raise InputError(f"bins must be at most {MAX_BINS:,}, not {bins:,}.")
     if choice(strategy, "strategy", ("quantile", "uniform")) == "uniform":
         return np.arange(bins + 1) / bins
+    if rows.weights is None:
+        keys, ranks = Keys(rows), (np.arange(1, bins + 1) * len(rows.y) - 1) // bins
+        return edges_at(keys, np.unique(keys_at(keys, ranks)))
     ranking = rank_rows(rows)
-    return edges_at(ranking, ranking.read(quantile_ends(ranking, bins)))
+    return edges_at(ranking.keys, ranking.read(quantile_ends(ranking, bins)).keys)
 
 
-def edges_at(ranking: Ranking, ends: Counts) -> Array:
-    """The edges of the bins that end at these entries, from the lowest score up."""
-    return np.append(ranking.keys.scores(ends.keys)[::-1].astype(np.float64), 1.0)
+def edges_at(keys: Keys, ends: Array) -> Array:
+    """The edges of the bins that end at these keys, from the lowest score up."""
+    return np.append(keys.scores(ends)[::-1].astype(np.float64), 1.0)
 
 
 def calibration_of(rows: Rows, edges: Array, kind: str | None) -> Calibration:

@@ -173,7 +173,7 @@ def _class_measures(classes: list[Any], kind: str | None, rows: Rows) -> dict[st
 def _read_ranking(ranking: Ranking, both_classes: bool) -> dict[str, Any]:
     quantiles = quantile_ends(ranking, _BINS)
     if not both_classes:
-        return _ONE_CLASS | {"edges": edges_at(ranking, ranking.read(quantiles))}
+        return _ONE_CLASS | {"edges": edges_at(ranking.keys, ranking.read(quantiles).keys)}
     found = ranking.read_together(
         {
             "average_precision": precision_measure(ranking),
@@ -185,7 +185,7 @@ def _read_ranking(ranking: Ranking, both_classes: bool) -> dict[str, Any]:
         }
     )
     ends = found.pop("ends")
-    return found | {"gains": gains_table(ranking, *ends), "edges": edges_at(ranking, ends)}
+    return found | {"gains": gains_table(ranking, *ends), "edges": edges_at(ranking.keys, ends.keys)}
 
 
 def _threshold_remark(given: Confusion, best: Confusion) -> str:

@@ -1,8 +1,7 @@
-"""From rows to tables of counts by distinct score, around NumPy's sort.
+"""From sorted keys to tables of counts by distinct score. `keys` says what keys and tags are.
 
-A *key* is an integer that rises as the score falls. A *tag* is twice a row's number, plus one if the
-row is positive. A table is three arrays (keys, fp, tp): entry k has the weights of the negatives and
-the positives down to its key, and entry 0 has those above the table.
+A table is three arrays (keys, fp, tp): entry k has the weights of the negatives and the positives down to
+its key, and entry 0 has those above the table.
 """
 
 import math
@@ -11,74 +10,17 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlogit.kernels.runtime.columns import KINDS, Column, Floats, number_at, prefetch, word_at
+from fastlogit.kernels.metrics.keys import key_of, word_of
+from fastlogit.kernels.runtime.columns import Column, Floats, number_at, prefetch
 from fastlogit.kernels.runtime.compile import inline, kernel
 
 Integers: TypeAlias = NDArray[np.int64]
 
-_FLOAT64, _FLOAT32, _INT64, _INT32 = KEYED_KINDS = [
-    KINDS[np.dtype(code)] for code in ("f8", "f4", "i8", "i4")
-]
 _AHEAD = 32  # rows between a prefetch and its use
 _MOVES_PER_ROW = 8
+_STRIDE = 64  # rows of a long tie that are passed at once
 # An unsigned index spares Numba's test for a negative one, which would lengthen a chain of loads.
 _index = np.uint64
-
-
-@inline
-def _flag(column: Column, row: int) -> Any:
-    return np.int64(word_at(column[0] + row * column[1], 1) != 0)
-
-
-@inline
-def _key(scores: Column, row: int) -> Any:
-    """Both zeros share a key, and those of NaN lie beyond those of the infinities."""
-    address, stride, kind = scores
-    address += row * stride
-    narrow = (kind == _FLOAT32) | (kind == _INT32)
-    word = np.int64(np.int32(word_at(address, 4))) if narrow else np.int64(word_at(address, 8))
-    if (kind == _INT64) | (kind == _INT32):
-        return ~word
-    size = word & (0x7FFFFFFF if narrow else 0x7FFFFFFFFFFFFFFF)
-    sign = ~word >> 63
-    return (size ^ sign) - sign
-
-
-@kernel
-def split_keys(
-    scores: Column,
-    positive: Column,
-    keys: NDArray[Any],
-    negative_at: int,
-    positive_at: int,
-    start: int,
-    stop: int,
-) -> None:
-    """Write the keys of each class from its own place on."""
-    for row in range(start, stop):
-        hit = _flag(positive, row)
-        keys[_index(negative_at + ((positive_at - negative_at) & -hit))] = _key(scores, row)
-        positive_at += hit
-        negative_at += 1 - hit
-
-
-@kernel
-def put_in_order(keys: NDArray[Any], ignored: int) -> bool:
-    """Reverse keys that only fall. Returns whether they are sorted now, bar the `ignored` bits."""
-    rises = falls = False
-    for start in range(0, len(keys), 256):
-        part = keys[start : start + 257]
-        for i in range(len(part) - 1):
-            this, following = part[_index(i)] | ignored, part[_index(i + 1)] | ignored
-            rises |= this < following
-            falls |= this > following
-        if rises and falls:
-            return False
-    if falls:
-        for i in range(len(keys) // 2):
-            low, high = _index(i), _index(len(keys) - 1 - i)
-            keys[low], keys[high] = keys[high], keys[low]
-    return True
 
 
 @kernel
@@ -90,6 +32,12 @@ def merge_classes(
     fp[0], tp[0] = fp0, tp0
     i = j = k = 0
     previous = np.int64(0)
+    if len(negatives) and len(positives):  # a very long tie always begins its block
+        first = min(negatives[0], positives[0])
+        while i + _STRIDE < len(negatives) and negatives[i + _STRIDE] == first:
+            i += _STRIDE
+        while j + _STRIDE < len(positives) and positives[j + _STRIDE] == first:
+            j += _STRIDE
     while i < len(negatives) and j < len(positives):
         a, b = negatives[_index(i)], positives[_index(j)]
         key = np.int64(min(a, b))
@@ -107,23 +55,6 @@ def merge_classes(
 
 
 @kernel
-def pack_keys(
-    scores: Column,
-    positive: Column,
-    centre: int,
-    shift: int,
-    tag_mask: int,
-    out: Integers,
-    start: int,
-    stop: int,
-) -> None:
-    """The leading bits of each key with its tag below them, so that a plain sort carries the rows along."""
-    for row in range(start, stop):
-        head = ((_key(scores, row) - centre) << shift) & ~tag_mask
-        out[_index(row)] = head | (2 * row + _flag(positive, row))
-
-
-@kernel
 def unpack_keys(scores: Column, tag_mask: int, packed: Integers, keys: Integers) -> bool:
     """Turn sorted packed keys into tags, fetch the whole keys, and mend the order of near ties.
 
@@ -134,7 +65,7 @@ def unpack_keys(scores: Column, tag_mask: int, packed: Integers, keys: Integers)
         if i + _AHEAD < len(packed):
             prefetch(scores[0] + ((packed[_index(i + _AHEAD)] & tag_mask) >> 1) * scores[1])
         tag = packed[_index(i)] & tag_mask
-        key = _key(scores, tag >> 1)
+        key = key_of(word_of(scores, tag >> 1), scores[2])
         at = i
         while at > 0 and keys[_index(at - 1)] > key and moves > 0:
             keys[at], packed[at] = keys[at - 1], packed[at - 1]
