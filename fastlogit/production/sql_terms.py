@@ -14,7 +14,7 @@ from fastlogit.production.sql_trees import Sql, among, case, cast, is_null, join
 from fastlogit.terms.arithmetic import Arithmetic
 from fastlogit.terms.bins import Binned
 from fastlogit.terms.category import Category
-from fastlogit.terms.expression import Expression, column
+from fastlogit.terms.expression import Expression, column, with_float32
 from fastlogit.terms.interaction import Interaction
 from fastlogit.terms.number import Number
 from fastlogit.terms.spline import Spline
@@ -80,9 +80,8 @@ def _bins(inputs: Inputs, term: Binned, values: list[Sql]) -> Sql:
     if term.category is not None:
         return inputs.by_level(term.category, term.bin_of_level, values)
     x, last = inputs.number_or_gap(term.column), len(term.cuts)
-    special = [
-        (op(x, "==", code), own) for code, own in zip(term.special, values[last + 1 : -1], strict=True)
-    ]
+    codes = zip(term.special, values[last + 1 : -1], strict=True)
+    special = [(among(x, with_float32(code)), own) for code, own in codes]
     intervals = [(op(x, "<", cut), own) for cut, own in zip(term.cuts, values[:last], strict=True)]
     return case([(is_null(x), values[-1]), *special, *intervals], values[last])
 
@@ -125,7 +124,7 @@ def _value(inputs: Inputs, expression: Expression) -> Sql:
 
 
 def _filled(x: Sql, mean: float, fills_missing: bool, *special: float) -> Sql:
-    codes = [(among(x, special), mean)] if special else []
+    codes = [(among(x, with_float32(*special)), mean)] if special else []
     return case(
         [(is_null(x), mean if fills_missing else exp.Null()), *codes, (op(size(x), "<=", LARGEST), x)]
     )
@@ -134,5 +133,5 @@ def _filled(x: Sql, mean: float, fills_missing: bool, *special: float) -> Sql:
 _OF_GAPS: dict[str, Callable[..., Sql]] = {
     "filled": _filled,
     "is_missing": lambda x: case([(is_null(x), 1)], 0),
-    "is_special": lambda x, code: case([(op(x, "==", code), 1)], 0),
+    "is_special": lambda x, code: case([(among(x, with_float32(code)), 1)], 0),
 }

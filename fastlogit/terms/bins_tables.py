@@ -8,7 +8,7 @@ import numpy as np
 from fastlogit.errors import InputError
 from fastlogit.table import Table
 from fastlogit.terms.bins import Binned
-from fastlogit.terms.interaction import Interaction
+from fastlogit.terms.interaction import factors_of
 from fastlogit.terms.term import Term
 
 _COUNTS = {"count": ",.10g", "positives": ",.10g"}
@@ -16,8 +16,7 @@ _COUNTS = {"count": ",.10g", "positives": ",.10g"}
 
 def binned_terms(terms: Iterable[Term]) -> list[Binned]:
     """Once each, with those inside interactions."""
-    factors = (own for term in terms for own in (term.factors if isinstance(term, Interaction) else [term]))
-    return list({own.name: own for own in factors if isinstance(own, Binned)}.values())
+    return list({own.name: own for own in factors_of(terms) if isinstance(own, Binned)}.values())
 
 
 def bins_table(terms: Iterable[Term], classes: Sequence[Any]) -> Table:

@@ -13,6 +13,7 @@ from fastlogit.kernels.runtime import threads
 from fastlogit.terms.encoding import rows_of
 from fastlogit.terms.expression import Expression
 from fastlogit.terms.gaps import without_gaps
+from fastlogit.terms.interaction import factors_of
 from fastlogit.terms.term import Columns, Term
 
 _SPAN_ROWS = 1 << 15
@@ -25,12 +26,10 @@ class Domains:
 
     @classmethod
     def of(cls, terms: Iterable[Term]) -> "Domains":
-        factors = [factor for term in terms for factor in getattr(term, "factors", [term])]
-        expressions = {f.name: f.expression for f in factors if hasattr(f, "expression")}
+        expressions = {f.name: f.expression for f in factors_of(terms) if hasattr(f, "expression")}
         leaves = [leaf for expression in expressions.values() for leaf in expression.leaves()]
-        return cls(
-            expressions, {leaf.arguments[0]: leaf.arguments[3:] for leaf in leaves if leaf[0] == "filled"}
-        )
+        filled = [leaf.arguments for leaf in leaves if leaf.operation == "filled"]
+        return cls(expressions, {name: tuple(special) for name, _, _, *special in filled})
 
     def check(self, columns: Columns, rows: int, first_row: int = 0, skipped: Array | None = None) -> None:
         """Inputs that are missing, special, infinite or not numbers are left to other checks."""

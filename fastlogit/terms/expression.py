@@ -9,7 +9,7 @@ import numpy as np
 from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.runtime.columns import describe
 from fastlogit.kernels.terms import gaps as kernels
-from fastlogit.terms.term import Columns
+from fastlogit.terms.term import Columns, Term
 
 FUNCTIONS: dict[str, np.ufunc] = {
     "log": np.log,
@@ -100,8 +100,24 @@ class Expression(NamedTuple):
         return cls(operation, tuple(arguments))
 
 
+class Argument(NamedTuple):
+    """The number that a formula's function, such as `spline`, makes a term of."""
+
+    name: str  # for that term
+    expression: Expression  # with any gaps filled
+    observed: Expression  # the same, but NaN where a value is missing or special
+    plain: Term | None  # under `transform=`, the column as it is, which may serve instead
+
+
 def column(name: str) -> Expression:
     return Expression("column", (name,))
+
+
+def with_float32(*special: float) -> list[float]:
+    """A special value is also itself after rounding to float32, as in the kernels."""
+    with np.errstate(over="ignore"):
+        rounded = np.array(special, np.float32).tolist()
+    return list(dict.fromkeys([*special, *filter(math.isfinite, rounded)]))
 
 
 def _filled(values: Array, mean: float, fills_missing: bool, *special: float) -> Array:

@@ -1,7 +1,7 @@
 """Products of terms. As in R, the columns of the first factor change fastest."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, product
@@ -138,6 +138,11 @@ def interaction(name: str, factors: Sequence[Term], contrasts: Sequence[bool]) -
     levels = [width for factor, width in zip(factors, widths, strict=True) if isinstance(factor, CodedTerm)]
     kind: Any = Slopes if math.prod(levels) > _MOST_DENSE_CELLS else Products
     return (Cells if len(levels) == len(factors) else kind)(name, tuple(factors), tuple(contrasts))
+
+
+def factors_of(terms: Iterable[Term]) -> list[Term]:
+    """The terms, with each interaction replaced by its factors."""
+    return [own for term in terms for own in (term.factors if isinstance(term, Interaction) else [term])]
 
 
 def _widths(factors: Sequence[Term], contrasts: Sequence[bool]) -> list[int]:

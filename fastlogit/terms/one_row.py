@@ -12,7 +12,7 @@ from fastlogit.inputs.arrays import Array
 from fastlogit.terms.arithmetic import Arithmetic
 from fastlogit.terms.bins import Binned
 from fastlogit.terms.category import MISSING, Category
-from fastlogit.terms.expression import Expression
+from fastlogit.terms.expression import Expression, with_float32
 from fastlogit.terms.interaction import Cells, Interaction
 from fastlogit.terms.number import Number
 from fastlogit.terms.spec import INTERCEPT, ModelSpec
@@ -135,12 +135,14 @@ def _bin(term: Binned) -> OfRow:
     column, cuts, by_level = term.column, term.cuts, term.bin_of_level
     if term.category is not None:
         return lambda row: by_level[row[column]]
-    special = _with_float32(term.special)
+    places = list(enumerate(term.special, len(term.edges)))
+    special = {code: place for place, value in places for code in with_float32(value)}
+    special |= {value: place for place, value in places}
 
     def find(row: Row) -> int:
         if (x := row[column]) == x and x not in special:
             return bisect_right(cuts, x)
-        place = len(term.bins) - 1 if x != x else len(term.edges) + term.special.index(x)
+        place = len(term.bins) - 1 if x != x else special[x]
         if place in term.new_gaps:
             raise KeyError(x)
         return place
@@ -148,14 +150,11 @@ def _bin(term: Binned) -> OfRow:
     return find
 
 
-def _with_float32(special: tuple[float, ...]) -> set[float]:
-    with np.errstate(over="ignore"):
-        return {*special, *np.array(special, np.float32).tolist()}
-
-
 def _number(term: Term) -> OfRow:
-    assert isinstance(term, Arithmetic | Number)
-    return _function(term.expression) if isinstance(term, Arithmetic) else operator.itemgetter(term.name)
+    """Any other kind of term gives NaN, and so is scored with arrays."""
+    if isinstance(term, Arithmetic):
+        return _function(term.expression)
+    return operator.itemgetter(term.name) if isinstance(term, Number) else lambda row: math.nan
 
 
 def _function(expression: Expression) -> OfRow:
@@ -176,7 +175,7 @@ def _function(expression: Expression) -> OfRow:
         return operator.itemgetter(name)
     if operation == "is_missing":
         return lambda row: row[name] != row[name]
-    codes = _with_float32(arguments[1:] if operation == "is_special" else arguments[3:])
+    codes = set(with_float32(*arguments[1 if operation == "is_special" else 3 :]))
     if operation == "is_special":
         return lambda row: row[name] in codes
     mean = arguments[1]

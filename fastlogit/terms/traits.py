@@ -1,16 +1,15 @@
 """What the inference must know of a term, beyond its values."""
 
 import math
-from collections.abc import Sequence
 
+import numpy as np
+
+from fastlogit.inputs.arrays import Array
 from fastlogit.terms.bins import Binned
-from fastlogit.terms.expression import Expression
+from fastlogit.terms.expression import Expression, with_float32
+from fastlogit.terms.interaction import factors_of
 from fastlogit.terms.spec import ModelSpec
 from fastlogit.terms.term import NumericTerm, Term
-
-
-def _factors(term: Term) -> Sequence[Term]:
-    return getattr(term, "factors", [term])
 
 
 def curves(spec: ModelSpec) -> list[Term]:
@@ -18,14 +17,14 @@ def curves(spec: ModelSpec) -> list[Term]:
     return [
         term
         for term in spec.chosen or ()
-        if any(isinstance(factor, NumericTerm) and factor.width > 1 for factor in _factors(term))
+        if any(isinstance(factor, NumericTerm) and factor.width > 1 for factor in factors_of([term]))
     ]
 
 
 def special_values(spec: ModelSpec, name: str) -> dict[float, bool]:
     """The values of a number that are codes and not amounts, NaN among them, and whether the fit saw each."""
     seen: dict[float, bool] = {}
-    for factor in (own for term in spec.chosen or () if name in term.inputs for own in _factors(term)):
+    for factor in factors_of(term for term in spec.chosen or () if name in term.inputs):
         found: list[tuple[float, bool]] = []
         if isinstance(factor, Binned) and factor.column == name:
             own_bins = factor.bins[len(factor.edges) :]
@@ -39,6 +38,11 @@ def special_values(spec: ModelSpec, name: str) -> dict[float, bool]:
         for value, had_rows in found:
             seen[value] = seen.get(value, False) or had_rows
     return seen
+
+
+def is_gap(spec: ModelSpec, name: str, values: Array) -> Array:
+    """The mask of a number's missing and special values."""
+    return np.isnan(values) | np.isin(values, with_float32(*special_values(spec, name)))
 
 
 def _cases(leaf: Expression) -> list[tuple[float, bool]]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fastlogit.kernels.runtime.columns import Column, Floats, read
 from fastlogit.kernels.runtime.compile import helper, inline, kernel
 from fastlogit.kernels.runtime.simd import LANES, Vector, count_true, first_lanes, store, store_first, where
+from fastlogit.kernels.terms.gaps import as_float32
 
 
 @helper
@@ -26,8 +27,9 @@ def _look_up(column: Column, start: int, cuts: Floats, special: Floats, by_bin: 
             cut, own = cuts[place], by_bin[place + 1]
             v0, v1 = where(x0 >= cut, own, v0), where(x1 >= cut, own, v1)
             v2, v3 = where(x2 >= cut, own, v2), where(x3 >= cut, own, v3)
-        for place in range(len(special)):
-            code, own = special[place], by_bin[len(cuts) + 1 + place]
+        for place in range(2 * len(special)):  # rounded first, so that an exact match has the last word
+            code, own = special[place % len(special)], by_bin[len(cuts) + 1 + place % len(special)]
+            code = as_float32(code) if place < len(special) else code
             v0, v1 = where(x0 == code, own, v0), where(x1 == code, own, v1)
             v2, v3 = where(x2 == code, own, v2), where(x3 == code, own, v3)
         _store(out, i, v0)
@@ -69,5 +71,5 @@ def count_gaps(column: Column, n: int, special: Floats) -> int:
         value, present = read(column, i, n), first_lanes(n - i)
         count += LANES - count_true(value == value)
         for own in special:
-            count += count_true(present & (value == own))
+            count += count_true(present & ((value == own) | (value == as_float32(own))))
     return count

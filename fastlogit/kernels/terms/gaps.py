@@ -12,11 +12,18 @@ FRACTION_BITS, LOW_BITS = 52, 26
 
 
 @inline
+def as_float32(special: float) -> float:
+    """A special value is also itself after this rounding, unless it is too large for it."""
+    rounded = np.float64(np.float32(special))
+    return rounded if abs(rounded) < math.inf else special
+
+
+@inline
 def _place_among(special: Floats, x: float) -> int:
-    """Or -1. A special value is also itself after rounding to float32."""
+    """Or -1."""
     place = -1
     for k in range(len(special)):
-        if (x == special[k]) | (x == np.float32(special[k])):
+        if (x == special[k]) | (x == as_float32(special[k])):
             place = k
     return place
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastlogit.kernels.runtime.columns import Column, Floats, Indices, read_into
 from fastlogit.kernels.runtime.compile import helper, inline, kernel
+from fastlogit.kernels.terms.gaps import as_float32
 
 TILE = 512  # rows
 MAGNITUDES = 128  # exponents with a first cell of their own; the more extreme share the ends
@@ -126,8 +127,9 @@ def fill_histogram(
         _locate(values, splits, depth, cells)
         for i in range(count):
             cells[i] = cells[i] if values[i] == values[i] else missing
-        for place in range(len(special)):
-            value, own = special[place], missing - len(special) + place
+        for place in range(2 * len(special)):  # rounded first, so that an exact match has the last word
+            value, own = special[place % len(special)], missing - len(special) + place % len(special)
+            value = as_float32(value) if place < len(special) else value
             for i in range(count):
                 cells[i] = own if values[i] == value else cells[i]
         if outcomes.weight[0]:
