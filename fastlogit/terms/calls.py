@@ -4,6 +4,7 @@ Python's parser gives the tree of a call. Only the nodes named here are taken fr
 """
 
 import ast
+import inspect
 import math
 import re
 from collections.abc import Iterable
@@ -13,9 +14,10 @@ from typing import Any, NoReturn
 
 from fastlogit.errors import InputError
 from fastlogit.terms.expression import FUNCTIONS, Expression, column
+from fastlogit.terms.kinds import OF_NUMBERS
 
 _BIN_OPTIONS = ("max_bins", "min_share", "monotone", "cuts")
-OPTIONS = {"C": ("baseline",), "spline": ("df", "knots"), "bins": _BIN_OPTIONS, "woe": _BIN_OPTIONS}
+_OF_COLUMNS = {"C": ("baseline",), "bins": _BIN_OPTIONS, "woe": _BIN_OPTIONS}
 _ELSEWHERE = {  # other libraries' names
     **dict.fromkeys(["ns", "bs", "cr", "s", "rcs", "poly"], "Use spline() for a curve."),
     **dict.fromkeys(["factor", "as.factor"], "Use C() for a category."),
@@ -37,7 +39,7 @@ _WORDS = re.compile(
 
 @dataclass(frozen=True)
 class Factor:
-    function: str  # "column", "arithmetic", or one of `OPTIONS`
+    function: str  # "column", "arithmetic", or one that makes a term
     expression: Expression
     options: tuple[tuple[str, Any], ...] = ()
     name: str = field(default="", compare=False)  # as it was written
@@ -104,9 +106,12 @@ class Call:
 
     def _factor(self, node: Any) -> Factor:
         function = self._function(node)
-        if function not in OPTIONS:
+        if function in OF_NUMBERS:
+            allowed = tuple(inspect.signature(OF_NUMBERS[function]).parameters)[1:]
+        elif function in _OF_COLUMNS:
+            allowed = _OF_COLUMNS[function]
+        else:
             return Factor("arithmetic", self._expression(node), (), self._text, self._start)
-        allowed = OPTIONS[function]
         if not 1 <= len(node.args) <= 1 + len(allowed):
             self._refuse(None, f"{function}() takes one column, and then {', '.join(allowed)}.")
         options = {name: self._value(value) for name, value in zip(allowed, node.args[1:], strict=False)}
@@ -117,7 +122,7 @@ class Call:
                 self._refuse(keyword.arg, f"{function}() takes {', '.join(allowed)}, once each.{advice}")
             options[name] = self._value(keyword.value)
         expression = self._expression(node.args[0])
-        if function != "spline" and expression.operation != "column":
+        if function in _OF_COLUMNS and expression.operation != "column":
             self._refuse(None, f"{function}() takes the name of a column, not arithmetic.")
         return Factor(function, expression, tuple(sorted(options.items())), self._text, self._start)
 
@@ -159,8 +164,8 @@ class Call:
         return result
 
     def _applied(self, function: str, node: Any) -> Expression:
-        known = [*FUNCTIONS, "I", *OPTIONS]
-        if function in OPTIONS:
+        known = [*FUNCTIONS, "I", *OF_NUMBERS, *_OF_COLUMNS]
+        if function in OF_NUMBERS or function in _OF_COLUMNS:
             self._refuse(node.func.id, f"{function}() cannot be used inside another function.")
         if function not in known:
             advice = f" {_ELSEWHERE[function]}" if function in _ELSEWHERE else suggestion(function, known)

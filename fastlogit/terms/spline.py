@@ -11,16 +11,17 @@ import numpy as np
 from fastlogit.design.block import Block
 from fastlogit.errors import InputError
 from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.options import as_count, as_number
 from fastlogit.kernels.runtime.columns import describe
 from fastlogit.kernels.runtime.simd import LANES
 from fastlogit.kernels.terms import splines as kernels
-from fastlogit.terms.expression import Expression
+from fastlogit.terms.expression import Argument, Expression
 from fastlogit.terms.natural_basis import Pieces, natural_basis
 from fastlogit.terms.quantiles import quantiles
 from fastlogit.terms.schema import Schema
 from fastlogit.terms.term import Columns, Learning, NotLearnable, NumericTerm, Question, Term
 
-MAX_DF = 200
+_USUAL_DF, MAX_DF = 5, 200
 _FENCE = 6  # times the range of the inner knots
 
 
@@ -88,10 +89,10 @@ class Spline(NumericTerm):
 class SplineRequest:
     name: str
     expression: Expression
-    observed: Expression  # the same, but NaN where a value is missing or special
-    df: int = 5
-    knots: tuple[float, ...] | None = None  # between the ends
-    if_straight: Term | None = None  # what to use if no knot lies between the ends
+    observed: Expression
+    df: int
+    knots: tuple[float, ...] | None  # between the ends
+    if_straight: Term | None  # what to use if no knot lies between the ends
     uses_outcome = False
 
     def learn(self) -> Learning:
@@ -117,6 +118,17 @@ class SplineRequest:
                 "Give knots within that range."
             )
         return np.unique([low, *knots, high])
+
+
+def request_spline(argument: Argument, df: Any = None, knots: Any = None) -> SplineRequest:
+    if knots is not None:
+        knots = tuple(as_number(knot, "A knot") for knot in (knots if isinstance(knots, tuple) else [knots]))
+        if df not in (None, len(knots) + 1):
+            raise InputError(f"These knots make df={len(knots) + 1}. Give either df or knots.")
+        df = len(knots) + 1
+    if (df := as_count(_USUAL_DF if df is None else df, "df")) > MAX_DF:
+        raise InputError(f"df must be at most {MAX_DF}, not {df}.")
+    return SplineRequest(argument.name, argument.expression, argument.observed, df, knots, argument.plain)
 
 
 def _values(expression: Expression, block: Block) -> Array:

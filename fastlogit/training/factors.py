@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from fastlogit.errors import InputError, listing
-from fastlogit.inputs.options import as_count, as_number
 from fastlogit.terms.arithmetic import Arithmetic
 from fastlogit.terms.bins_request import BinsRequest
 from fastlogit.terms.calls import Factor, suggestion
+from fastlogit.terms.expression import Argument
 from fastlogit.terms.formula import Product
 from fastlogit.terms.gaps import Gaps, GapsRequest, without_gaps
 from fastlogit.terms.interaction import interaction
+from fastlogit.terms.kinds import OF_NUMBERS
 from fastlogit.terms.number import FilledNumber, Number
 from fastlogit.terms.schema import Schema
-from fastlogit.terms.spline import MAX_DF, SplineRequest
 from fastlogit.terms.term import CodedTerm, Term
 from fastlogit.training.recipe import BINNED, Recipe
 
@@ -79,7 +79,7 @@ class Chooser:
                 raise self._error(factor, f"X has no column {name!r}.{suggestion(name, known)}")
             if factor.function == "woe" and self.n_classes > 2:
                 raise self._error(factor, "A weight of evidence needs two classes. Use bins instead.")
-            needs_numbers = factor.function == "arithmetic" or (factor.function == "spline" and factor.name)
+            needs_numbers = factor.function == "arithmetic" or (factor.function in OF_NUMBERS and factor.name)
             for name in factor.expression.inputs if needs_numbers else ():
                 if name in self.schema.categories:
                     levels = listing(self.schema.categories[name].levels, 3)
@@ -118,27 +118,16 @@ class Chooser:
         if factor.function == "arithmetic":
             return Arithmetic(factor.name, expression)
         plain = FilledNumber(name, expression) if filled else Number(name)
-        if factor.function != "spline":
+        if factor.function not in OF_NUMBERS:
             return plain
         codes = {own: self.recipe.special_numbers(own) for own in filled}
         observed = factor.expression.with_columns({n: without_gaps(n, v) for n, v in codes.items() if v})
-        if not factor.name:
-            return SplineRequest(f"spline({name})", expression, observed, if_straight=plain)
+        title = factor.name or f"{factor.function}({name})"
+        argument = Argument(title, expression, observed, None if factor.name else plain)
         try:
-            return SplineRequest(factor.name, expression, observed, *_spline_options(**dict(factor.options)))
+            return OF_NUMBERS[factor.function](argument, **dict(factor.options))
         except InputError as error:
             raise self._error(factor, str(error)) from None
-
-
-def _spline_options(df: Any = None, knots: Any = None) -> tuple[int, tuple[float, ...] | None]:
-    if knots is not None:
-        knots = tuple(as_number(knot, "A knot") for knot in (knots if isinstance(knots, tuple) else [knots]))
-        if df not in (None, len(knots) + 1):
-            raise InputError(f"These knots make df={len(knots) + 1}. Give either df or knots.")
-        df = len(knots) + 1
-    if (df := as_count(5 if df is None else df, "df")) > MAX_DF:
-        raise InputError(f"df must be at most {MAX_DF}, not {df}.")
-    return df, knots
 
 
 def _contrasts(products: Sequence[Product], terms: dict[Factor, Term], intercept: bool) -> list[list[bool]]:
