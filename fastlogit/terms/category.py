@@ -64,7 +64,13 @@ class Category(CodedTerm):
         return self._places[value] if value in self._places else self._places.get(self._spellings.find(value))
 
     def check_known(self, values: list[Any], remedy: str) -> None:
-        if unseen := [value for value in values if self.place_of(value) is None]:
+        unseen = [value for value in values if self.place_of(value) is None]
+        if unseen == [MISSING]:
+            raise InputError(
+                f"Column {self.name!r} has missing values, but had none in the rows of the fit, so the "
+                f"model has no level for them. {remedy}"
+            )
+        if unseen := [value for value in unseen if value != MISSING]:
             raise InputError(
                 f"Column {self.name!r} has {listing(unseen)}, which the model was not fitted on; "
                 f"it knows {listing(self.levels)}. {remedy}"
