@@ -13,7 +13,8 @@ from fastlogit.design.design import design_of
 from fastlogit.design.groups import GroupSums, keys_of, linked, scores_with_effects
 from fastlogit.design.source import Source
 from fastlogit.errors import ConvergenceError
-from fastlogit.inference.sandwich import residuals_of, robust_weights
+from fastlogit.inference.covariance import LEAST_PIVOT, ROUNDING
+from fastlogit.inference.sandwich import outer_products, residuals_of, robust_weights
 from fastlogit.inference.two_way import Cells, without_negative_variance
 from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.runtime import threads
@@ -24,8 +25,6 @@ from fastlogit.solver.cholesky import times_transposed
 from fastlogit.training.grouping import Grouping
 from fastlogit.training.training import Training
 
-_LEAST_PIVOT = 1e-12  # below this, rounding reaches the fourth digit of a standard error
-_ROUNDING = 1e-12  # of the classical variance
 _SCRATCH = 1 << 17  # numbers
 
 
@@ -36,7 +35,7 @@ def absorbed_error_fields(
     solution, spec, count = fit.solution, training.spec, grouping.effects
     hessian, basis = solution.hessian, solution.basis
     assert isinstance(hessian, AbsorbedHessian)
-    if (hessian.factor.pivots < _LEAST_PIVOT).any():
+    if (hessian.factor.pivots < LEAST_PIVOT).any():
         raise ConvergenceError(
             "The standard errors are beyond the precision of float64, as when a column varies within groups "
             "only in rows that are predicted perfectly. Leave it out, or pass covariance=None."
@@ -73,7 +72,7 @@ def absorbed_error_fields(
     np.fill_diagonal(covariance, np.abs(covariance.diagonal()))
     covariance[aliased] = covariance[:, aliased] = np.nan
     unit = min(1.0, training.class_totals.sum() / training.survey.used_rows)
-    vanishes = covariance.diagonal() < _ROUNDING * unit * classical.diagonal()
+    vanishes = covariance.diagonal() < ROUNDING * unit * classical.diagonal()
     return {
         "errors": DenseCovariance(covariance),
         "covariance_kind": kind,
@@ -129,13 +128,15 @@ def _meat(source: Source, rows: _Rows, grouping: Grouping) -> Array:
     for c in grouping.clustered:
         groups = grouping.ranges[c]
         of_block = partial(_cluster_sums, rows, c, groups)
-        meat += _gram(source.total(of_block, cost=cost, result_size=8 * len(groups) * size).for_all())
+        meat += outer_products(
+            source.total(of_block, cost=cost, result_size=8 * len(groups) * size).for_all()
+        )
     if len(grouping.clustered) == 1:
         return meat
     cells = Cells.of(source, grouping)
     if cells.are_rows:
         return meat - _robust_meat(source, rows, counts=False)
-    return meat - _gram(source.total(partial(_cell_sums, rows, cells), cost=cost).for_all())
+    return meat - outer_products(source.total(partial(_cell_sums, rows, cells), cost=cost).for_all())
 
 
 def _cell_sums(rows: _Rows, cells: Cells, block: Block) -> GroupSums:
@@ -154,10 +155,6 @@ def _cluster_sums(rows: _Rows, column: int, groups: range, block: Block) -> Grou
         table = np.require(keys.own(rows.regression, rows.absorbed), requirements="W")
         sums -= linked(keys.codes, residuals[:, 0], range(rows.absorbed), table, column, own)[:, :size]
     return GroupSums(len(groups), places, sums)
-
-
-def _gram(sums: Array) -> Array:
-    return Source.of(Block(design_of(len(sums), np.zeros(sums.shape[1]), sums), sums[:, 0])).gram()[1:, 1:]
 
 
 def _is_nested(training: Training, grouping: Grouping, column: int) -> bool:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -11,11 +10,11 @@ import numpy as np
 
 from fastlogit.design.block import Block
 from fastlogit.errors import InputError, listing
-from fastlogit.families import family_for
-from fastlogit.inference import delta, distributions, ordinal_delta, responses
-from fastlogit.inference.level_effects import level_effects
+from fastlogit.inference import delta, distributions, responses
+from fastlogit.inference.means import mean_sums, scores_of, sums_shape
 from fastlogit.inference.responses import Setting
-from fastlogit.inference.scenarios import Rows, from_files, in_memory, input_named, read_rows
+from fastlogit.inference.scenarios import Rows, in_memory, input_named, read_rows
+from fastlogit.inference.shifts import Entries, compare_shifts
 from fastlogit.inference.tables import remarks, wald_columns
 from fastlogit.inputs.arrays import Array, is_missing
 from fastlogit.inputs.checks import check_aligned, check_lengths
@@ -25,9 +24,9 @@ from fastlogit.inputs.levels import factorize
 from fastlogit.inputs.options import choice
 from fastlogit.model.record import Record
 from fastlogit.table import Table
-from fastlogit.terms.category import MISSING, Category
+from fastlogit.terms.category import MISSING
 from fastlogit.terms.term import Term
-from fastlogit.terms.traits import special_values
+from fastlogit.terms.traits import is_gap
 
 SCALES = ("difference", "ratio", "odds_ratio")
 _MOST_GROUP_NUMBERS = 1 << 26  # in the Jacobians of all the groups
@@ -45,7 +44,7 @@ def contrast(
     level: float,
 ) -> Table:
     name, scale = input_named(model, column), choice(scale, "scale", SCALES)
-    X, groups, weight, offset = in_memory(from_files(model, X, weight, offset, groups=by), by, weight, offset)
+    X, weight, offset, groups = in_memory(model, X, weight, offset, groups=by)
     rows, terms = read_rows(model, X, weight, offset).as_shares(), responses.terms_by_input(model.spec)[name]
     labels: list[Any] = [None]
     if by is not None:
@@ -54,11 +53,7 @@ def contrast(
     first, *rest = (
         _usual_settings(model, rows, name, terms) if values is None else _settings(model, name, values)
     )
-    is_plain_category = len(terms) == 1 and isinstance(terms[0], Category) and not model.ordinal
-    if is_plain_category and values is None and by is None:  # without a pass for each level
-        estimate, se = (part[1:, None] for part in level_effects(model, rows, name, scale))
-    else:
-        estimate, se = compare(model, rows, name, [each.value for each in (first, *rest)], scale, len(labels))
+    estimate, se = compare(model, rows, name, [each.value for each in (first, *rest)], scale)
     joint = distributions.References(model).of(responses.places_of(model.spec, terms))
     # The table runs by class, then by group, then by contrast.
     estimate, se = estimate.T.ravel(), se.T.ravel() * joint.error_factor
@@ -96,7 +91,8 @@ def _grouped(model: Record, rows: Rows, by: Any) -> tuple[Rows, list[Any]]:
     totals = np.bincount(group, rows.weight, len(labels))
     weight = rows.weight / np.where(totals > 0, totals, 1)[group]
     group = (np.cumsum(totals > 0) - 1).clip(0)[group]
-    return replace(rows, weight=weight, group=group), [labels[j] for j in np.flatnonzero(totals)]
+    labels = [labels[j] for j in np.flatnonzero(totals)]
+    return replace(rows, weight=weight, group=group, groups=len(labels)), labels
 
 
 def _usual_settings(model: Record, rows: Rows, name: str, terms: Sequence[Term]) -> list[Setting]:
@@ -106,7 +102,7 @@ def _usual_settings(model: Record, rows: Rows, name: str, terms: Sequence[Term])
     if settings:
         return settings
     x = np.asarray(rows.column(name), float)
-    fixed = np.isnan(x) | np.isin(x, list(special_values(model.spec, name)))
+    fixed = is_gap(model.spec, name, x)
     extent: Any = [] if model.extents is None else model.extents[model.spec.schema.features.index(name), ::2]
     if np.isin(extent, (0, 1)).all() and (fixed | (x == 0) | (x == 1)).all():
         return [Setting("0", 0.0), Setting("1", 1.0)]
@@ -127,27 +123,34 @@ def _settings(model: Record, name: str, values: Any) -> list[Setting]:
     return [Setting(MISSING if value is None else str(value), value) for value in given]
 
 
-def compare(
-    model: Record, rows: Rows, name: str, values: Sequence[Any], scale: str, groups: int
-) -> tuple[Array, Array]:
+def compare(model: Record, rows: Rows, name: str, values: Sequence[Any], scale: str) -> tuple[Array, Array]:
     """Each later value against the first, and the error: by value, group and class. Ratios are logarithms."""
-    coef, with_jacobians = model.centred_coef, model.errors is not None
-    shape = groups, model.n_probabilities, 2 + coef.size * with_jacobians
-    estimates = np.empty((len(values) - 1, groups, model.n_probabilities))
-    of_block = (
-        partial(ordinal_delta.mean_sums, model, shape) if model.ordinal else partial(_sums, coef, shape)
-    )
+    terms = responses.terms_by_input(model.spec)[name]
+    only_shifts = all(len(term.inputs) == 1 for term in terms) and not np.ndim(values[0])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if model.spec.is_matrix or not only_shifts:  # a sparse matrix has no design of some of its terms
+            return _pass_by_pass(model, rows, name, terms, values, scale)
+        entries = Entries.at(model, name, terms, values)
+        if len(faulty := np.flatnonzero(~np.isfinite(entries.numbers).all(axis=1))):
+            raise _outside_domain(name, terms, values[faulty[0]])
+        return compare_shifts(model, rows, terms, entries, scale)
+
+
+def _pass_by_pass(
+    model: Record, rows: Rows, name: str, terms: Sequence[Term], values: Sequence[Any], scale: str
+) -> tuple[Array, Array]:
+    shape = sums_shape(model, rows.groups, model.centred_coef.size)
+    estimates = np.empty((len(values) - 1, rows.groups, model.n_probabilities))
 
     def at(value: Any) -> tuple[Array, Array]:
-        changed = rows.with_column(name, value)
-        sums = changed.total(of_block, shape[1], int(np.prod(shape)))
-        if np.isnan(sums[..., 0]).any():
-            terms = [term.name for term in responses.terms_by_input(model.spec)[name]]
-            given = "one higher" if np.ndim(value) else "missing" if value is None else repr(value)
-            raise InputError(
-                f"{listing(terms)} cannot be computed where {name!r} is {given}. Pass other values=."
-            )
-        return delta.on_scale(scale, sums[..., 0], sums[..., 1], sums[..., 2:])
+        def of_block(block: Block) -> Array:
+            if not np.isfinite(scores := scores_of(model.centred_coef, block)).all():
+                raise _outside_domain(name, terms, value)
+            return mean_sums(model, rows.groups, scores, block)
+
+        return delta.on_scale(
+            scale, rows.with_column(name, value).total(of_block, shape[1], math.prod(shape))
+        )
 
     def jacobians() -> Iterator[Array]:
         first, first_jacobian = at(values[0])
@@ -156,27 +159,12 @@ def compare(
             estimate[:] = mean - first
             yield from jacobian - first_jacobian
 
-    with np.errstate(divide="ignore", invalid="ignore"):
-        se = delta.errors(model, jacobians())
-    return estimates, se.reshape(estimates.shape)
+    return estimates, delta.errors(model, jacobians()).reshape(estimates.shape)
 
 
-def _sums(coef: Array, shape: tuple[int, int, int], block: Block) -> Array:
-    """For each group and class: the mean probability, its complement, and the flattened Jacobian."""
-    by_row, out = np.empty((len(block.y), len(coef))), np.zeros(shape)
-    if not block.design.times_into(by_row, coef, block.offset, family_for(len(coef)).link):
-        return out + np.nan
-    for k, own in enumerate(p := np.ascontiguousarray(by_row.T)):
-        weighted = own * block.weight
-        for place, values in enumerate((weighted, block.weight - weighted)):
-            out[:, k, place] = (
-                values.sum() if block.group is None else np.bincount(block.group, values, len(out))
-            )
-        if shape[2] > 2:
-            slopes = (weighted * ((np.arange(len(p)) == k)[:, None] - p)).T
-            if block.group is None:
-                out[0, k, 2:] = block.design.transposed_times(slopes).ravel()
-            else:
-                by_score = block.design.sums_by_group(slopes, block.group, len(out))
-                out[:, k, 2:] = by_score.transpose(1, 0, 2).reshape(len(out), -1)
-    return out
+def _outside_domain(name: str, terms: Sequence[Term], value: Any) -> InputError:
+    given = "one higher" if np.ndim(value) else "missing" if value is None else repr(value)
+    return InputError(
+        f"{listing([term.name for term in terms])} cannot be computed where {name!r} is {given}. "
+        "Pass other values=."
+    )

@@ -24,8 +24,8 @@ from fastlogit.training.training import Training
 
 MAX_CLUSTER_SUMS = 1 << 29
 _LEAST_SEEN = 0.25  # a sandwich that is expected to show less of a term's variance does not measure it
-_LEAST_PIVOT = 1e-12  # below this, rounding reaches the fourth digit of a standard error
-_ROUNDING = 1e-12  # of the classical variance
+LEAST_PIVOT = 1e-12  # below this, rounding reaches the fourth digit of a standard error
+ROUNDING = 1e-12  # of the classical variance
 
 
 class ErrorKind(NamedTuple):
@@ -76,7 +76,7 @@ def error_fields(training: Training, problem: Problem, solution: Solution, kind:
     hessian = _hessian(problem, solution, at_bound)
     if (
         not problem.penalty.ridge.any()
-        and (hessian.pivots[hessian.diagonal()[hessian.free] > 0] < _LEAST_PIVOT).any()
+        and (hessian.pivots[hessian.diagonal()[hessian.free] > 0] < LEAST_PIVOT).any()
     ):
         if problem.penalty.limits is not None:
             return {"covariance_note": "some bounded columns are collinear, or nearly so"}
@@ -92,7 +92,7 @@ def error_fields(training: Training, problem: Problem, solution: Solution, kind:
     fields: dict[str, Any] = {"errors": errors, "covariance_kind": kind.name}
     if not is_sandwich:
         return fields
-    is_rounding = errors.diagonal() < _ROUNDING * problem.goal.unit * classical
+    is_rounding = errors.diagonal() < ROUNDING * problem.goal.unit * classical
     vanishes = is_rounding.reshape(len(terms.scores), -1).any(axis=0)
     weighted = training.weight_kind == "sampling" or training.class_weights is not None
     clusters = len(training.clusters or ())

@@ -9,7 +9,7 @@ from fastlogit.errors import InputError
 from fastlogit.inference import responses
 from fastlogit.inference.intervals import interval_table
 from fastlogit.inference.responses import Setting
-from fastlogit.inference.scenarios import Rows, from_files, in_memory, input_named, read_rows
+from fastlogit.inference.scenarios import Rows, in_memory, input_named, read_rows
 from fastlogit.inference.strata import against_typical
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.features import Features
@@ -19,7 +19,7 @@ from fastlogit.model.record import Record
 from fastlogit.table import Table
 from fastlogit.terms.extents import extents_of
 from fastlogit.terms.spec import INTERCEPT
-from fastlogit.terms.traits import special_values
+from fastlogit.terms.traits import is_gap
 
 _POINTS = 201
 _AVERAGED_ROWS = 2000
@@ -67,7 +67,7 @@ def _extents(model: Record, X: Any) -> Array:
             "This model lacks its columns' ranges: it is from an earlier version, or its X was sparse. "
             "Pass rows to take them from, with X=."
         )
-    (X,) = in_memory(from_files(model, X))
+    (X,) = in_memory(model, X)
     terms_only = replace(model, absorbed=None)
     features = read_rows(terms_only, X, offset=0 if model.has_offset else None).features
     if not features.rows:
@@ -100,14 +100,14 @@ def mean_log_odds(
 ) -> tuple[Array, Array, Array]:
     """A number's values, NaN where special; a grid over them; and the rows' mean `log_odds` at each point."""
     if model.absorbed:  # the mean effect stands in for each row's own
-        X, offset = in_memory(X, offset)
+        X, offset = in_memory(model, X, offset)
         coef = model.centred_coef.copy()
         coef[:, INTERCEPT] += model.absorbed.typical
         model = replace(model, absorbed=None, centred_coef=coef)
         log_odds = scoring.scores(model, False, "error", X, offset)
     rows, spec = read_rows(model, X, offset=offset), model.spec
     x = np.array(rows.column(name), float)
-    x[np.isin(x, list(special_values(spec, name)))] = np.nan
+    x[is_gap(spec, name, x)] = np.nan
     if np.isnan(x).all():
         raise InputError(f"Column {name!r} has only missing or special values here, so there is no curve.")
     grid = np.linspace(np.nanmin(x), np.nanmax(x), points)

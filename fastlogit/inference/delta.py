@@ -8,13 +8,20 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from fastlogit.design.block import Block
-from fastlogit.design.design import Design
+from fastlogit.design.design import Design, intercept_design
 from fastlogit.families import family_for
 from fastlogit.inputs.arrays import Array
+from fastlogit.kernels.matrix.passes import SIGMOID
 from fastlogit.model.record import Record
 from fastlogit.terms.ordered import OrderedSpec
 
 _JACOBIAN_ROWS = 256  # multiplied by the covariance together
+
+
+def sigmoid(log_odds: Array) -> Array:
+    p = intercept_design(log_odds.size).times(np.zeros((1, 1)), log_odds.ravel(), SIGMOID)
+    p[np.isnan(log_odds).ravel()] = np.nan
+    return p.reshape(log_odds.shape)
 
 
 def probabilities(coef: Array, block: Block) -> Array:
@@ -45,12 +52,13 @@ def slope_jacobian(design: Design, p: Array, weight: Array | None, direction: Ar
     return own - pairs - pairs.transpose(1, 0, 2)
 
 
-def on_scale(scale: str, mean: Array, rest: Array, jacobian: Array) -> tuple[Array, Array]:
-    """A mean probability, or for ratios its logarithm or log-odds, with the Jacobian. `rest` is 1 − mean."""
+def on_scale(scale: str, sums: Array) -> tuple[Array, Array]:
+    """From `mean_sums`: the mean probability, or for ratios its logarithm or log-odds, and the Jacobian."""
+    mean, jacobian = sums[..., 0], sums[..., 1:]
     if scale == "ratio":
         return np.log(mean), jacobian / mean[..., None]
     if scale == "odds_ratio":
-        return np.log(mean / rest), jacobian / (mean * rest)[..., None]
+        return np.log(mean / (1 - mean)), jacobian / (mean * (1 - mean))[..., None]
     return mean, jacobian
 
 

@@ -11,7 +11,7 @@ from fastlogit.design.block import Block
 from fastlogit.errors import InputError, warn
 from fastlogit.inference import delta
 from fastlogit.inference.row_variances import RowVariances
-from fastlogit.inference.scenarios import Rows, from_files, in_memory, read_rows
+from fastlogit.inference.scenarios import Rows, in_memory, read_rows
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.checks import check_aligned, check_finite, check_lengths
 from fastlogit.inputs.labels import class_codes
@@ -24,13 +24,13 @@ from fastlogit.table import Table
 from fastlogit.training.batch import read_target
 
 _COLUMNS = ("pearson", "deviance", "leverage", "cook")
+_LARGEST_SCORE = 1400  # whose odds have a finite root
 
 
 def diagnostics(model: Record, X: Any, y: Any, sample_weight: Any, offset: Any) -> Table:
     if model.ordinal:
         raise InputError("An ordinal model has no diagnostics by row. Check it with proportional_odds_test.")
-    X = from_files(model, X, sample_weight, offset, target=y)
-    X, y, sample_weight, offset = in_memory(X, y, sample_weight, offset)
+    X, sample_weight, offset, y = in_memory(model, X, sample_weight, offset, target=y)
     if sample_weight is None and model.weight_kind is not None:
         raise InputError("This model was fitted with weights, so pass the same sample_weight=.")
     check_aligned(X=X, y=y)
@@ -99,7 +99,7 @@ def _of_block(model: Record, variances: RowVariances, block: Block) -> list[Arra
 
 def _of_two_classes(scores: Array, covariance: Array, y: Array, weight: Array) -> list[Array]:
     score, share = scores[0], y.astype(float)
-    root_odds = np.exp(score.clip(-1400, 1400) / 2)
+    root_odds = np.exp(score.clip(-_LARGEST_SCORE, _LARGEST_SCORE) / 2)
     pearson = np.sqrt(weight) * (share / root_odds - (1 - share) * root_odds)
     lesser_odds = np.exp(-np.abs(score))
     loss = np.log1p(lesser_odds) + (np.maximum(score, 0) - share * score)

@@ -12,7 +12,8 @@ from fastlogit.terms.term import CodedTerm, Term
 
 LEAST_DF = 2.0
 CHOSEN_WITH_OUTCOME = "no test: its bins were learned from y"
-_TOLERATED_SIZE = 0.065  # of a test at the 5% level, before its degrees of freedom are lowered
+SIZE = 0.05  # of the tests that degrees of freedom are chosen for
+_TOLERATED_SIZE = 0.065  # of such a test, before its degrees of freedom are lowered
 
 
 def usual_df(model: Record) -> float:
@@ -36,7 +37,9 @@ def reference_df(model: Record, supported: Array, width: int = 1) -> Array:
 
     usual = usual_df(model)
     rest = usual - width + 1
-    critical = chdtri(width, 0.05) if usual == math.inf else fdtri(width, rest, 0.95) * width * usual / rest
+    critical = (
+        chdtri(width, SIZE) if usual == math.inf else fdtri(width, rest, 1 - SIZE) * width * usual / rest
+    )
     holds = hotelling_p(critical, width, supported) <= _TOLERATED_SIZE
     df = np.where(holds, usual, np.minimum(supported, usual))
     return np.where(df - width + 1 >= LEAST_DF, df, np.nan)

@@ -10,8 +10,7 @@ from fastlogit.design.block import Block
 from fastlogit.design.design import Design, design_of
 from fastlogit.inference import delta, distributions, ordinal_delta, responses
 from fastlogit.inference.contrasts import compare
-from fastlogit.inference.level_effects import level_effects
-from fastlogit.inference.scenarios import Rows, from_files, in_memory, read_rows
+from fastlogit.inference.scenarios import Rows, in_memory, read_rows
 from fastlogit.inference.tables import remarks, row_names, wald_columns
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.sparse_rows import sparse_rows
@@ -36,7 +35,7 @@ class _Effects(NamedTuple):
 
 
 def marginal_effects(model: Record, X: Any, sample_weight: Any, offset: Any, level: float) -> Table:
-    X, sample_weight, offset = in_memory(from_files(model, X, sample_weight, offset), sample_weight, offset)
+    X, sample_weight, offset = in_memory(model, X, sample_weight, offset)
     rows, spec = read_rows(model, X, sample_weight, offset).as_shares(), model.spec
     classes, references = model.n_probabilities, distributions.References(model)
     if spec.is_matrix:
@@ -60,10 +59,12 @@ def _by_input(model: Record, rows: Rows, references: distributions.References) -
     for name, terms in inputs.items():
         if name in found:
             continue
-        if len(terms) == 1 and isinstance(terms[0], Category) and not model.ordinal:
-            own = responses.places_of(spec, terms)
-            effect, se = (part[len(part) - len(own) :] for part in level_effects(model, rows, terms[0].name))
-            found[name] = _of_columns(model, references, own, effect, se)
+        if len(terms) == 1 and isinstance(terms[0], Category):
+            own, levels = responses.places_of(spec, terms), terms[0].levels
+            effect, se = compare(
+                model, rows, name, [levels[0], *levels[len(levels) - len(own) :]], "difference"
+            )
+            found[name] = _of_columns(model, references, own, effect[:, 0], se[:, 0])
         elif settings := responses.settings_of(model, name, terms):
             found[name] = _of_settings(model, rows, references, name, settings, terms)
         else:
@@ -134,7 +135,7 @@ def _of_settings(
     terms: Sequence[Term],
 ) -> _Effects:
     """The change from the first level or step to each of the others."""
-    effect, se = compare(model, rows, name, [setting.value for setting in settings], "difference", 1)
+    effect, se = compare(model, rows, name, [setting.value for setting in settings], "difference")
     joint, count = references.of(responses.places_of(model.spec, terms)), len(settings) - 1
     return _Effects(
         [f"{name}[{own.label}]" if np.isnan(own.start) else name + own.label for own in settings[1:]],

@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 
 from fastlogit.design.block import Block
-from fastlogit.design.design import intercept_design
-from fastlogit.inference import distributions, ordinal_delta
+from fastlogit.inference import delta, distributions, ordinal_delta
 from fastlogit.inference.row_variances import RowVariances
-from fastlogit.inference.scenarios import Rows, from_files, in_memory, read_rows
+from fastlogit.inference.scenarios import Rows, in_memory, read_rows
 from fastlogit.inference.tables import covariance_for, quantiles
 from fastlogit.inputs.arrays import Array
-from fastlogit.kernels.matrix.passes import SIGMOID
 from fastlogit.model.record import Record
 from fastlogit.table import Table
 
@@ -20,7 +18,7 @@ _BLOCK_NUMBERS = 1 << 17
 
 
 def probability_interval(model: Record, X: Any, offset: Any, level: float) -> Table:
-    X, offset = in_memory(from_files(model, X, offset), offset)
+    X, offset = in_memory(model, X, offset)
     covariance_for(model, "Intervals")
     return interval_table(model, read_rows(model, X, offset=offset), level)
 
@@ -52,20 +50,14 @@ def _ends(model: Record, variances: RowVariances, reach: Array, block: Block) ->
     scores = block.design.times(model.centred_coef, block.offset).T
     log_odds, variance = _against_the_rest(scores, variances.of(block.design, entries))
     half = np.sqrt(np.abs(variance)) * _widest(reach, entries)
-    return sigmoid(np.array([log_odds, log_odds - half, log_odds + half]))
+    return delta.sigmoid(np.array([log_odds, log_odds - half, log_odds + half]))
 
 
 def _ordinal_ends(model: Record, covariance: Array, reach: Array, block: Block) -> Array:
     entries = block.design.times(np.eye(block.design.size))
     log_odds, variance = ordinal_delta.against_the_rest(model, covariance, entries, block)
     half = np.sqrt(np.abs(variance)) * _widest(reach[: block.design.size], entries)
-    return sigmoid(np.array([log_odds, log_odds - half, log_odds + half]))
-
-
-def sigmoid(log_odds: Array) -> Array:
-    p = intercept_design(log_odds.size).times(np.zeros((1, 1)), log_odds.ravel(), SIGMOID)
-    p[np.isnan(log_odds).ravel()] = np.nan
-    return p.reshape(log_odds.shape)
+    return delta.sigmoid(np.array([log_odds, log_odds - half, log_odds + half]))
 
 
 def _widest(reach: Array, entries: Any) -> Array | float:

@@ -10,65 +10,46 @@ from functools import partial
 import numpy as np
 
 from fastlogit.design.block import Block
-from fastlogit.design.design import Design, intercept_design
+from fastlogit.design.design import Design
 from fastlogit.families import Ordinal
 from fastlogit.inference import delta
 from fastlogit.inference.scenarios import Rows
 from fastlogit.inputs.arrays import Array
-from fastlogit.kernels.matrix.passes import SIGMOID
 from fastlogit.model.record import Record
 from fastlogit.solver.cholesky import times_transposed
 from fastlogit.terms.ordered import OrderedSpec
 
 
-def _sigmoid(scores: Array) -> Array:
-    p = intercept_design(scores.size).times(np.zeros((1, 1)), scores.ravel(), SIGMOID)
-    return p.reshape(scores.shape)
+class Cutpoints:
+    """Some rows' probabilities of lying above and below each cutpoint, and their slope by the score."""
 
-
-class _Cutpoints:
-    """A block's probabilities of lying above and below each cutpoint, and their slope by the score."""
-
-    def __init__(self, model: Record, block: Block) -> None:
-        family, coef, self.design = model.family, model.centred_coef, block.design
+    def __init__(self, model: Record, design: Design, scores: Array) -> None:
+        family, coef, self.design = model.family, model.centred_coef, design
         assert isinstance(family, Ordinal)
-        self.scores = block.design.times(coef[:, : block.design.size], block.offset)
-        from_cuts = self.scores - family.cuts(coef)[1:-1]
-        self.above, self.below = _sigmoid(from_cuts), _sigmoid(-from_cuts)
+        from_cuts = scores - family.cuts(coef)[1:-1]
+        self.above, self.below = delta.sigmoid(from_cuts), delta.sigmoid(-from_cuts)
         self.density = self.above * self.below
-        self.classes = family.probabilities_at(coef, self.scores)
+        self.classes = family.probabilities_at(coef, scores)
+
+    @classmethod
+    def of(cls, model: Record, block: Block) -> "Cutpoints":
+        design = block.design
+        return cls(model, design, design.times(model.centred_coef[:, : design.size], block.offset))
 
     def jacobian(self, slopes: Array) -> Array:
         """By class, of a sum over rows that has these slopes by each cutpoint's score."""
-        return _by_class(_with_gaps(self.design.transposed_times(slopes)))
+        return jacobian_by_class(self.design.transposed_times(slopes))
 
 
-def _with_gaps(by_design: Array) -> Array:
-    """The first axis is the cutpoint, which each gap below it moves against the intercept."""
+def jacobian_by_class(by_design: Array) -> Array:
+    """From one by cutpoint, which each gap below it moves against the intercept."""
     count = len(by_design)
     below = np.tri(count, count - 1, -1).reshape(count, *[1] * (by_design.ndim - 2), count - 1)
-    return np.concatenate([by_design, -by_design[..., :1] * below], axis=-1)
+    return _by_class(np.concatenate([by_design, -by_design[..., :1] * below], axis=-1))
 
 
 def _by_class(by_cutpoint: Array) -> Array:
     return -np.diff(by_cutpoint, axis=0, prepend=0, append=0)
-
-
-def mean_sums(model: Record, shape: tuple[int, int, int], block: Block) -> Array:
-    """For each group and class: the mean probability, its complement, and the Jacobian."""
-    at, out, weight = _Cutpoints(model, block), np.zeros(shape), block.weight_column()
-    if not np.isfinite(at.scores).all():
-        return out + np.nan
-    group, ones = (
-        np.zeros(len(weight), int) if block.group is None else block.group,
-        intercept_design(len(weight)),
-    )
-    out[..., 0] = ones.sums_by_group(at.classes * weight, group, len(out))[..., 0].T
-    out[..., 1] = ones.sums_by_group((1 - at.classes) * weight, group, len(out))[..., 0].T
-    if shape[2] > 2:
-        by_design = block.design.sums_by_group(at.density * weight, group, len(out))
-        out[..., 2:] = _by_class(_with_gaps(by_design)).transpose(1, 0, 2)
-    return out
 
 
 def slope_sums(model: Record, block: Block, moving: Sequence[tuple[Design, range]]) -> Array:
@@ -76,7 +57,7 @@ def slope_sums(model: Record, block: Block, moving: Sequence[tuple[Design, range
 
     `moving` has the slopes of some design columns, as a design of their own, and which columns they are.
     """
-    at, coef = _Cutpoints(model, block), model.centred_coef
+    at, coef = Cutpoints.of(model, block), model.centred_coef
     density, direction = at.density * block.weight_column(), np.zeros((len(block.y), 1))
     direct = np.zeros((len(model.labels), coef.size))
     for design, columns in moving:
@@ -96,7 +77,7 @@ def linear_effects(model: Record, rows: Rows, columns: Array) -> tuple[Array, Ar
 
 
 def _slopes_by_score(model: Record, block: Block) -> Array:
-    at = _Cutpoints(model, block)
+    at = Cutpoints.of(model, block)
     density = at.density * block.weight_column()
     return np.column_stack([_by_class(density.sum(axis=0)), at.jacobian(density * (at.below - at.above))])
 
@@ -113,7 +94,7 @@ def centred_covariance(model: Record) -> Array:
 
 def against_the_rest(model: Record, covariance: Array, entries: Array, block: Block) -> tuple[Array, Array]:
     """Each class's log-odds against all the others, and its variance. `entries` are the design's values."""
-    at, size, count = _Cutpoints(model, block), block.design.size, len(model.labels) - 1
+    at, size, count = Cutpoints.of(model, block), block.design.size, len(model.labels) - 1
     cuts = np.tri(count, count - 1, -1)  # from the gaps
     among_cuts = times_transposed(times_transposed(cuts, covariance[size:, size:]), cuts)
     with_cuts = block.design.times(times_transposed(cuts, covariance[:size, size:]))

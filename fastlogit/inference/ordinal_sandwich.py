@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 
 from fastlogit.design.block import Block
-from fastlogit.design.design import Design, design_of, intercept_design
+from fastlogit.design.design import Design, intercept_design
 from fastlogit.design.source import Source
 from fastlogit.families import Ordinal
-from fastlogit.inference.sandwich import sums_by_cluster
+from fastlogit.inference.sandwich import outer_products, sums_by_cluster
 from fastlogit.inputs.arrays import Array
 from fastlogit.solver.cholesky import times_transposed
 from fastlogit.training.training import Training
@@ -18,13 +18,12 @@ def ordinal_meat(training: Training, family: Ordinal, source: Source, coef: Arra
     """`source` is before any class weights."""
     cost = 3 * source.shape.row_cost(family.n_classes)
     if training.clusters is None:
-        of_block = partial(_outer_products, family, coef, training.class_weights, training.counts)
+        of_block = partial(_block_meat, family, coef, training.class_weights, training.counts)
         return source.total(of_block, cost=cost + source.shape.gram_cost(), result_size=coef.size**2)
     source, count = training.with_class_weights(source), len(training.clusters)
     sums = sums_by_cluster(source, partial(_by_score, family, coef), count, cost)
     sums[:, family.own] = sums_by_cluster(source, partial(_by_gaps, family, coef), count, cost)
-    rows = Block(design_of(count, np.zeros(coef.size), sums), np.zeros(count))
-    return Source.of(rows).gram()[1:, 1:] * (count / (count - 1))
+    return outer_products(sums) * (count / (count - 1))
 
 
 def _gradients(family: Ordinal, coef: Array, block: Block) -> tuple[Array, Array]:
@@ -42,7 +41,7 @@ def _by_gaps(family: Ordinal, coef: Array, block: Block) -> tuple[Design, Array]
     return intercept_design(len(block.y)), _gradients(family, coef, block)[1] * block.weight_column()
 
 
-def _outer_products(
+def _block_meat(
     family: Ordinal, coef: Array, class_weights: Array | None, counts: bool, block: Block
 ) -> Array:
     """A row of weight w is w units if weights are `counts`, else one."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastlogit.errors import ConvergenceError, InputError
 from fastlogit.inference import distributions
+from fastlogit.inference.refitting import training_again
 from fastlogit.inference.tables import check_weight_kind, has_likelihood, row_names
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.options import normal_quantile
@@ -16,16 +17,17 @@ from fastlogit.model.record import Record
 from fastlogit.solver.cholesky import times_transposed
 from fastlogit.solver.firth import FirthObjective
 from fastlogit.solver.newton import iterations, last
-from fastlogit.solver.objective import NotFinite, Objective, Point
+from fastlogit.solver.objective import Objective, Point
 from fastlogit.solver.penalty import Penalty
 from fastlogit.solver.problem import MAX_HESSIAN_SIZE
 from fastlogit.solver.steps.direct import DirectSteps
 from fastlogit.solver.stopping import Goal
 from fastlogit.table import Table
 from fastlogit.terms.spec import INTERCEPT
-from fastlogit.training.prepare import prepare
 
 _STARTS, _FARTHEST = 32, 12  # of the search for other peaks; the farthest, in standard errors
+_LEAST_LOSS_BY_PARAMETER = 5
+_MOST_REFITS = 300  # for one end
 
 
 def profile_intervals(model: Record, X: Any, y: Any, level: float, data: dict[str, Any]) -> Table:
@@ -46,36 +48,20 @@ def profile_intervals(model: Record, X: Any, y: Any, level: float, data: dict[st
     fitted = np.tile(~np.isin(model.terms, model.aliased), len(scores))
     learned = np.tile(distributions.follows_outcome(model), len(scores))
     wanted = fitted & ~learned
-    options: Any = {
-        "features": spec.schema.names,
-        "categorical": list(spec.schema.categories),
-        "offset": model.offset_column,
-        "na": spec.schema.na,
-    }
-    options |= {"pos_label": model.pos_label, "missing": "drop" if model.n_dropped else "error", **data}
     # Where few rows are in doubt, Firth's term can outweigh them and give the likelihood several peaks.
-    many_peaks = model.method == "Firth" and -model.log_likelihood < 5 * model.n_parameters
+    many_peaks = (
+        model.method == "Firth" and -model.log_likelihood < _LEAST_LOSS_BY_PARAMETER * model.n_parameters
+    )
     ends = np.full((len(entries), 2), np.nan)
     with ExitStack() as cleanup, np.errstate(all="ignore"):
+        training = training_again(model, X, y, data, cleanup)
         # The intercept is to be held on the user's scale, so its profile runs on uncentred columns.
-        for uncentred in {False, spec.intercept}:
-            coef, like = model.centred_coef.copy(), spec
+        for uncentred in (False, True)[: 1 + spec.intercept]:
+            coef = model.centred_coef.copy()
             if uncentred:
-                coef[:, 0], like = model.intercept, replace(spec, centre=0 * spec.centre)
-            training = prepare(X, y, options, cleanup, like=like, class_order=model.labels)
+                coef[:, INTERCEPT] = model.intercept
+                training = training.with_spec(replace(spec, centre=0 * spec.centre))
             objective = Objective(training.source, training.family)
-            try:
-                same = training.classes == list(model.labels) and training.survey.width == spec.schema.width
-                same = same and math.isclose(
-                    objective.start_at(coef.ravel()).loss, -model.log_likelihood, rel_tol=1e-6
-                )
-            except NotFinite:
-                raise training.not_finite_error() from None
-            if not same:
-                raise InputError(
-                    "This is not the data that the model was fitted on. Pass the same X and y, and the same "
-                    "sample_weight= and offset=."
-                )
             objective = FirthObjective(objective, entries[fitted]) if model.method == "Firth" else objective
             profile = _Profile(objective, entries[fitted], coef.ravel(), many_peaks)
             for row in np.flatnonzero(
@@ -98,7 +84,7 @@ class _Profile:
         path = self._hessian.solve(np.eye(1, len(self._best.coef), entry)[0])
         se, point = math.sqrt(path[entry]), self._best
         inside, outside, distance, reached = 0.0, math.inf, abs(z), 0.0
-        for _ in range(300):
+        for _ in range(_MOST_REFITS):
             start = point.coef + math.copysign(1, z) * (distance - reached) * path / se
             if (refitted := self._refit(start, entry)) is None:
                 if abs(distance - reached) < 1e-3 * distance:

@@ -1,6 +1,5 @@
 """Rao's score test of an ordinal model against one in which terms have a slope at each cutpoint."""
 
-import math
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -11,15 +10,14 @@ from fastlogit.design.block import Block
 from fastlogit.errors import InputError
 from fastlogit.families import Ordinal
 from fastlogit.inference import distributions, tables
+from fastlogit.inference.refitting import training_again
 from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.matrix.algebra import dot
 from fastlogit.model.record import Record
 from fastlogit.solver.cholesky import Cholesky
-from fastlogit.solver.objective import Objective
 from fastlogit.solver.problem import MAX_HESSIAN_SIZE
 from fastlogit.table import Table
 from fastlogit.terms.spec import INTERCEPT
-from fastlogit.training.prepare import prepare
 
 _LEAST_PIVOT = 1e-10
 
@@ -66,23 +64,8 @@ def proportional_odds_test(model: Record, X: Any, y: Any, data: dict[str, Any]) 
 def _derivatives(model: Record, family: Ordinal, X: Any, y: Any, data: dict[str, Any]) -> tuple[Array, Array]:
     """Of the loss, by cutpoint and design column."""
     spec, coef, cutpoints = model.spec, model.centred_coef, len(model.labels) - 1
-    options: Any = {
-        "features": spec.schema.names,
-        "categorical": list(spec.schema.categories),
-        "offset": model.offset_column,
-        "na": spec.schema.na,
-        "missing": "drop" if model.n_dropped else "error",
-    }
     with ExitStack() as cleanup, np.errstate(all="ignore"):
-        options |= data | {"ordinal": True}
-        training = prepare(X, model.target if y is None else y, options, cleanup, False, spec, model.labels)
-        same = training.classes == list(model.labels) and training.survey.width == spec.schema.width
-        loss = Objective(training.source, family).at(coef.ravel()).loss if same else math.nan
-        if not math.isclose(-loss, model.log_likelihood, rel_tol=1e-7):
-            raise InputError(
-                "The test of proportional odds needs the rows that the model was fitted on, "
-                "with the same sample_weight= and offset=."
-            )
+        training = training_again(model, X, model.target if y is None else y, data, cleanup)
         cost = 2 * cutpoints * (training.source.shape.gram_cost() + training.source.shape.row_cost())
         sums = training.source.total(
             partial(_sums, family, coef), cost=cost, result_size=2 * cutpoints * coef.size**2

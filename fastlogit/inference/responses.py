@@ -64,7 +64,7 @@ class Nudge(NamedTuple):
         return np.maximum(_NUDGE * np.abs(values).clip(self.least, self.most), 4 * np.abs(np.spacing(values)))
 
 
-def _entries(term: Term, columns: Columns, rows: int) -> tuple[Array | None, Array]:
+def entries(term: Term, columns: Columns, rows: int) -> tuple[Array | None, Array]:
     """Which of its columns each row has, unless it has them all, and the values: a row for each entry."""
     if isinstance(term, CodedTerm):
         codes, table = term.codes(columns, False)
@@ -86,7 +86,7 @@ def slopes(term: Term, columns: Columns, name: str, nudge: Nudge) -> tuple[Array
     step = nudge.step(x)
     below, above = x - step, x + step
     (_, low), (places, middle), (_, high) = (
-        _entries(term, {**columns, name: moved}, len(x)) for moved in (below, x, above)
+        entries(term, {**columns, name: moved}, len(x)) for moved in (below, x, above)
     )
     with np.errstate(all="ignore"):
         down, up = (middle - low).ravel(), (high - middle).ravel()
@@ -122,8 +122,8 @@ class Response:
 
     def _values(self, x: Array) -> Array:
         """A column for each x, which changes whenever the terms do."""
-        entries = [part for term in self._terms for part in _entries(term, self._columns(x), len(x))]
-        return np.vstack([part for part in entries if part is not None])
+        parts = [part for term in self._terms for part in entries(term, self._columns(x), len(x))]
+        return np.vstack([part for part in parts if part is not None])
 
     def grid(self, points: int) -> Array:
         """Over the training range, off the special values."""

@@ -1,13 +1,13 @@
 """The middle of a sandwich covariance: Σ gradient · gradientᵀ over rows, or over clusters."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from fastlogit.design.block import Block
 from fastlogit.design.design import Design, design_of
+from fastlogit.design.groups import GroupSums
 from fastlogit.design.source import Source
 from fastlogit.families import Family
 from fastlogit.inputs.arrays import Array
@@ -59,32 +59,19 @@ def clustered_meat(
     """Times G / (G - 1), for G clusters."""
     gradients = partial(_design_and_residuals, family, coef, class_weights)
     sums = sums_by_cluster(source, gradients, clusters, 3 * source.shape.row_cost(family.n_scores))
-    rows = Block(design_of(clusters, np.zeros(coef.size), sums), np.zeros(clusters))
-    return Source.of(rows).gram()[1:, 1:] * (clusters / (clusters - 1))
+    return outer_products(sums) * (clusters / (clusters - 1))
+
+
+def outer_products(rows: Array) -> Array:
+    """Their sum."""
+    design = design_of(len(rows), np.zeros(rows.shape[1]), rows)
+    return Source.of(Block(design, rows[:, 0])).gram()[1:, 1:]
 
 
 def _design_and_residuals(
     family: Family, coef: Array, class_weights: Array | None, block: Block
 ) -> tuple[Design, Array]:
     return block.design, residuals_of(family, coef, class_weights, block)
-
-
-@dataclass
-class _ClusterSums:
-    clusters: int
-    present: Array | None  # the clusters that `sums` has rows for; None for all
-    sums: Array
-
-    def for_all(self) -> Array:
-        if self.present is not None:
-            sums = np.zeros((self.clusters, self.sums.shape[1]))
-            sums[self.present] = self.sums
-            self.present, self.sums = None, sums
-        return self.sums
-
-    def __iadd__(self, other: "_ClusterSums") -> "_ClusterSums":
-        self.for_all()[slice(None) if other.present is None else other.present] += other.sums
-        return self
 
 
 def sums_by_cluster(
@@ -94,12 +81,10 @@ def sums_by_cluster(
     return source.total(partial(_cluster_sums, factors, clusters), cost=cost).for_all()
 
 
-def _cluster_sums(
-    factors: Callable[[Block], tuple[Design, Array]], clusters: int, block: Block
-) -> _ClusterSums:
+def _cluster_sums(factors: Callable[[Block], tuple[Design, Array]], clusters: int, block: Block) -> GroupSums:
     present, groups = None, np.zeros(0, int) if block.group is None else block.group
     if len(groups) < _ROWS_BY_CLUSTER * clusters:
         present, groups = np.unique(groups, return_inverse=True)
     design, vectors = factors(block)
     sums = design.sums_by_group(vectors, groups, clusters if present is None else len(present))
-    return _ClusterSums(clusters, present, np.hstack(list(sums)))
+    return GroupSums(clusters, present, np.hstack(list(sums)))

@@ -34,6 +34,7 @@ class Rows:
     weight: Array | None = None
     group: Array | None = None
     y: Array | None = None
+    groups: int = 1
 
     def __len__(self) -> int:
         return self.features.rows
@@ -104,29 +105,34 @@ def _cut(whole: Block, span: slice) -> Block:
     return block._replace(columns=Features(len(block.y), columns=rows_of(whole.columns.by_name(), span)))
 
 
-def from_files(model: Record, X: Any, *numbers: Any, groups: Any = None, target: Any = None) -> Any:
+def in_memory(model: Record, X: Any, *numbers: Any, **labels: Any) -> tuple[Any, ...]:
+    """X and what goes with its rows, with a name of one of its columns replaced by that column.
+
+    The `labels` may be `groups` and `target`.
+    """
+    if type(X) is not np.ndarray:
+        X = _from_files(model, X, numbers, **labels)
+    X, *values = computed_together(collected(X), *numbers, *labels.values())
+    frame = as_frame(X) if any(isinstance(value, str) for value in values) else None
+    return X, *(frame[value] if frame and isinstance(value, str) else value for value in values)
+
+
+def _from_files(
+    model: Record, X: Any, numbers: tuple[Any, ...], groups: Any = None, target: Any = None
+) -> Any:
     """If X is files: the model's columns, and those that the other arguments name, read whole."""
-    if type(X) is np.ndarray:
-        return X
     from fastlogit.rows.streams import as_files, is_files
 
     if not is_files(X):
         return X
     from fastlogit.rows.whole import effect_columns
 
-    schema = model.spec.schema
-    known = (model.absorbed.known_values if model.absorbed else {}) | schema.known_values
-    known = {name: None for name in (*numbers, model.offset_column) if isinstance(name, str)} | known
+    known = {
+        name: None for name in (*numbers, model.offset_column) if isinstance(name, str)
+    } | model.known_values
     if isinstance(target, str):
-        known[target] = None if model.labels in ([0, 1], (0, 1)) else list(model.labels)
-    return effect_columns(as_files(X, schema.na), known, model.share_columns, groups)
-
-
-def in_memory(X: Any, *others: Any) -> tuple[Any, ...]:
-    """X and what goes with its rows, with a name of one of its columns replaced by that column."""
-    X, *values = computed_together(collected(X), *others)
-    frame = as_frame(X) if any(isinstance(value, str) for value in values) else None
-    return X, *(frame[value] if frame and isinstance(value, str) else value for value in values)
+        known[target] = None if model.labels == (0, 1) else list(model.labels)
+    return effect_columns(as_files(X, model.spec.schema.na), known, model.share_columns, groups)
 
 
 def read_rows(model: Record, X: Any, sample_weight: Any = None, offset: Any = None) -> Rows:

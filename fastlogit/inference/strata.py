@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastlogit.inference import distributions
+from fastlogit.inference import delta, distributions
 from fastlogit.inference.tables import quantiles
 from fastlogit.inputs.features import Features
 from fastlogit.model.record import Record
@@ -21,6 +21,5 @@ def against_typical(model: Record, features: Features, typical: Features, level:
         reach[np.isin(model.terms, model.aliased_terms)] = np.nan
         widest = np.where(differences != 0, reach, 0).max(axis=1)
         half = widest * np.sqrt(np.abs(model.errors.quadratic(differences)))
-    with np.errstate(over="ignore"):
-        ends = 1 / (1 + np.exp(-np.array([log_odds, log_odds - half, log_odds + half])))
+    ends = delta.sigmoid(np.array([log_odds, log_odds - half, log_odds + half]))
     return Table(dict(zip(("probability", "low", "high"), ends, strict=True)))

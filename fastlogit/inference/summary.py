@@ -44,6 +44,14 @@ class Summary(str):
         return self.html
 
 
+class _WithDashes(Table):
+    """What is withheld shows as a dash. The summary's lines say why."""
+
+    def _cells(self, name: str, max_rows: int) -> list[str]:
+        is_number = self[name].dtype.kind == "f"
+        return ["-" if is_number and cell == "nan" else cell for cell in super()._cells(name, max_rows)]
+
+
 def summary_parts(model: Record) -> tuple[str, dict[str, str], list[Table]]:
     """The title, the facts, and the tables of the coefficients and of any whole terms."""
     kind = "Ordinal" if model.ordinal else "Multinomial"
@@ -191,9 +199,8 @@ def _whole_terms(model: Record) -> list[Table]:
         return []
     tests = tables.term_tests(model, wide)
     headings = {"term": "whole term", "statistic": "Wald", "df": "df", "p_value": "p"}
-    return [
-        Table({heading: tests[name] for name, heading in headings.items()}, {"Wald": ",.2f", "p": "#.2g"})
-    ]
+    columns = {heading: tests[name] for name, heading in headings.items()}
+    return [_WithDashes(columns, {"Wald": ",.2f", "p": "#.2g"})]
 
 
 def _readable_units(model: Record) -> dict[str, Any]:
@@ -217,7 +224,7 @@ def _table(model: Record) -> Table:
     shown = {name: _SHOWN_COLUMNS[name] for name in wanted if name in full}
     if "df" in shown:
         shown |= {"z": ("t", ".2f"), "df": ("df", ",.0f" if (full["df"] >= 1000).any() else ".3g")}
-    return Table({heading: full[name] for name, (heading, _) in shown.items()}, dict(shown.values()))
+    return _WithDashes({heading: full[name] for name, (heading, _) in shown.items()}, dict(shown.values()))
 
 
 def _why_aliased(model: Record) -> str:

@@ -13,6 +13,7 @@ import numpy as np
 from fastlogit.design.block import Block
 from fastlogit.design.design import Design, design_of
 from fastlogit.design.source import Source
+from fastlogit.inference.distributions import SIZE
 from fastlogit.inference.level_support import Cells, from_own_rows, from_shared_parts
 from fastlogit.inference.sandwich import sums_by_cluster
 from fastlogit.inference.units import addends, cluster_addends, row_leverage, row_weights, summed
@@ -26,7 +27,7 @@ from fastlogit.training.training import Training
 
 _SMALL_LEVERAGE = 0.005  # if no unit has more, the usual tests hold
 _SUMS_AT_ONCE = 1 << 22
-_MOST_DF = 1e6
+_FEWEST_DF, _MOST_DF = 0.5, 1e6
 _PROBES, _WIDE, _DEAR = 64, 256, 5e7  # leverage is estimated beyond _WIDE terms and _DEAR rows times terms
 
 
@@ -205,7 +206,7 @@ def matching_df(support: Support, correction: float) -> Array:
     from scipy.special import stdtrit
 
     shrinkage = np.sqrt(np.maximum(support.seen * correction, 1e-12))
-    point = stdtrit(np.clip(support.df, 0.5, _MOST_DF), 0.975) / shrinkage
+    point = stdtrit(np.clip(support.df, _FEWEST_DF, _MOST_DF), 1 - SIZE / 2) / shrinkage
     return 1 / np.interp(point, *_t_points())
 
 
@@ -214,5 +215,5 @@ def _t_points() -> tuple[Array, Array]:
     """Rising 5% points of t distributions, and the reciprocals of their df."""
     from scipy.special import stdtrit
 
-    grid = np.geomspace(_MOST_DF, 0.5, 200)
-    return stdtrit(grid, 0.975), 1 / grid
+    grid = np.geomspace(_MOST_DF, _FEWEST_DF, 200)
+    return stdtrit(grid, 1 - SIZE / 2), 1 / grid

@@ -10,16 +10,9 @@ from fastlogit.inputs.arrays import Array
 from fastlogit.many.general import OK, STATUSES
 from fastlogit.many.record import KINDS, FitsRecord
 from fastlogit.many.stack import ABSENT, ALIASED, FIXED, FREE, Stack
+from fastlogit.model.expected import distinct, expect
 from fastlogit.model.fitted import Model
-from fastlogit.model.storage import (
-    FITS_FORMAT,
-    LABEL,
-    body_of,
-    distinct,
-    expect,
-    model_fields,
-    write_document,
-)
+from fastlogit.model.storage import FITS_FORMAT, LABEL, body_of, model_fields, write_document
 from fastlogit.terms.category import Category
 from fastlogit.terms.number import Number
 

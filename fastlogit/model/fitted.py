@@ -77,10 +77,8 @@ class Model(Record):
             if not isinstance(offset, str | int | float | None):
                 raise InputError("With files, offset must be the name of a column, or one number.")
             column = self.offset_column if offset is None else offset if isinstance(offset, str) else None
-            schema = self.spec.schema
-            known = (self.absorbed.known_values if self.absorbed else {}) | schema.known_values
-            score = partial(function, offset=offset)
-            return score_files(as_files(X, schema.na), known, column, score, self.share_columns)
+            files, score = as_files(X, self.spec.schema.na), partial(function, offset=offset)
+            return score_files(files, self.known_values, column, score, self.share_columns)
         if not comes_from(X, "dask"):
             return function(X, offset)
         from fastlogit.rows.dask_parts import map_rows

@@ -93,6 +93,10 @@ class Record:
                 "or fit the category as an ordinary term, with categorical=."
             )
 
+    def check_takes_offset(self) -> None:
+        if len(self.centred_coef) > 1:
+            raise InputError("An offset needs two classes, and this model has more. Leave it out.")
+
     @cached_property
     def covariance(self) -> Array | None:
         """In the order of the rows of `coefficients()`. With a large category it is built on first use."""
@@ -135,6 +139,11 @@ class Record:
     def levels(self) -> Mapping[str, list[Any]]:
         """Each category's levels, baseline first."""
         return {name: list(category.levels) for name, category in self.spec.schema.categories.items()}
+
+    @property
+    def known_values(self) -> dict[str, list[Any] | None]:
+        """For each column that scoring reads: the values of a category, or None for numbers."""
+        return (self.absorbed.known_values if self.absorbed else {}) | self.spec.schema.known_values
 
     @property
     def terms(self) -> list[str]:

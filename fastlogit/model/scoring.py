@@ -46,8 +46,7 @@ def _read_rows(model: Record, X: Any, offset: Any) -> tuple[Features, Array | No
 
 def _read_offset(model: Record, X: Any, offset: Any, rows: int) -> Array | None:
     frame = as_frame(X)
-    if len(model.centred_coef) > 1:
-        raise InputError("An offset needs two classes, and this model has more. Leave it out.")
+    model.check_takes_offset()
     if offset is None and frame is not None and model.offset_column in frame.names:
         offset = model.offset_column
     if offset is None or (isinstance(offset, str) and frame is None):

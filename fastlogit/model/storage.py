@@ -14,9 +14,8 @@ import numpy as np
 
 from fastlogit.errors import InputError
 from fastlogit.families.conditional import StrataCounts
-from fastlogit.inputs.arrays import Array
-from fastlogit.model import absorbed_file
-from fastlogit.model.covariance import Covariance, DenseCovariance, FactoredCovariance
+from fastlogit.model import absorbed_file, covariance_file
+from fastlogit.model.expected import distinct, expect, floats
 from fastlogit.model.record import Record
 from fastlogit.output import replacing
 from fastlogit.terms.category import POOLED, Category
@@ -30,6 +29,7 @@ from fastlogit.version import __version__
 FORMAT, FITS_FORMAT = "fastlogit model", "fastlogit fits"
 VERSION = 2
 MAX_FILE_BYTES = 1 << 30
+_HEAD_BYTES = 200  # for the format, the version and the checksum
 
 # What version 2 added, with the values that say what a file of version 1 meant.
 _SINCE_VERSION_2: dict[str, Any] = {
@@ -107,7 +107,7 @@ def body_of(model: Record) -> dict[str, Any]:
         "centred_coef": model.centred_coef.tolist(),
         "spread": model.spread.tolist(),
         "aliased": model.aliased,
-        "covariance": None if model.errors is None else _stored_covariance(model.errors),
+        "covariance": None if model.errors is None else covariance_file.to_json(model.errors),
         "supported_df": None if model.supported_df is None else model.supported_df.tolist(),
         "unmeasured": list(model.unmeasured_terms),
         "extents": None if model.extents is None else model.extents.tolist(),
@@ -130,7 +130,7 @@ def write_document(path: str | os.PathLike[str], kind: str, body: Any, check: Ca
             f"This model cannot be saved ({error}): classes and levels must be text, finite numbers or "
             "booleans. Convert them to text and fit again."
         ) from error
-    if len(text) > MAX_FILE_BYTES - 200:
+    if len(text) > MAX_FILE_BYTES - _HEAD_BYTES:
         raise InputError(
             "This model is larger than a model file may be (1 GiB). Use pickle, or fewer columns."
         )
@@ -179,25 +179,6 @@ def read_document(
         raise InputError(f"{name} is damaged ({error}). {remedy}") from error
 
 
-def expect(holds: Any, what: str) -> None:
-    if not holds:
-        raise ValueError(f"wrong {what}")
-
-
-def distinct(values: Any, kinds: tuple[type, ...], what: str) -> list[Any]:
-    expect(
-        type(values) is list and set(map(type, values)) <= set(kinds) and len(set(values)) == len(values),
-        what,
-    )
-    return values
-
-
-def _floats(values: Any, what: str, *shape: int) -> Array:
-    array = np.array(values)
-    expect(array.dtype == np.float64 and array.shape == shape and np.isfinite(array).all(), what)
-    return array
-
-
 def _schema(body: dict[str, Any]) -> Schema:
     names = None if type(body["columns"]) is int else distinct(body["columns"], (str,), "columns")
     width = body["columns"] if names is None else len(names)
@@ -228,7 +209,7 @@ def _spec(body: dict[str, Any]) -> ModelSpec:
         distinct([term.name for term in terms], (str,), "terms")
         spec = spec if terms == spec.terms else replace(spec, chosen=terms)
     sparse = spec.schema.names is None and spec.is_matrix and body["centre"] == []
-    return spec if sparse else replace(spec, centre=_floats(body["centre"], "centre", spec.n_numeric))
+    return spec if sparse else replace(spec, centre=floats(body["centre"], "centre", spec.n_numeric))
 
 
 def model_fields(body: dict[str, Any]) -> dict[str, Any]:
@@ -262,22 +243,23 @@ def model_fields(body: dict[str, Any]) -> dict[str, Any]:
     unmeasured, supported = distinct(body["unmeasured"], (str,), "unmeasured"), body["supported_df"]
     expect(not unmeasured or set(unmeasured) <= set(spec.labels), "unmeasured")
     scores = 1 if binary or ordinal else len(labels) - (body["baseline"] is not None)
+    errors = body["covariance"]
     return {name: body[name] for name in _PLAIN} | {
         "spec": spec,
         "labels": tuple(labels),
         "threshold": threshold,
-        "centred_coef": _floats(
+        "centred_coef": floats(
             body["centred_coef"], "centred_coef", 1 if binary or ordinal else len(labels), spec.size
         ),
-        "spread": _floats(body["spread"], "spread", terms),
+        "spread": floats(body["spread"], "spread", terms),
         "aliased_terms": tuple(aliased),
-        "errors": None if body["covariance"] is None else _covariance(body["covariance"], scores * terms),
-        "supported_df": None if supported is None else _floats(supported, "supported_df", terms),
+        "errors": None if errors is None else covariance_file.from_json(errors, scores * terms),
+        "supported_df": None if supported is None else floats(supported, "supported_df", terms),
         "unmeasured_terms": tuple(unmeasured),
         **_descriptions(body, spec),
         "absorbed": None if body["absorbed"] is None else absorbed_file.from_json(body["absorbed"]),
         "strata": None if body["strata"] is None else _strata(body),
-        "history": None if history is None else _floats(history, "history", len(history)),
+        "history": None if history is None else floats(history, "history", len(history)),
     }
 
 
@@ -291,63 +273,12 @@ def _strata(body: dict[str, Any]) -> StrataCounts:
 def _descriptions(body: dict[str, Any], spec: ModelSpec) -> dict[str, Any]:
     extents, spread, schema = body["extents"], body["curve_spread"], spec.schema
     if extents is not None:
-        extents = _floats(extents, "extents", schema.width, 3) if extents else np.zeros((0, 3))
+        extents = floats(extents, "extents", schema.width, 3) if extents else np.zeros((0, 3))
         expect(len(extents) == schema.width and (np.diff(extents) >= 0).all(), "extents")
         for name, category in schema.categories.items():
             expect(0 <= extents[schema.features.index(name), 1] < category.width, "extents")
     if spread is not None or curves(spec):
-        spread = _floats(spread, "curve_spread", len(curves(spec)), len(body["centred_coef"]))
+        spread = floats(spread, "curve_spread", len(curves(spec)), len(body["centred_coef"]))
     learned = tuple(distinct(body["learned_from_y"], (str,), "learned_from_y"))
-    means = None if body["centred_means"] is None else _floats(body["centred_means"], "means", spec.size)
+    means = None if body["centred_means"] is None else floats(body["centred_means"], "means", spec.size)
     return {"extents": extents, "learned_from_y": learned, "curve_spread": spread, "centred_means": means}
-
-
-def _stored_covariance(errors: Covariance) -> Any:
-    if not isinstance(errors, FactoredCovariance):
-        return [
-            [None if math.isnan(v) else v for v in row[: i + 1].tolist()]
-            for i, row in enumerate(errors.dense())
-        ]
-    own = errors.own.tocoo()
-    return {
-        "own": {"rows": own.row.tolist(), "columns": own.col.tolist(), "values": own.data.tolist()},
-        "root": errors.root.tolist(),
-        "partner": None if errors.partner is errors.root else errors.partner.tolist(),
-        "unknown": np.flatnonzero(errors.unknown).tolist(),
-        "tied": errors.tied,
-    }
-
-
-def _covariance(stored: Any, size: int) -> Covariance:
-    if type(stored) is not dict:
-        return DenseCovariance(_symmetric(stored, size))
-    from scipy.sparse import csr_array
-
-    def numbers(values: Any) -> Array:
-        expect(type(values) is list and set(map(type, values)) <= {int}, "covariance")
-        return np.array(values, np.int64)
-
-    shape, own, tied = (size, len(stored["root"][0])), stored["own"], stored["tied"]
-    expect(type(tied) is int and tied >= 0, "covariance")
-    root, values = _floats(stored["root"], "covariance", *shape), own["values"]
-    used, columns = np.unique(numbers(own["columns"]), return_inverse=True)
-    entries = _floats(values, "covariance", len(values)), (numbers(own["rows"]), columns)
-    return FactoredCovariance(
-        csr_array(entries, shape=(size, max(1, len(used)))),
-        root,
-        root if stored["partner"] is None else _floats(stored["partner"], "covariance", *shape),
-        np.isin(np.arange(size), numbers(stored["unknown"])),
-        tied,
-    )
-
-
-def _symmetric(triangle: Any, size: int) -> Array:
-    expect(
-        type(triangle) is list and [len(row) for row in triangle] == list(range(1, size + 1)), "covariance"
-    )
-    matrix = np.empty((size, size))
-    for i, row in enumerate(triangle):
-        expect(set(map(type, row)) <= {float, NoneType}, "covariance")
-        matrix[i, : i + 1] = matrix[: i + 1, i] = np.array(row, float)
-    expect(not (matrix.diagonal() < 0).any(), "covariance")
-    return matrix

@@ -79,8 +79,7 @@ def _offsets(model: Record, inputs: Inputs, offset: Any) -> list[Sql]:
         if model.has_offset:
             raise InputError("This model was fitted with an offset: name its column in offset= (0 for none).")
         return []
-    if len(model.centred_coef) > 1:
-        raise InputError("An offset needs two classes, and this model has more. Leave it out.")
+    model.check_takes_offset()
     if isinstance(offset, str):
         return [scaled(inputs.finite(offset), 1.0)]
     return [as_number(offset, "offset", -LARGEST_PART, LARGEST_PART)]

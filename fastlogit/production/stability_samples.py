@@ -67,8 +67,8 @@ def read_scored(
 ) -> Parts:
     """The model's columns and its scores. X may also be a pair (X, y), or a callable that yields batches."""
     roles = roles._replace(offset=roles.offset or model.offset_column)
-    if roles.offset is not None and len(model.centred_coef) > 1:
-        raise InputError("An offset needs two classes, and this model has more. Leave it out.")
+    if roles.offset is not None:
+        model.check_takes_offset()
 
     def piece(part: Part) -> Piece:
         features = _dense(model.spec.schema.read(part.X))
@@ -142,8 +142,7 @@ def _with_reader(X: Any, schema: Schema, roles: Roles, model: Record | None = No
     from fastlogit.rows.files.columns import Groups, KnownLevels, Numbers, model_columns
     from fastlogit.rows.files.reader import Reader
 
-    groups = model.absorbed.known_values if model and model.absorbed else {}
-    columns = model_columns(groups | schema.known_values, roles.offset)
+    columns = model_columns((model or schema).known_values, roles.offset)
     for name, reader in (
         (roles.weight, Numbers()),
         (roles.target, KnownLevels(model.labels if model else ())),

@@ -75,10 +75,14 @@ class OrderedSpec(ModelSpec):
 
     def by_user_scale(self, jacobians: Array) -> Array:
         """Derivatives by what users see, from those by the design's coefficients, along the last axis."""
-        out, count = (jacobians + jacobians[..., :1] * self.centres)[..., self.fitted], self.slopes.start
-        out[..., 0] *= -1
-        out[..., : count - 1] -= out[..., 1:count].copy()
+        out, cutpoints = (jacobians + jacobians[..., :1] * self.centres)[..., self.fitted], self.slopes.start
+        out[..., :cutpoints] = self.by_cutpoints(out[..., :cutpoints])
         return out
+
+    @staticmethod
+    def by_cutpoints(jacobians: Array) -> Array:
+        """From the derivatives by the intercept and the gaps."""
+        return -np.diff(np.concatenate([-jacobians[..., :1], jacobians[..., 1:]], axis=-1), append=0)
 
     def design(self, features: Features, refuse_unseen: bool = False) -> Design:
         return self.plain.design(features, refuse_unseen)
