@@ -1,203 +1,121 @@
-"""Seeded mixes of sources, terms and options give the right fit, and a model whose every method works.
+"""Seeded mixes of sources, terms, families and options give the oracle's fit, or a clear error.
 
-The oracle builds the design in NumPy and checks the conditions for an optimum, and the covariance. Terms that
-are learned from the rows are compared with the fit to a pandas frame.
+The model is then saved and loaded, and every method of it works.
 """
 
-import contextlib
-from typing import NamedTuple
+import sqlite3
+from contextlib import closing, nullcontext, suppress
 
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-import polars as pl
-import pyarrow as pa
 import pytest
 from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
 
 import fastlogit as fl
+from fastlogit.inference import contrasts
+from fastlogit.inference.scenarios import Rows
+from tests.mixes import SPECIAL, Mix, arguments, as_source, draw_mix, draw_rows
+from tests.oracle import Oracle, rows_in_use
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastlogit.FastlogitWarning")
 
-SOURCES = ["pandas", "polars", "arrow", "csv", "parquet", "dask"]
-FIXED_TERMS = ["a + b + g", "a * g + b", "a * b + log(c) + g", "a + I(b**2) + g * h"]
-LEARNED_TERMS = [
-    "spline(b, df=3) + a + g",
-    "spline(b, df=2) * h + a",
-    "a + bins(b) + g",
-    "a + woe(b) + woe(g)",
-]
-SPECIAL, LEVELS = -999.0, 130
-QUICK_SEEDS, ALL_SEEDS = 18, 150
+QUICK_SEEDS, ALL_SEEDS = 20, 240
 
 
-class Mix(NamedTuple):
-    source: str
-    terms: str
-    classes: int
-    gaps: str | None
-    large: bool
-    options: dict
-
-    @property
-    def formula(self):
-        return f"y ~ {self.terms}" + " + site" * self.large
+def only(options, *names):
+    return {name: options[name] for name in names if name in options}
 
 
-def draw_mix(seed):
-    random = np.random.default_rng(seed)
-
-    def one_of(*choices):
-        return choices[random.integers(len(choices))]
-
-    terms = one_of(*FIXED_TERMS, *LEARNED_TERMS)
-    classes = 2 if "woe" in terms else one_of(2, 2, 3)
-    options = one_of(
-        {}, {}, {}, {"alpha": 2.0}, {"alpha": 2.0, "l1_ratio": one_of(0.5, 1.0)}, {"firth": True}
-    )
-    if classes > 2:
-        options.pop("firth", None)
-    if "firth" not in options:
-        options |= one_of({}, {}, {}, {"bounds": {"a": (-0.1, one_of(0.1, 5.0))}})
-    options |= one_of(
-        {},
-        {"sample_weight": "count", "weight_kind": "counts"},
-        {"sample_weight": "share", "weight_kind": "sampling"},
-    )
-    if classes == 2:
-        options |= one_of({}, {}, {"offset": "shift"})
-    if not options.keys() & {"alpha", "firth"}:
-        options |= one_of({}, {"cluster": "family"})
-    gaps = one_of(None, None, "drop", "indicator", "special")
-    options |= {"special": {"b": [SPECIAL]}} if gaps == "special" else {"missing": gaps or "error"}
-    return Mix(SOURCES[seed % len(SOURCES)], terms, classes, gaps, one_of(False, False, True), options)
+def refused_if(condition):
+    return pytest.raises(fl.InputError) if condition else nullcontext()
 
 
-def draw_rows(mix, seed):
-    random, n = np.random.default_rng(seed), 2600 if mix.large else 700
-    rows = pd.DataFrame(
-        {
-            "a": random.normal(size=n),
-            "b": random.normal(0.5, 1, n),
-            "c": random.lognormal(size=n),
-            "g": random.choice(["p", "q", "r"], n),
-            "h": random.choice(["u", "v"], n),
-            "site": [f"s{i % LEVELS:03}" for i in range(n)],
-            "count": random.integers(1, 4, n),
-            "share": random.uniform(0.5, 2, n),
-            "shift": random.normal(0, 0.3, n),
-            "family": random.integers(0, n // 4, n),
-        }
-    )
-    signal = 0.5 * rows.a - 0.6 * rows.b + 0.6 * (rows.g == "q") + 0.1
-    y = (np.outer(signal, [0, 1, -0.5][: mix.classes]) + random.gumbel(size=(n, mix.classes))).argmax(axis=1)
-    whole = LEVELS * mix.classes * mix.large  # complete rows that give each site every class
-    y[:whole] = np.arange(whole) // LEVELS
-    if mix.gaps:
-        rows.loc[whole + random.choice(n - whole, 60), "b"] = SPECIAL if mix.gaps == "special" else np.nan
-    return rows.assign(y=y)
+def check_fit(model, mix, rows, probability):
+    oracle = Oracle(mix, rows, model)
+    assert model.n_rows == oracle.kept.sum()
+    assert_allclose(probability[oracle.kept], oracle.probability, atol=1e-9)
+    assert_allclose(oracle.proximal_step(), oracle.coef, atol=1e-6)
+    if "firth" not in mix.options:
+        assert_allclose(model.log_likelihood, oracle.log_likelihood(), rtol=1e-9)
+    if "alpha" in mix.options:
+        assert model.covariance is None
+    else:
+        expected = oracle.covariance()
+        se = np.sqrt(expected.diagonal())
+        assert_allclose(model.covariance / np.outer(se, se), expected / np.outer(se, se), atol=1e-4)
 
 
-def as_source(rows, source, folder):
-    if source == "csv":
-        rows.to_csv(folder / "rows.csv", index=False)
-        return folder / "rows.csv"
-    if source == "parquet":
-        rows[:300].to_parquet(folder / "0.parquet", index=False)
-        rows[300:].to_parquet(folder / "1.parquet", index=False)
-        return str(folder / "*.parquet")
-    if source == "dask":
-        return dd.from_pandas(rows, npartitions=2)
-    return {"pandas": pd.DataFrame, "polars": pl.from_pandas, "arrow": pa.table}[source](rows)
-
-
-def design(terms, rows, weight):
-    """A column for each name in `terms`."""
-    gap = (rows.b.isna() | (rows.b == SPECIAL)).to_numpy()
-    b = np.where(gap, np.average(rows.b[~gap], weights=weight[~gap]), rows.b)
-    columns = {terms[0]: np.ones(len(rows)), "a": rows.a, "b": b, "I(b**2)": b**2, "log(c)": np.log(rows.c)}
-    columns |= {"b[(missing)]": gap, "b[-999]": gap}
-    for name in ["g", "h", "site"]:
-        values = rows[name].to_numpy(str)
-        columns |= {f"{name}[{level}]": values == level for level in np.unique(values)}
-    return np.column_stack([np.prod([columns[part] for part in term.split(":")], axis=0) for term in terms])
-
-
-def check_against_numpy(model, mix, rows):
-    options = mix.options
-    weight = (
-        rows[options["sample_weight"]].to_numpy(float) if "sample_weight" in options else np.ones(len(rows))
-    )
-    X = design(model.terms, rows, weight)
-    coef = np.column_stack([np.atleast_1d(model.intercept), np.atleast_2d(model.coef)])
-    scores = X @ coef.T + (rows[["shift"]].to_numpy() if "offset" in options else 0)
-    odds = np.exp(np.column_stack([0 * weight, scores]) if mix.classes == 2 else scores)
-    p = odds / odds.sum(axis=1, keepdims=True)
-    np.testing.assert_allclose(model.probability(rows), p[:, 1] if mix.classes == 2 else p, atol=1e-9)
-
-    # The classes whose coefficients are estimated: a penalty on three leaves no baseline.
-    own = slice(0 if mix.classes > 2 and "alpha" in options else 1, None)
-    coef = coef if mix.classes == 2 else coef[own]
-    residual = (p - np.eye(mix.classes)[rows.y])[:, own] * weight[:, None]
-    p = p[:, own]
-    hessian = np.block(
-        [
-            [(X.T * weight * p[:, j] * ((j == k) - p[:, k])) @ X for k in range(len(coef))]
-            for j in range(len(coef))
-        ]
-    )
-    if options.get("firth"):
-        leverage = weight * p[:, 0] * (1 - p[:, 0]) * np.sum(X @ np.linalg.inv(hessian) * X, axis=1)
-        residual = residual + leverage[:, None] * (p - 0.5)
-    alpha = options.get("alpha", 0) * (np.arange(X.shape[1]) > 0)
-    l1 = alpha * options.get("l1_ratio", 0)
-    moved = coef - (residual.T @ X + (alpha - l1) * coef) / 100
-    moved = np.sign(moved) * np.maximum(np.abs(moved) - l1 / 100, 0)
-    if "bounds" in options:
-        a = list(model.terms).index("a")
-        moved[:, a] = np.clip(moved[:, a], *options["bounds"]["a"])
-    np.testing.assert_allclose(moved, coef, atol=1e-6, err_msg="a proximal step leaves the optimum")
-
-    if not options.keys() & {"alpha", "firth", "bounds"}:
-        se = np.sqrt(np.diag(covariance(hessian, residual, X, rows, options)))
-        np.testing.assert_allclose(
-            model.coefficients()["se"], se, rtol=1e-2 if "weight_kind" in options else 1e-4
-        )
-
-
-def covariance(hessian, residual, X, rows, options):
-    bread = np.linalg.inv(hessian)
-    scores = (residual[:, :, None] * X[:, None, :]).reshape(len(X), -1)
-    if "cluster" in options:
-        scores = pd.DataFrame(scores).groupby(rows.family.to_numpy()).sum().to_numpy()
-        return bread @ scores.T @ scores @ bread * len(scores) / (len(scores) - 1)
-    return bread @ scores.T @ scores @ bread if options.get("weight_kind") == "sampling" else bread
-
-
-def check_methods(model, mix, rows):
-    """Each works. Only a model with no errors, or with a term at a bound, may refuse."""
-    some, axes = rows[-40:], Figure().subplots
-    data = {name: mix.options[name] for name in ["sample_weight", "offset"] if name in mix.options}
-    assert "a" in str(model.summary())
-    assert len(model.importance()["term"])
-    assert np.isfinite(model.diagnostics(rows, "y", **data)["deviance"]).all()
-    assert fl.plot.effect(model, "b", ax=axes()).has_data()
-
-    def mean(a):
-        return np.atleast_1d(model.probability(some.assign(a=a)).mean(axis=0))
-
-    effects = model.marginal_effects(some)
-    slope = (mean(some.a + 1e-5) - mean(some.a - 1e-5)) / 2e-5
-    np.testing.assert_allclose(effects["effect"][effects["term"] == "a"], slope, atol=1e-6)
-    np.testing.assert_allclose(model.contrast(some, "a", [0, 1])["estimate"], mean(1) - mean(0), atol=1e-9)
-    may_refuse = mix.options.keys() & {"alpha", "bounds"}
-    with contextlib.suppress(fl.InputError) if may_refuse else contextlib.nullcontext():
-        interval = model.probability_interval(some)
-        np.testing.assert_allclose(interval["probability"], model.probability(some).T.ravel(), atol=1e-9)
-        assert not (interval["low"] > interval["high"]).any()
+def check_tables(model, mix):
+    summary = model.summary()
+    assert "x1" in summary
+    assert "nan" not in summary + summary.html
+    assert len(model.importance())
+    with refused_if(mix.source == "sparse"):
+        assert fl.plot.effect(model, "x1", ax=Figure().subplots()).has_data()
+    with refused_if(model.covariance is None):
         assert not (model.term_tests()["p_value"] > 1).any()
+    # Clusters may be too few for a covariance of full rank.
+    with suppress(fl.InputError) if "cluster" in mix.options else refused_if(model.covariance is None):
         assert not (model.vif()["vif"] < 1 - 1e-6).any()
-        assert mix.large or fl.plot.odds_ratios(model, ax=axes()).has_data()
+
+
+def check_effects(model, mix, rows):
+    """Against differences of the model's own probabilities."""
+
+    def mean(some, **changes):
+        X, _, options = arguments(mix, some.assign(**changes), "pandas", None)
+        p = model.probability(X, **only(options, "offset"))
+        return np.atleast_1d(np.average(p, 0, some[mix.options.get("sample_weight", "one")]))
+
+    some = rows[-60:].assign(one=1)
+    X, _, options = arguments(mix, some, "pandas", None)
+    data, needs_own_probability = only(options, "sample_weight", "offset"), model.strata or model.absorbed
+    with refused_if(needs_own_probability):
+        effects = model.marginal_effects(X, **data)
+        if mix.options.get("transform") in (None, "spline"):
+            slope = (mean(some, x0=some.x0 + 1e-5) - mean(some, x0=some.x0 - 1e-5)) / 2e-5
+            assert_allclose(effects["effect"][effects["term"] == "x0"], slope, atol=1e-6)
+        change = mean(some, x0=1.0) - mean(some, x0=0.0)
+        assert_allclose(model.contrast(X, "x0", [0, 1], **data)["estimate"], change, atol=1e-9)
+        for name, (first, second, *_) in ((n, own) for n, own in model.levels.items() if len(own) > 1):
+            by = some.x0.to_numpy() > 0
+            table = model.contrast(X, name, scale="ratio", by=by, **data)
+            own = table.take((table["contrast"] == f"{second} vs {first}") & table["group"].astype(bool))
+            assert_allclose(
+                own["estimate"], mean(some[by], **{name: second}) / mean(some[by], **{name: first})
+            )
+    with refused_if(needs_own_probability or model.covariance is None):
+        interval = model.probability_interval(X, **only(options, "offset"))
+        assert_allclose(interval["probability"], model.probability(X, **only(options, "offset")).T.ravel())
+        assert not (interval["low"] > interval["high"]).any()
+    X, _, options = arguments(mix, rows, "pandas", None)
+    with refused_if(needs_own_probability or model.ordinal):
+        found = model.diagnostics(X, rows.y.to_numpy(), **only(options, "sample_weight", "offset"))
+        if not mix.options.keys() & {"class_weight", "firth"}:
+            assert_allclose(np.sum(found["deviance"] ** 2), -2 * model.log_likelihood, rtol=1e-9)
+
+
+def check_exports(model, mix, rows, probability):
+    X, _, options = arguments(mix, rows, "pandas", None)
+    offset, needs_own_probability = only(options, "offset"), model.strata or model.absorbed
+    with refused_if(needs_own_probability), closing(sqlite3.connect(":memory:")) as database:
+        query = model.to_sql("loans", "sqlite", **only(mix.options, "offset"))
+        rows[-100:].to_sql("loans", database)
+        assert_allclose(np.squeeze(database.execute(query).fetchall()), probability[-100:], atol=1e-9)
+    with refused_if(needs_own_probability or mix.classes > 2):
+        rest = model.log_odds(X, **offset) - model.contributions(X, **offset).to_pandas().sum(axis=1)
+        assert np.ptp(rest) < 1e-9
+        assert len(model.reasons(X, top=2)) == len(rows)
+    is_binned = mix.options.get("transform") in ("bins", "woe")
+    with refused_if(needs_own_probability or mix.classes > 2 or offset or not is_binned):
+        points = model.scorecard(600, 1, 100 * np.log(2)).points(X)
+        assert_allclose(points, 600 - 100 * model.log_odds(X), atol=len(mix.inputs) / 2)
+    with refused_if(mix.source == "sparse"):
+        assert not fl.stability(X, X, model)["psi"].any()
+    if not mix.is_matrix and not mix.large:
+        with refused_if(model.strata):
+            assert "Performance" in model.report({"all": rows}, "y")._repr_html_()
 
 
 @pytest.mark.parametrize(
@@ -205,28 +123,31 @@ def check_methods(model, mix, rows):
     [pytest.param(seed, marks=[pytest.mark.slow] * (seed >= QUICK_SEEDS)) for seed in range(ALL_SEEDS)],
 )
 def test_a_mix_of_features(seed, tmp_path):
-    mix = draw_mix(seed)
-    print(mix)
+    print(mix := draw_mix(seed))
     rows = draw_rows(mix, seed)
-    model = fl.fit(as_source(rows, mix.source, tmp_path), mix.formula, **mix.options)
-    is_binned = "bins(b)" in mix.terms or "woe(b)" in mix.terms  # its gaps then get a bin
-    kept = rows.dropna() if mix.gaps == "drop" and not is_binned else rows
-    if mix.terms in FIXED_TERMS:
-        check_against_numpy(model, mix, kept)
-    else:
-        in_memory = fl.fit(rows[::-1], mix.formula, **mix.options)
-        assert list(model.terms) == list(in_memory.terms)
-        np.testing.assert_allclose(model.probability(kept), in_memory.probability(kept), atol=1e-5)
+    X, y, options = arguments(mix, rows, mix.source, tmp_path)
+    with refused_if(mix.is_refused):
+        fitted = fl.fit(X, y, **options)
+    if mix.is_refused:
+        return
+    fitted.save(tmp_path / "model.json")
+    model, rows = fl.load(tmp_path / "model.json"), rows_in_use(mix, rows)
+    assert model.summary() == fitted.summary()
 
-    model.save(tmp_path / "model.json")
-    loaded = fl.load(tmp_path / "model.json")
-    assert str(loaded.summary()) == str(model.summary())
-    scored = loaded.probability(as_source(kept, mix.source, tmp_path))
-    scored = scored.compute() if mix.source == "dask" else scored
-    np.testing.assert_allclose(scored, model.probability(kept), atol=1e-12)
-    one_row = loaded.probability(kept.iloc[-1].to_dict())
-    np.testing.assert_allclose(np.ravel(one_row), np.ravel(np.asarray(scored)[-1]), atol=1e-9)
-    check_methods(loaded, mix, kept)
+    X, _, options = arguments(mix, rows, mix.source, tmp_path)
+    probability = np.asarray(model.probability(X, **only(options, "offset", "strata")))
+    check_fit(model, mix, rows, probability)
+    if not (mix.is_matrix or model.strata):
+        assert_allclose(model.probability(rows.iloc[-1].to_dict()), probability[-1:], atol=1e-9)
+    check_tables(model, mix)
+    check_effects(model, mix, rows)
+    check_exports(model, mix, rows, probability)
+
+
+def plain_rows(classes=2, large=False, gaps=None):
+    mix = Mix("pandas", "binary" if classes == 2 else "multinomial", "x0 + x1", gaps, large, {})
+    rows = draw_rows(mix, 0).rename(columns={"x0": "a", "x1": "b", "x3": "g", "x4": "h", "x5": "site"})
+    return rows.replace({"g": {"g000": "p", "g001": "q", "g002": "r"}})
 
 
 @pytest.mark.parametrize(
@@ -239,15 +160,11 @@ def test_a_mix_of_features(seed, tmp_path):
     ],
 )
 def test_a_counted_table_gives_the_model_of_its_rows(terms, kind):
-    rows = draw_rows(Mix("pandas", terms, 2, "indicator", False, {}), 0).round(1)[["y", "b", "g", "h"]]
+    rows = plain_rows(gaps="indicator").round(1)[["y", "b", "g", "h"]]
     counted = rows.value_counts(dropna=False).reset_index()
     whole = fl.fit(rows, f"y ~ {terms}", missing="indicator")
     model = fl.fit(counted, f"y ~ {terms}", missing="indicator", sample_weight="count", weight_kind=kind)
     np.testing.assert_allclose(model.coef, whole.coef, atol=1e-6)
-
-
-def plain_rows(classes=2, large=False):
-    return draw_rows(Mix("pandas", "", classes, None, large, {}), 0)
 
 
 @pytest.mark.parametrize("options", [{}, {"cluster": "family"}, {"sample_weight": "share"}], ids=str)
@@ -312,16 +229,66 @@ def test_effects_take_the_files_that_the_fit_took(source, labels, tmp_path):
         pd.testing.assert_frame_equal(method(files).to_pandas(), method(rows).to_pandas())
 
 
-@pytest.mark.parametrize("scale", ["difference", "ratio", "odds_ratio"])
+@pytest.mark.parametrize("by", [None, "h"])
 @pytest.mark.parametrize(
-    ("classes", "terms"), [(2, "spline(a) + site"), (3, "a + site"), (2, "site + a - 1")]
+    ("classes", "terms", "column", "values", "options"),
+    [
+        (2, "spline(a) + site", "site", None, {}),
+        (2, "site + a - 1", "site", None, {}),
+        (2, "g + site + a - 1", "g", None, {}),
+        (2, "woe(g) + a", "g", None, {}),
+        (2, "b + spline(a) + bins(a, cuts=[0])", "a", np.linspace(-2, 2, 150), {"offset": "shift"}),
+        (3, "a + site", "site", ["s005", "s001", "s129"], {}),
+        (3, "a + site", "site", None, {"ordinal": True}),
+        (3, "log(x2) + g", "x2", [2, 1, 3], {"ordinal": True, "cluster": "family"}),
+    ],
 )
-def test_the_contrasts_of_all_levels_are_those_of_a_few_by_name(classes, terms, scale):
+def test_contrasts_by_shifting_the_scores_are_those_of_a_pass_for_each_value(
+    classes, terms, column, values, options, by, monkeypatch
+):
     rows = plain_rows(classes, large=True)
-    model = fl.fit(rows, f"y ~ {terms}", sample_weight="share")
-    options = {"scale": scale, "sample_weight": "share"}
-    few = model.contrast(rows[:200], "site", ["s000", "s001", "s129"], **options).to_pandas()
-    every = model.contrast(rows[:200], "site", **options).to_pandas()
-    pd.testing.assert_frame_equal(
-        every[every.contrast.isin(few.contrast)].reset_index(drop=True), few, rtol=1e-8
+    model, some = fl.fit(rows, f"y ~ {terms}", sample_weight="share", **options), rows[:200]
+    scale, passes = "difference" if by else "odds_ratio", []
+    with monkeypatch.context() as patch:
+        patch.setattr(Rows, "total", lambda *a, total=Rows.total: passes.append(1) or total(*a))
+        shifted = model.contrast(some, column, values, scale, by, sample_weight="share")
+    assert len(passes) == 1
+
+    def pass_by_pass(model, rows, name, values, scale):
+        return contrasts._pass_by_pass(model, rows, name, [], values, scale)
+
+    monkeypatch.setattr(contrasts, "compare", pass_by_pass)
+    expected = model.contrast(some, column, values, scale, by, sample_weight="share")
+    pd.testing.assert_frame_equal(shifted.to_pandas(), expected.to_pandas(), rtol=1e-7, atol=1e-12)
+
+
+@pytest.mark.parametrize("levels", [["p", "q", "r"], [1, 2, 3]])
+def test_a_gap_in_a_category_that_had_none_is_named_as_such(levels):
+    rows = plain_rows()
+    rows["g"] = rows.g.map(dict(zip("pqr", levels, strict=True)))
+    model, row = fl.fit(rows, "y ~ a + C(g)", missing="indicator"), {"a": 1.0, "g": None}
+    for unseen in ["error", "other"]:
+        with pytest.raises(fl.InputError, match=r"'g' has missing values, but had none.*unseen=\"baseline\""):
+            model.probability(row, unseen=unseen)
+    with pytest.warns(fl.FastlogitWarning, match="1 of 1 rows have a missing value in 'g', which no row"):
+        assert model.probability(row, unseen="baseline") == pytest.approx(
+            model.probability(row | {"g": levels[0]})
+        )
+
+
+@pytest.mark.parametrize("term", ["b", "spline(b)", "bins(b)", "woe(b)"])
+def test_a_special_value_is_found_in_a_column_of_float32(term):
+    code, rows = 99_999_999, plain_rows(gaps="special")
+    rows["b"] = rows.b.astype(np.float32).astype(float).replace(SPECIAL, code)
+    narrow, formula = rows.astype({"b": np.float32}), f"y ~ a + {term}"
+    model, expected = (fl.fit(own, formula, special={"b": [code]}) for own in (narrow, rows))
+    assert model.terms == expected.terms
+    p, row = expected.probability(rows), rows.b.idxmax()
+    assert_allclose(model.probability(narrow), p, atol=1e-9)
+    assert_allclose(model.probability(narrow.loc[row].to_dict()), p[row], atol=1e-9)
+    assert_allclose(
+        model.contrast(narrow, "b")["estimate"], expected.contrast(rows, "b")["estimate"], atol=1e-9
     )
+    with closing(sqlite3.connect(":memory:")) as database:
+        narrow.to_sql("loans", database)
+        assert_allclose(np.ravel(database.execute(model.to_sql("loans", "sqlite")).fetchall()), p, atol=1e-9)
