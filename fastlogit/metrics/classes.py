@@ -20,6 +20,7 @@ from fastlogit.kernels.runtime.simd import LANES
 from fastlogit.kernels.runtime.threads import over_spans
 from fastlogit.metrics.headers import look_named, named_classes
 from fastlogit.metrics.inputs import Rows, as_labels, check_values, is_numeric, read_rows
+from fastlogit.metrics.ordered_columns import check_order
 
 Marked: TypeAlias = tuple[Array, int]
 
@@ -137,9 +138,13 @@ def column_classes(rows: Rows, classes: Any, pos_label: Any = None) -> tuple[Arr
     if unsaid and is_numeric(rows.y) and rows.y.dtype.kind in "iu":
         summary = summarise(rows.y)
         if (summary.low, summary.high) == (0, width - 1):
-            return rows.y, list(range(width))
-    coded = factorize(rows.y, "y")
-    classes = _implied_classes(rows, coded) if classes is None else _given_classes(rows, as_classes(classes))
+            check_order(rows, rows.y, classes := list(range(width)))
+            return rows.y, classes
+    coded, by_position = factorize(rows.y, "y"), False
+    if classes is not None:
+        classes = _given_classes(rows, as_classes(classes))
+    elif (classes := _classes_by_name(rows, coded)) is None:
+        classes, by_position = _sorted_classes(rows, coded), True
     if len(classes) != width:
         raise InputError(
             f"{rows.name} has {width:,} columns but the classes are {listing(classes)}. "
@@ -147,7 +152,10 @@ def column_classes(rows: Rows, classes: Any, pos_label: Any = None) -> tuple[Arr
         )
     if pos_label is not None:
         positive_class(classes, pos_label)
-    return class_codes(coded, classes), classes
+    codes = class_codes(coded, classes)
+    if by_position:
+        check_order(rows, codes, classes)
+    return codes, classes
 
 
 def _given_classes(rows: Rows, classes: list[Any]) -> list[Any]:
@@ -160,25 +168,36 @@ def _given_classes(rows: Rows, classes: list[Any]) -> list[Any]:
     return classes
 
 
-def _implied_classes(rows: Rows, coded: Coded) -> list[Any]:
-    """Columns go by their names. Without names they are in sorted order, unless y suggests another."""
+def _remedy(rows: Rows) -> str:
+    """The metrics that are only for two classes have no classes=."""
+    alone = ", or pass only the positive class's column" if rows.values.shape[1] == 2 else ""
+    return (
+        "Give the label of each column, in order, with "
+        f"classes= (a model's .classes, or an estimator's .classes_){alone}."
+    )
+
+
+def _classes_by_name(rows: Rows, coded: Coded) -> list[Any] | None:
+    if rows.headers is None:
+        return None
+    labels = observed_levels(coded)
+    named = named_classes(rows.headers, labels, coded.levels)
+    if named is None and look_named(rows.headers, labels):
+        raise InputError(
+            f"The columns of {rows.name} are named {listing(rows.headers)}, which do not match the "
+            f"labels of y, {listing(labels)}. {_remedy(rows)}"
+        )
+    return named
+
+
+def _sorted_classes(rows: Rows, coded: Coded) -> list[Any]:
+    """Columns without names are in sorted order, unless y suggests another."""
     width, labels = rows.values.shape[1], observed_levels(coded)
-    # The metrics that are only for two classes have no classes=.
-    alone = ", or pass only the positive class's column" if width == 2 else ""
-    if rows.headers is not None:
-        if named := named_classes(rows.headers, labels, coded.levels):
-            return named
-        if look_named(rows.headers, labels):
-            raise InputError(
-                f"The columns of {rows.name} are named {listing(rows.headers)}, which do not match the "
-                f"labels of y, {listing(labels)}. Give each column's label, in order, with classes={alone}."
-            )
     classes = coded.levels if coded.declared and len(coded.levels) == width else labels
     if len(classes) == width and classes != (in_order := sort_levels(classes)):
         raise InputError(
             f"y declares the order {listing(classes)}, but the columns of {rows.name} have no class names; "
-            f"models usually sort theirs: {listing(in_order)}. Give the label of each column, in order, with "
-            f"classes= (a model's .classes, or an estimator's .classes_){alone}."
+            f"models usually sort theirs: {listing(in_order)}. {_remedy(rows)}"
         )
     return classes
 

@@ -56,9 +56,9 @@ def _sorted(keys: Keys, mask: Array, packing: tuple[int, int, int], edges: list[
     """`edges` are those of the runs that the rows make without buckets."""
     if len(mask) > _ROWS_WITHOUT_BUCKETS:
         return _Buckets(keys, mask, packing).sorted()
-    out = np.empty(len(mask), _key_type(keys, packing))
-    cells = _TWO_BUCKETS if packing == _UNPACKED else _ONE_BUCKET
-    deal(keys.column, describe(mask), packing, *cells, _tiles(), np.array(edges[:-1]), out, 0, len(out))
+    out: Array = np.empty(len(mask), _key_type(keys, packing))
+    grid, lines = _TWO_BUCKETS if packing == _UNPACKED else _ONE_BUCKET
+    deal(keys.column, describe(mask), packing, grid, lines, _tiles(), np.array(edges[:-1]), out, 0, len(out))
     _sort_runs(out, edges, packing[2])
     return out
 
@@ -123,7 +123,7 @@ def _sample(scores: Column, rows: int, size: int) -> Array:
     return out
 
 
-def _cells(sample: Array, buckets: int, sides: int) -> tuple[tuple[int, ...], Array]:
+def _cells(sample: Array, buckets: int, sides: int) -> tuple[tuple[int, int, int, int], Array]:
     """The `grid` and `lines` of `deal`. On each side, a cell has as many of the buckets as of the sample."""
     low, high = int(sample.min()), int(sample.max())
     shift = max(0, (high - low).bit_length() - _CELLS_BITS - CELL_BITS)

@@ -148,3 +148,65 @@ def test_one_class_gets_what_is_defined():
     assert "no positive rows" in report._repr_html_() and "nan" not in str(report).split()
     report = fl.evaluate(["low"] * 300, P, classes=SORTED)
     assert np.isnan(report.auroc) and "y has no rows of" in report._repr_html_()
+
+
+@pytest.fixture(scope="module")
+def graded():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(600, 2))
+    codes = np.digitize(X @ [1.0, -0.7] + random.logistic(size=600), [-1, 0.8])
+    y = np.array(DECLARED)[codes]
+    return X, codes, y, fl.fit(X, pd.Categorical(y, DECLARED, ordered=True), ordinal=True)
+
+
+def test_an_ordinal_model_keeps_its_classes_through_dask_and_joins(graded):
+    import dask.array
+
+    X, _, y, model = graded
+    p, lazy = model.probability(X), model.probability(dask.array.from_array(X, (250, 2)))
+    halves = [p[:100], p[100:]]
+    for same in (lazy, lazy.compute(), np.concatenate(halves), np.vstack(halves), np.clip(p, 1e-9, 1)):
+        assert fl.log_loss(y, same) == pytest.approx(-model.log_likelihood / len(y))
+
+
+def test_columns_that_were_moved_forget_their_classes(graded):
+    X, _, y, model = graded
+    p, order = model.probability(X), [2, 0, 1]
+    moved = np.eye(3)[:, order]
+    for by_hand in (
+        p[:, order],
+        p.take(order, 1),
+        np.take(p, order, 1),
+        np.roll(p, 1, 1),
+        p @ moved,
+        p.dot(moved),
+    ):
+        assert fl.log_loss(y, by_hand) == pytest.approx(-model.log_likelihood / len(y))
+
+
+@pytest.mark.parametrize(
+    "strip", [np.asarray, pd.DataFrame, lambda p: np.array(p, "f4"), lambda p: p.round(4).tolist()]
+)
+def test_bare_ordinal_columns_are_never_mispaired(metric, graded, strip):
+    X, codes, y, model = graded
+    p = strip(model.probability(X))
+    for unsorted in (y, pd.Categorical(y), 2 - codes, np.array([10.0, 30.0, 20.0])[codes]):
+        with pytest.raises(fl.InputError, match=r"ordinal model.*classes="):
+            metric(unsorted, p)
+    for in_order in (codes, np.array(["A", "B", "C"])[codes]):
+        assert metric(in_order, p) == pytest.approx(metric(in_order, p, classes=np.unique(in_order)))
+    assert metric(y, p, classes=model.classes)
+
+
+def test_words_in_sorted_order_need_no_evidence_from_the_model_itself(graded):
+    X, codes, _, _ = graded
+    y = np.array(["A", "B", "C"])[codes]
+    p = fl.fit(X, pd.Categorical(y, ordered=True), ordinal=True).probability(X[:5])
+    assert fl.log_loss(y[:5], p) == pytest.approx(-np.log(p[np.arange(5), codes[:5]]).mean())
+
+
+def test_a_multinomial_model_of_ordered_classes_is_not_taken_for_an_ordinal_one(graded):
+    X, _, y, _ = graded
+    for columns in (X, X[:, :1]):
+        model = fl.fit(columns, y)
+        assert fl.log_loss(y, model.probability(columns)) == pytest.approx(-model.log_likelihood / len(y))

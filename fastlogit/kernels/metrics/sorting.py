@@ -36,7 +36,7 @@ def _settle_if_monotone(keys: NDArray[Any], ignored: int) -> bool:
 
 
 @helper
-def _distribute(keys: NDArray[Any], ends: NDArray[np.uint32], out: NDArray[Any]) -> tuple[int, int]:
+def _distribute(keys: NDArray[Any], ends: NDArray[np.uint32], out: NDArray[Any]) -> tuple[Any, Any]:
     """Copy the keys in the order of bins of equal width. Returns the count of bins, and the fullest's."""
     low = high = keys[0]
     for i in range(len(keys)):
@@ -51,7 +51,7 @@ def _distribute(keys: NDArray[Any], ends: NDArray[np.uint32], out: NDArray[Any])
         ends[_index(b)] = 0
     for i in range(len(keys)):
         ends[(_index(np.int64(keys[_index(i)])) - least) >> shift] += 1
-    total = fullest = 0
+    total = fullest = np.int64(0)
     for b in range(bins):
         count = np.int64(ends[_index(b)])
         ends[_index(b)], total, fullest = total, total + count, greater(fullest, count)
