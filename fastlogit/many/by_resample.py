@@ -12,13 +12,13 @@ from fastlogit.inference.sandwich import clustered_meat, robust_meat
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.levels import Coded
 from fastlogit.inputs.options import as_count
-from fastlogit.many.draws import Draws
 from fastlogit.many.fits import Fits
 from fastlogit.many.general import General
 from fastlogit.many.plan import Plan
 from fastlogit.many.results import Results, open_whole, split
 from fastlogit.many.rows import Rows, in_memory
 from fastlogit.many.together import Outcome, Together
+from fastlogit.metrics.draws import Draws
 from fastlogit.model.fitted import Model
 from fastlogit.model.record import ASK_WEIGHT_KIND
 from fastlogit.progress import progress_bar
@@ -36,7 +36,7 @@ def bootstrap(
     result has `.intervals()`, and the fit to the data itself as `.model`.
     """
     data, settings, alpha = split(options)
-    count, source = as_count(draws, "draws"), Draws(seed)
+    source = Draws(count := as_count(draws, "draws"), seed)
     X, y, data = in_memory(X, y, data, progress)
     with (
         open_whole(X, y, data, settings, alpha) as fitter,
@@ -85,8 +85,7 @@ class Resamples:
 
     def copies(self, draw: int) -> Array:
         """Of each row."""
-        copies = self._draws.copies(draw, self._units)
-        return copies if self.rows.cluster is None else copies[self.rows.cluster]
+        return self._draws.copies(draw, self._units, self.rows.cluster)
 
     def rows_of(self, draw: int) -> Rows:
         if self._amounts is not None:
@@ -107,7 +106,8 @@ class Resamples:
         else:
             copies = self.copies(draw)
             weight = copies if data.weight is None else np.multiply(copies, data.weight, dtype=float)
-            outcome = Outcome.of(data.y, weight)._replace(n_rows=int(copies.sum()))
+            drawn = self._units if self.rows.cluster is None else int(copies.sum())
+            outcome = Outcome.of(data.y, weight)._replace(n_rows=drawn)
         if plan.template.covariance_kind in (None, "classical"):
             return outcome
         return outcome._replace(meat=partial(self._meat, plan.template, data, outcome, copies))

@@ -13,7 +13,10 @@ from fastlogit.many.scan_null import NullFit
 
 _MOST_STEPS, _MOST_FIRTH_STEPS = 25, 60
 _LAST_FIRTH_CHANGE = 1e-8  # its steps leave out how the leverages move, so they shrink only linearly
-_NO_ROOTS = np.zeros((0, 0, 0))
+_NO_ROOTS, _NO_SHIFTS = np.zeros((0, 0, 0)), np.zeros((0, 0))
+_MOST_LIGHT_STEPS = 3
+_NEAR = 0.7  # in log-odds. Further from the null fit, light steps would be slow to settle
+_VARIANCE_ERROR = LAST_CHANGE / 4  # relative
 
 
 class Estimates(NamedTuple):
@@ -29,6 +32,7 @@ class _Pass(NamedTuple):
     slope: Array  # rootᵀ times minus the gradient: the Newton step in standard errors
     pivots: Array
     loss: Array
+    overlap: Array  # the Hessian's entries for the column with the covariates
 
 
 class Newton:
@@ -40,14 +44,48 @@ class Newton:
         self._work = aligned(3, kernels.PITCH * (self.size + 3))
 
     def fit(self, places: Array, first_steps: Array) -> Estimates:
-        """`first_steps` are Newton steps from the null fit; NaN where they are not known."""
+        """`first_steps` are Newton steps from the null fit; NaN for a column with gaps or a weak pivot."""
         known: Any = np.isfinite(first_steps).all(axis=1)
-        start = self._damped(places, np.where(known[:, None], first_steps, 0.0))[0]
-        # One column hardly changes the covariates' block of the Hessian, so a cheap pass gets close.
-        rough = self._pass(places[known], start[known], whole=False)
-        step = self._damped(places[known], _times(rough.root, rough.slope))[0]
-        start[known] += np.where(rough.pivots.min(axis=1, keepdims=True) > WEAK_PIVOT, step, 0.0)
-        return self._solve(places, start, self.size, firth=False)
+        coef = self._damped(places, np.where(known[:, None], first_steps, 0.0))[0]
+        found = self._solve_near_null(places, coef, np.flatnonzero(known))
+        rest = np.isnan(found.coef)
+        for own, values in zip(found, self._solve(places[rest], coef[rest], self.size, False), strict=True):
+            own[rest] = values
+        return found
+
+    def _solve_near_null(self, places: Array, coef: Array, active: Array) -> Estimates:
+        """Light steps, which take the covariates' block of the Hessian for the identity. They move `coef`.
+
+        If no row has changed by more than Δ since the null fit, that block is right within a factor e^Δ. It
+        enters the column's variance only through their overlap, which `shifts` takes out of the column. So
+        the error has a bound, and a fit is done once that is negligible.
+        """
+        found = Estimates(*np.full((3, len(places)), np.nan))
+        shifts = np.zeros((len(places), self.size - 1))
+        for count in range(1 + _MOST_LIGHT_STEPS):
+            if not len(active):
+                break
+            own = self._pass(
+                places[active], coef[active], False, shifts=shifts[active] if count else _NO_SHIFTS
+            )
+            step, se = _times(own.root, own.slope), own.root[:, -1, -1]
+            step[:, :-1] += shifts[active] * step[:, -1:]
+            (step, change), distance = (
+                self._damped(places[active], step),
+                self._change(places[active], coef[active]),
+            )
+            sound = (own.pivots > WEAK_PIVOT).all(axis=1) & np.isfinite(change)
+            near = sound & (distance <= _NEAR)
+            error = np.expm1(distance) * (own.overlap**2).sum(axis=1) * se**2
+            done = (
+                near & (change * np.exp(distance) <= LAST_CHANGE) & (error <= _VARIANCE_ERROR) & (count > 0)
+            )
+            coef[active[sound]] += step[sound]
+            shifts[active] -= own.overlap
+            found.coef[active[done]], found.se[active[done]] = coef[active[done], -1], se[done]
+            found.loss[active[done]] = (own.loss - (own.slope**2).sum(axis=1) / 2)[done]
+            active = active[near & ~done]
+        return found
 
     def fit_firth(self, places: Array) -> Estimates:
         return self._solve(places, np.zeros((len(places), self.size)), self.size, firth=True)
@@ -61,8 +99,8 @@ class Newton:
         for _ in range(_MOST_FIRTH_STEPS if firth else _MOST_STEPS):
             if not len(active):
                 break
-            plain = self._pass(places[active], coef[active])
-            own = self._pass(places[active], coef[active], plain.root) if firth else plain
+            plain = self._pass(places[active], coef[active], True)
+            own = self._pass(places[active], coef[active], True, plain.root) if firth else plain
             step, change = self._damped(places[active], _times(own.root[:, :, :free], own.slope[:, :free]))
             sound = (plain.pivots > WEAK_PIVOT).all(axis=1) & np.isfinite(change)
             done = sound & (change <= (_LAST_FIRTH_CHANGE if firth else LAST_CHANGE))
@@ -73,26 +111,30 @@ class Newton:
             active = active[sound & ~done]
         return found
 
+    def _change(self, places: Array, step: Array) -> Array:
+        """A bound on the step's change to any row's log-odds."""
+        of_covariates = np.linalg.norm(step[:, :-1], axis=1) * self._null.reach
+        return of_covariates + np.abs(step[:, -1]) * self._reach[places]
+
     def _damped(self, places: Array, step: Array) -> tuple[Array, Array]:
-        """Also a bound on the whole step's change to any row. Cut to log(1 + that), it lowers the loss."""
-        change = np.linalg.norm(step[:, :-1], axis=1) * self._null.reach
-        change += np.abs(step[:, -1]) * self._reach[places]
+        """Also the whole step's `_change`. Cut to log(1 + that), a step lowers the loss."""
+        change = self._change(places, step)
         return step * np.where(change > 1, np.log1p(change) / change, 1.0)[:, None], change
 
-    def _pass(self, places: Array, coef: Array, roots: Array = _NO_ROOTS, whole: bool = True) -> _Pass:
+    def _pass(
+        self, places: Array, coef: Array, whole: bool, roots: Array = _NO_ROOTS, shifts: Array = _NO_SHIFTS
+    ) -> _Pass:
         null, count, size = self._null, len(places), self.size
         flat, loss = np.zeros((count, (size + 1) * size)), np.zeros(count)
         coef = np.ascontiguousarray(coef)
-        if count:
-            fits = self._values, places, coef, roots
-            weighted = null.training.survey.weighted
-            kernels.add_sums(null.basis, null.by_row, *fits, whole, bool(weighted), self._work, flat, loss)
+        fits, weighted = (self._values, places, coef, roots, shifts), bool(null.training.survey.weighted)
+        kernels.add_sums(null.basis, null.by_row, *fits, whole, weighted, self._work, flat, loss)
         sums, hessians = flat.reshape(count, size + 1, size), np.zeros((count, size, size))
         hessians[:, :, :-1] = sums[:, 2:].transpose(0, 2, 1) if whole else np.eye(size, size - 1)
         hessians[:, -1] = sums[:, 1]
         root, pivots = np.zeros((count, size, size)), np.zeros((count, size))
         kernels.invert(hessians, np.arange(size), np.zeros(size), np.zeros((size, size)), pivots, root)
-        return _Pass(root, -np.einsum("fjk,fj->fk", root, sums[:, 0]), pivots, loss)
+        return _Pass(root, -np.einsum("fjk,fj->fk", root, sums[:, 0]), pivots, loss, sums[:, 1, :-1])
 
 
 def _times(matrices: Array, vectors: Array) -> Array:

@@ -14,6 +14,7 @@ from fastlogit.kernels.runtime import threads
 from fastlogit.kernels.runtime.columns import describe
 from fastlogit.kernels.runtime.simd import LANES
 from fastlogit.metrics.classes import binary_rows
+from fastlogit.metrics.draws import Draws
 from fastlogit.metrics.inputs import are_probabilities, unit_scale
 from fastlogit.metrics.ranking import SortedRows
 from fastlogit.metrics.weights import KIND_NEEDED, WeightKind, settle_kind
@@ -22,7 +23,6 @@ from fastlogit.table import Table
 
 _METRICS = ("auroc", "average_precision", "ks", "log_loss", "brier")
 _RANKING_METRICS = 3
-_PICKS = 512  # made at a time, to stay in the cache
 
 
 def bootstrap_metrics(
@@ -46,7 +46,7 @@ def bootstrap_metrics(
     draws, level = as_count(draws, "draws", 2), as_number(level, "level")
     if not 0 < level < 1:
         raise InputError(f"level must be between 0 and 1, such as 0.95, not {level:g}.")
-    seeds = np.random.SeedSequence(None if seed is None else as_count(seed, "seed", 0))
+    source = Draws(draws, seed)
     y, score, cluster, sample_weight = computed_together(y, score, cluster, sample_weight)
     check_aligned(y=y, score=score, cluster=cluster, sample_weight=sample_weight)
     rows, pos_label = binary_rows(y, score, sample_weight, pos_label)
@@ -60,13 +60,13 @@ def bootstrap_metrics(
     sample = _Sample(ranking, rows.unranked().values, codes, kind == "counts")
     with progress_bar(progress, "Resampling", "draws", draws) as advance:
 
-        def of_seeds(own: Array) -> Array:
-            metrics = sample.metrics(sample.copies(own))[:, : len(own)]
+        def of_span(span: slice) -> Array:
+            own = range(draws)[span]
+            metrics = sample.metrics(sample.copies(source, own))[:, : len(own)]
             advance(len(own))
             return metrics
 
-        starts = seeds.generate_state(draws, np.uint64)
-        drawn = np.hstack(threads.run(of_seeds, [starts[span] for span in threads.spans(draws, LANES)]))
+        drawn = np.hstack(threads.run(of_span, threads.spans(draws, LANES)))
     return _table(sample.metrics(sample.itself())[:, 0], drawn, level)
 
 
@@ -106,18 +106,14 @@ class _Sample:
         copies[0, : self._count] = 1 if self._amounts is None else self._amounts
         return copies
 
-    def copies(self, seeds: Array) -> Array:
-        """How often each row is in the draw of each seed."""
-        copies, picks = self._no_copies(), np.empty(_PICKS, np.uint64)
-        for seed, own in zip(seeds, copies[:, : self._count], strict=False):
-            if self._amounts is not None:
-                total = self._amounts.sum()
-                own[:] = np.random.default_rng(seed).multinomial(round(total), self._amounts / total)
-            elif self._clusters is None:
-                kernels.draw(seed, self._units, picks, own)
+    def copies(self, source: Draws, draws: range) -> Array:
+        """How often each row is in each of the draws."""
+        copies = self._no_copies()
+        for draw, own in zip(draws, copies[:, : self._count], strict=False):
+            if self._amounts is None:
+                own[:] = source.copies(draw, self._units, self._clusters)
             else:
-                kernels.draw(seed, self._units, picks, by_cluster := np.zeros(self._units, np.uint8))
-                by_cluster.take(self._clusters, out=own, mode="clip")
+                own[:] = source.counts(draw, self._amounts)
         return copies
 
     def metrics(self, copies: Array) -> Array:

@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse
 
 import fastlogit as fl
-from fastlogit.many.draws import Draws
+from fastlogit.metrics.draws import Draws
 from tests.many.loops import alone, assert_same, quietly
 from tests.solver.awkward import make
 
@@ -74,5 +74,5 @@ def test_resamples(seed):
     fits = quietly(fl.bootstrap, X, problem.y, draws=3, seed=seed, **data, **options)
     used = np.arange(len(problem.y)) if problem.weight is None else np.flatnonzero(problem.weight)
     for draw in range(3):
-        rows = np.repeat(used, Draws(seed).copies(draw, len(used)))
+        rows = np.repeat(used, Draws(draw + 1, seed).copies(draw, len(used)))
         compare(fits, draw, problem, X, problem.y, problem.weight, rows, options)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import fastlogit as fl
-from fastlogit.many.draws import Draws
 from fastlogit.many.general import General
 from fastlogit.many.plan import Plan
+from fastlogit.metrics.draws import Draws
 from tests.many.loops import alone, assert_same, quietly, stores
 
 COLUMNS = ["price", "plan", "age"]
@@ -41,7 +41,7 @@ def test_each_draw_is_a_fit_to_rows_drawn_with_replacement(options):
     frame, options = weighted(), {"y": "y", "features": COLUMNS} | options
     fits = fl.bootstrap(frame, draws=3, seed=5, **options)
     for draw in fits:
-        rows = np.repeat(np.arange(600), Draws(5).copies(draw, 600))
+        rows = np.repeat(np.arange(600), Draws(draw + 1, 5).copies(draw, 600))
         assert len(rows) == 600 > len(set(rows))
         assert_same(fits, draw, *alone(frame.iloc[rows], **options))
     np.testing.assert_array_equal(fits.intervals()["coef"], fl.fit(frame, **options).coefficients()["coef"])

@@ -146,6 +146,7 @@ def add_sums(
     places: Indices,
     coef: Floats,
     roots: Floats,
+    shifts: Floats,
     whole: Flag,
     weighted: Flag,
     work: Floats,
@@ -155,7 +156,8 @@ def add_sums(
     """One pass for the fit of each of the `columns` in `places`, without the rows in which it is NaN.
 
     A fit's `sums` are rows: the gradient, the Hessian's last row and, if `whole`, the upper triangle of
-    its other rows. Only a whole pass adds up the loss. With `roots`, the sums are those of Firth's fit.
+    its other rows. With `roots`, the sums are those of Firth's fit. With `shifts`, they are for the column
+    plus that combination of the basis. Only a whole pass, or one with shifts, adds up the loss.
     """
     last, size, firth = len(basis), len(basis) + 1, len(roots) > 0
     tile, vectors = work[0], work[1]
@@ -175,6 +177,8 @@ def add_sums(
                 store(weights, i, where(used, weight, 0.0))
                 store(scores, i, load(offsets, start + i))
             _add_score(tile, rows, coef[k], scores)
+            if len(shifts):
+                _add_score(tile, rows, shifts[k], own)
             if firth:
                 _leverages(tile, rows, roots[k], vectors, curvature)
             for i in range(0, rows, LANES):
@@ -190,7 +194,7 @@ def add_sums(
                 store(vectors, i, weight * residual)
                 store(vectors, PITCH + i, weight * h * load(own, i))
                 store(curvature, i, weight * h)
-            if whole and not firth:
+            if (whole or len(shifts)) and not firth:
                 losses[k] += _loss(scores, odds, y[start:], weights, rows, weighted)
             others = last if whole else 0
             multiply(tile, others, rows, PITCH, curvature, vectors[2 * PITCH :])

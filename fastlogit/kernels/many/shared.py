@@ -14,7 +14,7 @@ from fastlogit.kernels.matrix.products import PADDING, Span, first_aligned, padd
 from fastlogit.kernels.runtime.columns import Column, Floats, Indices, for_reading, read_into
 from fastlogit.kernels.runtime.compile import kernel
 from fastlogit.kernels.runtime.simd import LANES, first_lanes, lane_sum, load, splat, store, where
-from fastlogit.kernels.runtime.vector_math import sigmoid_pair
+from fastlogit.kernels.runtime.vector_math import exp_nonpositive
 
 # Which loss a fit gets. A step that only sets the pace needs none; under UNWEIGHTED, weights are 0 or 1.
 NO_LOSS, UNWEIGHTED, WEIGHTED = range(3)
@@ -68,11 +68,14 @@ def shared_pass(
                 read_into((outcomes[k, 3], outcomes[k, 4], outcomes[k, 5]), start, count, weights)
             total = splat(0.0)
             if losses[k] == NO_LOSS:
+                for i in range(0, whole, LANES):  # two short loops overlap their rows better than one
+                    store(curvature, i, exp_nonpositive(-abs(load(own, i))))
                 for i in range(0, whole, LANES):
-                    present, (p, q, _) = first_lanes(count - i), sigmoid_pair(load(own, i))
-                    weight = load(weights, i) if has_weights else splat(1.0)
+                    e, present = load(curvature, i), first_lanes(count - i)
+                    large, weight = 1.0 / (e + 1.0), load(weights, i) if has_weights else splat(1.0)
+                    p = where(load(own, i) >= 0.0, large, e * large)
                     store(own, i, where(present, weight * (p - load(y, i)), 0.0))
-                    total += where(present, weight * p * q, 0.0)
+                    total += where(present, weight * large * (e * large), 0.0)
             else:
                 for i in range(0, whole, LANES):
                     present = first_lanes(count - i)
