@@ -30,6 +30,9 @@ class Shape(NamedTuple):
         numeric, scattered = self.numeric, self.scattered
         return numeric * (numeric + 12) / 28 + 1.5 * scattered * (numeric + 1 + scattered / 2) + 2
 
+    def newton_cost(self, scores: int, grams: int) -> float:
+        return self.row_cost(scores) + grams * self.gram_cost()
+
 
 def factor_cost(size: int) -> float:
     """Of a Cholesky factor."""

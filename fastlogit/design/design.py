@@ -75,12 +75,15 @@ class Design(NamedTuple):
                 columns=read_only(numbers[self.sparse.columns]), width=len(chosen) - 1
             )
             return self._replace(size=len(chosen), sparse=sparse)
-        address, stride, column_stride, kind, width, separate, centre = self.numeric
-        table = np.array([address, stride, kind]) + np.arange(width)[:, None] * [column_stride, 0, 0]
-        numeric = Numeric(
-            *_NO_MATRIX, np.concatenate([table, separate])[chosen[1:] - 1], centre[chosen[1:] - 1]
-        )
+        kept = chosen[1:] - 1
+        numeric = Numeric(*_NO_MATRIX, self.numeric_columns()[kept], self.numeric.centre[kept])
         return self._replace(size=len(chosen), numeric=numeric)
+
+    def numeric_columns(self) -> Array:
+        """A `Column` in each row."""
+        address, stride, column_stride, kind, width, separate, _ = self.numeric
+        table = np.array([address, stride, kind]) + np.arange(width)[:, None] * [column_stride, 0, 0]
+        return np.concatenate([table, separate])
 
     def used_columns(self) -> Array:
         """The mask of the intercept and the columns in which a sparse design has entries."""

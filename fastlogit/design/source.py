@@ -3,13 +3,14 @@
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeAlias, TypeVar
 
 from fastlogit.design.block import Block
 from fastlogit.design.computed import Computed
 from fastlogit.design.cost import BLOCK_MULTIPLE, Shape, block_spans
 from fastlogit.design.design import Design
+from fastlogit.design.indicators import indicator_shape, with_indicators
 from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.runtime import threads
 from fastlogit.rows.parts import InMemory, Parts
@@ -49,6 +50,15 @@ class Source:
         """Each `stride`-th run of computed rows. Other rows are sampled by the kernel, where they lie."""
         shape = self.shape._replace(rows=self.shape.rows // stride)
         return replace(self, shape=shape, stride=self.stride * stride)
+
+    def indicator_shape(self) -> Shape | None:
+        """That of `with_indicators`, if there are categories that it can hold so."""
+        held = self.parts.held
+        return indicator_shape(self.shape) if held and held[0].design.categories is not None else None
+
+    @cached_property
+    def with_indicators(self) -> "Source":
+        return self.by_part(with_indicators, numeric=self.shape.size - 1, scattered=0)
 
     def only_block(self) -> Block | None:
         """All the rows, if they lie in memory as one block."""

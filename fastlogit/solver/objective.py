@@ -69,12 +69,21 @@ class Objective:
         self.shape = shape = (
             source.shape if stride == 1 else source.shape._replace(rows=source.shape.rows // stride)
         )
+        counts, dense = (family.n_scores, family.n_grams), None if levels else source.indicator_shape()
+        self._by_indicators = False
+        if dense and dense.newton_cost(*counts) < shape.newton_cost(*counts):
+            shape, self._by_indicators = dense._replace(rows=shape.rows), True
         self.row_cost, self.hessian_cost = shape.row_cost(family.n_scores), shape.gram_cost() * family.n_grams
         # Whether a Hessian's pass adds up each level's sums apart, which it cannot do for a sample.
         self.by_level = bool(levels) and stride == 1 and not square_is_cheap(shape.rows, shape.size)
         self.hessian_cost += self.by_level * ROW_COST * family.n_grams
         self.row_cost += source.is_computed * COMPUTING_COST * shape.numeric
         self._moments: Array | None = None
+
+    @property
+    def quickest_source(self) -> Source:
+        """The same rows, in the form that a pass reads."""
+        return self.source.with_indicators if self._by_indicators else self.source
 
     def factor_cost(self) -> float:
         size, scores = self.shape.size, self.family.n_scores
@@ -161,7 +170,7 @@ class Objective:
         if mode == HESSIAN and self.levels and self.by_level:
             sums = partial(sums_by_level, self.family, self.levels, stacked, with_moments)
             length = self.family.n_grams * size * (size - len(self.levels))
-        return self.source.total(
+        return self.quickest_source.total(
             sums,
             cost=(self.row_cost + self.hessian_cost * (mode == HESSIAN)) / self.stride,
             result_size=length + len(coef),

@@ -59,8 +59,9 @@ def _start_in_one_call(problem: Problem, penalty: Penalty) -> Warm | None:
     """Newton steps, which are given up at a sign of collinearity, or if they go on as under separation."""
     objective, goal, newton_steps = problem.objective, problem.goal, problem.objective.family.newton_steps
     size = objective.shape.size
-    plain = size == 1 + objective.shape.numeric and penalty.limits is None and goal.max_steps >= _MOST_PASSES
-    if not (newton_steps and plain) or (block := objective.source.only_block()) is None:
+    source = objective.quickest_source
+    plain = size == 1 + source.shape.numeric and penalty.limits is None and goal.max_steps >= _MOST_PASSES
+    if not (newton_steps and plain) or (block := source.only_block()) is None:
         return None
     numeric, _, _, span = block.design.kernel_arguments(block.design.tile_rows(1, for_gram=True))
     room = Room(tile_pass.workspace(span.tile_rows, size, 1), np.empty((2, size, size)), np.zeros((4, size)))

@@ -77,5 +77,5 @@ def _pair_curvature(tile: Vectors, rows: int, a: int, b: int) -> None:
 
 
 _ROW_FUNCTIONS = RowFunctions(_evaluate, _max_change, _curvature_times, _pair_curvature)
-accumulate = kernel(accumulate_for(_ROW_FUNCTIONS))
+accumulate = kernel(accumulate_for(_ROW_FUNCTIONS, many_scores=True))
 residuals = kernel(residuals_for(_ROW_FUNCTIONS))

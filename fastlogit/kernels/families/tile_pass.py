@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogit.kernels.matrix import categorical, in_place, products
+from fastlogit.kernels.matrix import categorical, dense, in_place, products
 from fastlogit.kernels.matrix.categorical import Categories
 from fastlogit.kernels.matrix.dense import MOST_VECTORS, Numeric
 from fastlogit.kernels.matrix.in_place import PACKED
 from fastlogit.kernels.matrix.passes import unpack
-from fastlogit.kernels.matrix.products import PADDING, Span, first_aligned, padded
+from fastlogit.kernels.matrix.products import PADDING, Span, Tile, first_aligned, padded
 from fastlogit.kernels.matrix.sparse import SparseRows
 from fastlogit.kernels.runtime.columns import Column, Floats, for_reading, greater, lesser, read_into
 from fastlogit.kernels.runtime.compile import helper, inline
@@ -23,6 +23,9 @@ HESSIAN = 1  # the gradient, and for each pair of classes a Gram matrix: its fir
 DIAGONAL = 2  # the gradient, and for each score Xᵀh and (X²)ᵀh
 PRODUCT = 3  # the Hessian times the direction, in the gradient's place
 HESSIAN_BUT_PAIRS = 4  # leaves out the part among the categories; each matrix's weights follow the last one
+
+_GRAMS_AT_ONCE, _MULTIPLIED = 36, 4  # vectors for `dense.add_grams`
+_WIDTH_BY_GRAM = 5  # with more columns for each matrix, to multiply each pair of them would cost the most
 
 
 class Targets(NamedTuple):
@@ -66,7 +69,8 @@ class RowFunctions(NamedTuple):
 
 
 def workspace(tile_rows: int, columns: int, n_scores: int) -> Floats:
-    return products.workspace(tile_rows, MOST_VECTORS + 3 + 4 * n_scores + columns)
+    for_grams = (n_scores > 1) * (_MULTIPLIED + _GRAMS_AT_ONCE)
+    return products.workspace(tile_rows, MOST_VECTORS + 3 + 4 * n_scores + columns + for_grams)
 
 
 @inline
@@ -127,9 +131,33 @@ def _named_after(family: RowFunctions, function: Any) -> Any:
     return function
 
 
-def accumulate_for(family: RowFunctions, reads_in_place: bool = False) -> Callable[..., Any]:
+def _grams_together_for(family: RowFunctions) -> Callable[..., Any]:
+    pair_curvature = family.pair_curvature
+
+    def add_grams(tile: Tile, vectors: Vectors, room: Floats, out: Floats) -> None:
+        """Those of each pair of classes, for a tile of numbers alone."""
+        (packed, width, _, count, pitch), classes = tile, vectors.n_scores
+        whole, weights, done, held = padded(count), room[_MULTIPLIED * pitch :], 0, np.int64(0)
+        for a in range(classes - 1):
+            for b in range(a + 1, classes):
+                pair_curvature(vectors, whole, a, b)
+                for i in range(0, whole, LANES):
+                    store(weights, held * pitch + i, load(vectors.curvature, i))
+                held += 1
+                if held == _GRAMS_AT_ONCE or a == classes - 2:
+                    sums = out[done * (width + 1) * (width + 1) :]
+                    dense.add_grams(packed, width, whole, pitch, weights, held, room, sums)
+                    done, held = done + held, np.int64(0)
+
+    return helper(_named_after(family, add_grams))
+
+
+def accumulate_for(
+    family: RowFunctions, reads_in_place: bool = False, many_scores: bool = False
+) -> Callable[..., Any]:
     """The pass, to be compiled. `reads_in_place` suits a family of one score."""
     evaluate, max_change, curvature_times, pair_curvature = family
+    add_grams_together = _grams_together_for(family)
 
     def accumulate(
         numeric: Numeric,
@@ -179,6 +207,11 @@ def accumulate_for(family: RowFunctions, reads_in_place: bool = False) -> Callab
                 in_place.add_transposed(numeric, layout, start, count, upcoming, vectors.residuals, slopes)
             if len(moments):
                 products.add_moments(tile, categories, rows, vectors.weights, moments, size)
+            if many_scores and categories is None and rows is None:
+                grams = lesser(_GRAMS_AT_ONCE, n_scores * (n_scores - 1) // 2)
+                if mode == HESSIAN and width <= _WIDTH_BY_GRAM * grams:
+                    add_grams_together(tile, vectors, packed[width * pitch :], curvature)
+                    continue
             if mode == HESSIAN or mode == HESSIAN_BUT_PAIRS:  # noqa: SIM109
                 gram = np.int64(0)
                 for a in range(greater(1, n_scores - 1)):

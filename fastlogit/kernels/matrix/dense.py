@@ -27,6 +27,7 @@ from fastlogit.kernels.runtime.simd import (
     add_outer,
     fma,
     four_sums,
+    lane_sum,
     load,
     load_first,
     splat,
@@ -187,6 +188,31 @@ def add_transposed(
                     add_totals(out, (k + part) * out_pitch + j, used, first[part])
                 if MOST_VECTORS == 6 and part + 3 < left:
                     add_totals(out, (k + 3 + part) * out_pitch + j, used, second[part])
+
+
+@helper
+def add_grams(
+    tile: Floats, width: int, rows: int, pitch: int, weights: Floats, count: int, spare: Floats, out: Floats
+) -> None:
+    """Gram matrices of an intercept and the tile, under `count` vectors of weights: first rows and lower
+    triangles. The product of two columns is made once for them all, in four vectors of `spare`."""
+    size = width + 1
+    for k in range(count):
+        out[k * size * size] += total(weights[k * pitch :], rows)
+    add_transposed(tile, width, rows, pitch, weights, count, out[1:], size * size)
+    for j in range(width):
+        for first in range(0, j + 1, 4):
+            used, sums = lesser(4, j + 1 - first), out[(j + 1) * size + 1 + first :]
+            multiply(tile[first * pitch :], used, rows, pitch, tile[j * pitch :], spare)
+            add_transposed(spare, used, rows, pitch, weights, count, sums, size * size)
+
+
+@inline
+def total(vector: Floats, rows: int) -> float:
+    lanes = splat(0.0)
+    for i in range(0, rows, LANES):
+        lanes += load(vector, i)
+    return lane_sum(lanes)
 
 
 @helper

@@ -17,7 +17,7 @@ from fastlogit.kernels.matrix.in_place import PACKED
 from fastlogit.kernels.matrix.sparse import SparseRows
 from fastlogit.kernels.runtime.columns import Column, Floats, Indices, lesser, read_into
 from fastlogit.kernels.runtime.compile import helper, inline
-from fastlogit.kernels.runtime.simd import LANES, lane_sum, load, splat, store
+from fastlogit.kernels.runtime.simd import LANES, load, splat, store
 
 PADDING = 8  # keeps a tile's vectors out of each other's cache sets
 _PANEL = 192  # Gram products walk this many columns at a time, so that they stay in the second-level cache
@@ -108,10 +108,7 @@ def _add_scattered(
     tile: Tile, categories: Categories | None, rows: SparseRows | None, vector: Floats, out: Floats
 ) -> None:
     """Xᵀ·r for the intercept and the columns that are not numeric."""
-    total = splat(0.0)
-    for i in range(0, tile.rows, LANES):
-        total += load(vector, i)
-    out[0] += lane_sum(total)
+    out[0] += dense.total(vector, tile.rows)
     if categories is not None:
         categorical.add_transposed(categories.places, tile.rows, vector, out)
     if rows is not None:
