@@ -190,7 +190,7 @@ class Fitter:
         problem = Problem(
             self.objective,
             penalty,
-            Goal(max(tolerance, 1e-13), unit, self._max_iter, exact, sum(totals)),
+            Goal(max(tolerance, 1e-13), unit, self._max_iter, exact, training.class_totals),
             self._start(penalty, baseline),
             baseline,
             max(min(totals) / sum(totals), 1e-30),

@@ -56,7 +56,7 @@ def calibration_line(rows: Rows) -> tuple[float, float]:
             default_tolerance(source.shape, 1, needs_hessian=True),
             min(1.0, total / n),
             _MAX_STEPS,
-            total_weight=total,
+            class_totals=np.array([negatives, positives]),
         ),
         start=np.array([[math.log(positives) - math.log(negatives), 0.0]]),
         baseline=None,

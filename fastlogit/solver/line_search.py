@@ -7,13 +7,14 @@ from fastlogit.kernels.matrix.algebra import dot
 from fastlogit.solver.objective import Objective, Point
 from fastlogit.solver.penalty import Penalty
 from fastlogit.solver.stopping import SMALL_CHANGE
+from fastlogit.solver.tuning import WILD_CHANGE
 
 _MOST_TRIALS = 60
 _ARMIJO, _WOLFE = 1e-4, 0.9  # the usual constants of their two conditions
 _AFTER_OVERFLOW = 1e-20  # of the step
 # In log-odds. A row thrown far to its wrong side has no curvature left to bring it back.
 _WRONG_SIDE_ALLOWANCE = 20
-_HARMLESS_CHANGE, _WILD_CHANGE = 2, 16
+_HARMLESS_CHANGE = 2
 
 
 def search_line(
@@ -45,7 +46,7 @@ def search_line(
             trial.max_change /= fraction
             return trial, fraction
         else:
-            fraction *= 0.5 if trial.max_change < _WILD_CHANGE else 0.25
+            fraction *= 0.5 if trial.max_change < WILD_CHANGE else 0.25
         coef = start.coef + fraction * (target - start.coef)
     return None
 

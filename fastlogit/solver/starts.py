@@ -119,7 +119,7 @@ def _fit_sample(problem: Problem, penalty: Penalty, stride: int, start: Array, f
     penalty = penalty._replace(ridge=ridge.ravel())
     # The sample's own optimum lies about √(unknowns) of its standard errors from the true one.
     noise = math.sqrt(len(penalty.free))
-    goal = Goal(noise / 4, unit, tuning.MOST_SAMPLE_STEPS, total_weight=problem.goal.total_weight)
+    goal = Goal(noise / 4, unit, tuning.MOST_SAMPLE_STEPS, class_totals=problem.goal.class_totals)
     # Far from the optimum, a dear Hessian is not worth even all of the sample's rows.
     # But fewer would miss the rare levels, and the far tails that decide a curve's ends.
     thins = first and not (objective.shape.scattered or objective.source.is_computed)

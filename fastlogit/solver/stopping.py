@@ -34,7 +34,7 @@ class Goal(NamedTuple):
     unit: float  # the weight that counts as one row, so that tiny weights do not loosen the test
     max_steps: int
     needs_hessian: bool = False  # that of all the rows, at the end
-    total_weight: float = math.inf
+    class_totals: Array | None = None  # which make for a better first step
 
     @property
     def rough(self) -> bool:

@@ -33,8 +33,14 @@ MOST_START_STEPS, START_PRODUCTS_BY_HESSIAN_COST = 25, 6  # by conjugate gradien
 SETTLING_CHANGE = 0.5  # log-odds: such a start is kept if its last step moved no row further
 SAMPLE_MAX_CHANGE = 2  # log-odds: a sample's fit goes on while its steps move a row further
 FAR_WRONG = 50  # log-odds: where a sample that missed an outlier can leave that row
-FAR_WRONG_SHARE = 1e-3  # of the loss, below which such a row does not spoil the start
+FAR_WRONG_SHARE = 0.1  # of the loss, below which such a row does not spoil the start
+
+# Far from the optimum.
 MOST_STRETCH = 2  # of the first step
+LEAST_LATER_STRETCH, MOST_LATER_STRETCH = 1.25, 1.8
+FAR_DISTANCE, FAR_CHANGE = 1e-2, 1  # nearer, or after a shorter step, no step is stretched
+WILD_CHANGE = 16  # log-odds: steps that throw outlying rows so far are often turned down
+DEAR_TO_RISK = 3  # a Hessian that costs more is then not added to a trial's pass
 
 # Taking a new Hessian.
 DEAR_ENOUGH_TO_REUSE = 1  # one that costs more is not renewed in each of the last passes

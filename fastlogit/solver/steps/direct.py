@@ -12,6 +12,7 @@ from fastlogit.solver.objective import Objective, Point
 from fastlogit.solver.penalty import Penalty
 from fastlogit.solver.steps.active_set import minimise_within_limits
 from fastlogit.solver.steps.bfgs import Secant, two_loop_solve, updated
+from fastlogit.solver.steps.far import discriminant_step, next_stretch
 from fastlogit.solver.steps.renewal import Plan
 from fastlogit.solver.stopping import ROUNDING, SOLVABLE_PIVOT, Goal, HeldHessian
 
@@ -48,11 +49,13 @@ class DirectSteps:
         self._reuses = goal.rough or (dear and goal.tolerance > ROUNDING and not goal.needs_hessian)
         self._age = 0  # steps on the held Hessian
         self._last_decrement = math.inf
+        self._stretch = 1.0  # of the next step
+        self._was_cut = self._is_risky = False  # any step so far, by the line search; the next one
         # Whether the last step rested on all the rows, and whether the next may do without a new Hessian.
         self._last_was_whole = self._near = inherited is not None and inherited.whole
 
     def mode(self) -> int:
-        return HESSIAN if self._plan.in_every_pass and not self._near else GRADIENT
+        return HESSIAN if self._plan.in_every_pass and not (self._near or self._is_risky) else GRADIENT
 
     def propose(self, point: Point) -> Step:
         goal, slope = self.goal, point.gradient + self.penalty.ridge * point.coef
@@ -63,28 +66,28 @@ class DirectSteps:
             held = self._renew(point)
             target, decrement = self._solve(held.hessian, point.coef, slope)
         distance, after = held.distance(decrement), self._distance_after(held, decrement, point.max_change)
+        if not held.fresh or distance < max(goal.tolerance, tuning.FAR_DISTANCE):
+            self._stretch = 1.0
         if not held.fresh and min(distance, after) > goal.tolerance:
             if self._secants:
                 target = point.coef - two_loop_solve(held.hessian, self._secants, slope)
             elif held.corrected is not None:
                 target, _ = self._solve(held.corrected, point.coef, slope)
         elif self._last_decrement == math.inf and distance > 1:
-            target = self._stretched(point.coef, target, decrement)
+            target = self._first_target(point, target)
+        elif self._stretch > 1:
+            target = point.coef + self._stretch * (target - point.coef)
         exact = held.whole and held.fresh
         final = not goal.needs_hessian or (exact and self._last_was_whole)
+        self._near = held.whole and self._will_last(point, decrement)
         self._last_decrement, self._last_was_whole = decrement, held.whole
-        close = tuning.NEAR_SHARE_OF_LOSS * point.loss / goal.unit if self._reuses else goal.tolerance**2
-        self._near = (
-            held.whole
-            and decrement * decrement < close
-            and (not goal.needs_hessian or decrement < tuning.NEAR_DECREMENT)
-        )
         return Step(target, distance, after, exact, final, held)
 
     def moved(self, start: Point, end: Point, fraction: float) -> None:
         held = self._held
         assert held is not None
         self._age += 1
+        self._learn_from_step(start, end, fraction)
         first_on_sample = held.stride == self._plan.stride > 1 and self._age == 1
         if fraction < 1 and first_on_sample and start.max_change < tuning.SAMPLE_MAX_CHANGE:
             self._plan = self._plan.with_more_rows()
@@ -112,14 +115,38 @@ class DirectSteps:
             )
         return target, math.sqrt(abs(squared) / self.goal.unit)
 
-    def _stretched(self, start: Array, target: Array, decrement: float) -> Array:
-        """From slopes of zero, Newton's step falls short by about 1 - R², as in discriminant analysis."""
-        if self.penalty.limits is not None or self.objective.by_score(start)[:, 1:].any():
+    def _will_last(self, point: Point, decrement: float) -> bool:
+        """Whether the Hessian behind this step may well do for the rest of the way."""
+        goal = self.goal
+        if goal.needs_hessian and decrement >= tuning.NEAR_DECREMENT:
+            return False
+        if self._reuses:
+            return decrement * decrement < tuning.NEAR_SHARE_OF_LOSS * point.loss / goal.unit
+        if decrement < goal.tolerance:
+            return True
+        # Each step on it leaves a share of the way that is about this step's change.
+        change = point.max_change * decrement / self._last_decrement if self._last_decrement else math.inf
+        return decrement * change * change < goal.tolerance and not goal.needs_hessian
+
+    def _first_target(self, start: Point, target: Array) -> Array:
+        objective, penalty, totals = self.objective, self.penalty, self.goal.class_totals
+        if totals is None or penalty.limits is not None or objective.by_score(start.coef)[:, 1:].any():
             return target
-        explained = (
-            decrement * decrement * self.goal.unit / (self.goal.total_weight * self.objective.family.rank)
-        )
-        return start + (target - start) / max(1 - explained, 1 / tuning.MOST_STRETCH)
+        step = discriminant_step(objective.family, totals, penalty.free, start.gradient, target - start.coef)
+        return start.coef + step
+
+    def _learn_from_step(self, start: Point, end: Point, fraction: float) -> None:
+        """How long the next should be, and whether it may well be turned down."""
+        self._was_cut |= fraction < 1
+        is_wild = self._was_cut and end.max_change > tuning.WILD_CHANGE
+        self._is_risky = is_wild and self._plan.cost > tuning.DEAR_TO_RISK
+        is_long = fraction == 1 and end.max_change > tuning.FAR_CHANGE and start.max_change < math.inf
+        if is_long and self.penalty.limits is None:
+            move = end.coef - start.coef
+            first, last = (dot(at.gradient + self.penalty.ridge * at.coef, move) for at in (start, end))
+            self._stretch = next_stretch(self._stretch, first, last)
+        else:
+            self._stretch = 1.0
 
     def _distance_after(self, held: HeldHessian, decrement: float, last_change: float) -> float:
         follows_short_step = last_change < 1 and 0 < self._last_decrement < math.inf
