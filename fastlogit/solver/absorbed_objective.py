@@ -124,7 +124,7 @@ def _block_sums(count: int, groups: int, stacked: Array, block: Block) -> _Sums:
         stacked[groups:].copy(),
         read_only(effects),
         np.empty(tile_rows, np.int64),
-        tile_pass.workspace(tile_rows, len(design.numeric.centre) + LANES, 1),
+        tile_pass.workspace(tile_rows, len(design.numeric.centre), 1),
         out,
     )
     gradient, cross = GroupSums.of(keys, groups, out.group_gradient), GroupSums.of(keys, groups, out.cross)

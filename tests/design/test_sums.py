@@ -28,11 +28,15 @@ def design_and_twin(kind, n, width, random):
         categories = [(a, np.arange(1, 4)), (b, np.arange(4, 8))]
         design = design_of(n, centre, None, [column.copy() for column in X.T], categories, 7)
         return design, np.c_[np.eye(3)[a], np.eye(4)[b], X - centre]
+    if kind == "many levels":
+        a, b = random.integers(0, 40, n).astype(np.uint8), random.integers(0, 30, n).astype(np.uint8)
+        design = design_of(n, centre, X, (), [(a, np.arange(1, 41)), (b, np.arange(41, 71))], 70)
+        return design, np.c_[np.eye(40)[a], np.eye(30)[b], X - centre]
     X = X.astype(np.float32) if kind == "float32" else np.asarray(X, order=kind)
     return design_of(n, centre, X), X - centre
 
 
-@pytest.mark.parametrize("kind", ["C", "F", "float32", "categories", "sparse"])
+@pytest.mark.parametrize("kind", ["C", "F", "float32", "categories", "many levels", "sparse"])
 @pytest.mark.parametrize("outputs", [1, 4])
 @pytest.mark.parametrize(("n", "width"), [(1, 1), (77, 3), (513, 9), (300, 203), (9001, 16)])
 @pytest.mark.parametrize("step", [1, 3])
@@ -89,6 +93,22 @@ def test_products_match_numpy(kind, n, width):
     ]
     for found, expected in pairs:
         np.testing.assert_allclose(found, expected, rtol=1e-11, atol=1e-10)
+
+
+@pytest.mark.parametrize("classes", [3, 9, 10, 14])
+@pytest.mark.parametrize("kind", ["C", "categories"])
+def test_the_hessian_of_many_classes_matches_numpy(kind, classes):
+    """Their Gram matrices are added up in batches, and those of some rows of a design in place."""
+    random, rows = np.random.default_rng(classes), slice(101, 700)
+    design, X = design_and_twin(kind, 700, 6, random)
+    X, y = np.c_[np.ones(700), X][rows], random.integers(0, classes, 599)
+    coef = random.normal(size=(classes, X.shape[1])) / 3
+    p = np.exp(log_softmax(X @ coef.T, axis=1))
+    expected = np.einsum("iab,ij,ik->ajbk", p[:, :, None] * (np.eye(classes) - p[:, None]), X, X)
+    objective = Objective(Source.of(Block(design.cut(rows), y)), family_for(classes))
+    assert objective.quickest_source.shape.scattered == 0
+    found = objective.hessian_at(coef.ravel()).matrix
+    np.testing.assert_allclose(found, expected.reshape(found.shape), rtol=1e-11, atol=1e-10)
 
 
 @pytest.mark.parametrize("classes", [2, 4])

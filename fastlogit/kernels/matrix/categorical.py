@@ -10,13 +10,24 @@ from fastlogit.kernels.runtime.columns import (
     Floats,
     Indices,
     bytes_at,
+    greater,
     lesser,
     prefetch,
     square_at,
     word_at,
 )
 from fastlogit.kernels.runtime.compile import helper, inline
-from fastlogit.kernels.runtime.simd import LANES, load, load_first, splat, store, store_first, transposed
+from fastlogit.kernels.runtime.simd import (
+    LANES,
+    first_lanes,
+    load,
+    load_first,
+    splat,
+    store,
+    store_first,
+    transposed,
+    where,
+)
 
 Places: TypeAlias = NDArray[np.uint32]
 ADDRESS, STRIDE, CODE_BYTES, LOOKUP_START = range(4)
@@ -150,11 +161,14 @@ def add_cross(
     out: Floats,
     size: int,
 ) -> None:
-    """A Gram matrix's part between the levels and `LANES` or more numeric columns, a vector at a time."""
+    """A Gram matrix's part between the levels and the numeric columns, a vector at a time.
+
+    The tile must have room for `LANES` columns, whatever its width.
+    """
     places, first = categories.places, size - width
     sums = categories.sums[-np.int64(categories.sums.ctypes.data) % _CACHE_LINE // 8 :]
     for next_column in range(0, width, LANES):
-        j = lesser(next_column, width - LANES)  # the last vector overlaps the one before
+        j = greater(0, lesser(next_column, width - LANES))  # the last vector overlaps the one before
         for level in range(first + LANES):
             store(sums, level * LANES, splat(0.0))
         for i in range(0, count, LANES):
@@ -163,7 +177,7 @@ def add_cross(
             )
             for lane in range(LANES):
                 row = np.uint64(i + lane)
-                weighted = rows[lane] * weights[row]
+                weighted = where(first_lanes(width), rows[lane], 0.0) * weights[row]
                 for c in range(len(places) if i + lane < count else 0):
                     at = np.int64(places[np.uint64(c), row]) * LANES
                     store(sums, at, load(sums, at) + weighted)
@@ -172,7 +186,7 @@ def add_cross(
                 square_at(np.int64(sums.ctypes.data) + 8 * LANES * level, 8 * LANES, _FLOAT64)
             )
             for lane in range(LANES):
-                if j + lane >= next_column:
+                if next_column <= j + lane < width:
                     at, left = (first + j + lane) * size + level, first - level
                     store_first(out, at, left, load_first(out, at, left) + columns[lane])
 

@@ -22,6 +22,8 @@ from fastlogit.kernels.runtime.simd import LANES, load, splat, store
 PADDING = 8  # keeps a tile's vectors out of each other's cache sets
 _PANEL = 192  # Gram products walk this many columns at a time, so that they stay in the second-level cache
 
+_LEAST_CROSSED = 3  # numeric columns; fewer are added to the levels' sums one at a time
+
 
 class Span(NamedTuple):
     """The rows that a pass visits."""
@@ -41,8 +43,8 @@ class Tile(NamedTuple):
 
 
 def workspace(tile_rows: int, vectors: int) -> Floats:
-    """Room for so many vectors of a tile, from `first_aligned` on."""
-    return np.empty((vectors + 1) * (tile_rows + PADDING))
+    """Room for so many vectors of a tile, from `first_aligned` on, and for a square that overhangs them."""
+    return np.empty((vectors + LANES) * (tile_rows + PADDING))
 
 
 @helper
@@ -166,7 +168,7 @@ def add_gram_but_pairs(
     whole, first = padded(count), size - width
     scatters = first > 1
     if categories is not None:  # noqa: SIM102  (alone, so that Numba can leave the code out)
-        if width >= LANES and len(categories.sums):
+        if width >= _LEAST_CROSSED and len(categories.sums):
             categorical.add_cross(categories, count, packed, width, pitch, weights, out, size)
             scatters = False
     for panel in range(0, width, _PANEL):
