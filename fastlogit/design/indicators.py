@@ -32,5 +32,7 @@ def with_indicators(part: Block) -> Block:
     dense = design_of(design.rows, np.zeros(levels), columns.T)
     numbers = design.numeric_columns()
     numbers[:, 0] += design.first * numbers[:, 1]
-    numeric = dense.numeric._replace(separate=numbers, centre=np.append(np.zeros(levels), design.numeric.centre))
+    numeric = dense.numeric._replace(
+        separate=numbers, centre=np.append(np.zeros(levels), design.numeric.centre)
+    )
     return part._replace(design=Design(0, design.rows, design.size, numeric, None, None, (columns, design)))

@@ -26,7 +26,7 @@ class Binomial(Family):
 
     def with_class_weights(self, class_weights: Array, block: Block) -> Block:
         if block.y.dtype.kind != "f":
-            return block.reweighted(class_weights[block.y.astype(np.intp)])
+            return super().with_class_weights(class_weights, block)
         shares = block.y.astype(float)
         events = class_weights[1] * shares
         factor = events + class_weights[0] * (1.0 - shares)
@@ -38,18 +38,12 @@ class Binomial(Family):
         shares = self.class_shares(block.y.astype(float)).T
         return [block._replace(y=np.full(len(block.y), k, np.uint8)).reweighted(shares[k]) for k in (0, 1)]
 
-    def hessian(self, grams: Array) -> Array:
-        return grams[0]
-
     def curvatures(self, scores: Array) -> Array:
         odds = np.exp(-np.abs(scores))
         return odds / (1 + odds) ** 2
 
     def by_scores(self, grams: Array) -> Array:
         return grams[None]
-
-    def outer_weights(self, residuals: Array) -> Array:
-        return residuals**2
 
     def margins(self, scores: Array, y: Array) -> Array:
         return scores * ((y == 1).astype(float) - (y == 0))[:, None]

@@ -36,7 +36,10 @@ class Sums:
 
 
 class Family(ABC):
-    """Coefficients have a row for each score. Classes are numbered as in a block's y."""
+    """Coefficients have a row for each score. Classes are numbered as in a block's y.
+
+    The methods that have a body suit one score and one class in each row.
+    """
 
     n_classes: int
     n_scores: int
@@ -72,29 +75,29 @@ class Family(ABC):
         """The number of scores that the data can determine."""
         return self.n_scores - self.shift_invariant
 
-    @abstractmethod
     def class_shares(self, y: Array) -> Array:
         """Each row's share in each class."""
+        return y[:, None] == np.arange(self.n_classes)
 
-    @abstractmethod
     def class_totals(self, block: Block) -> Array:
         """The weight of each class."""
+        return np.bincount(block.y.astype(np.intp), block.weight_column()[:, 0], self.n_classes)
 
-    @abstractmethod
     def with_class_weights(self, class_weights: Array, block: Block) -> Block:
         """The rows with each class's share of them weighted."""
+        return block.reweighted(class_weights[block.y.astype(np.intp)])
 
-    @abstractmethod
     def by_outcome(self, block: Block) -> list[Block]:
         """Blocks of the same design whose losses add up to this one's, with one class in each row."""
+        return [block]
 
-    @abstractmethod
     def hessian(self, grams: Array) -> Array:
         """The whole matrix, from the `n_grams` of a pass."""
+        return grams[0]
 
-    @abstractmethod
     def outer_weights(self, residuals: Array) -> Array:
         """The weights of the Gram matrices from which `hessian` makes the rows' Σ gradient · gradientᵀ."""
+        return residuals**2
 
     @abstractmethod
     def margins(self, scores: Array, y: Array) -> Array:

@@ -27,18 +27,6 @@ class Multinomial(Family):
         self.n_classes = self.n_scores = classes
         self.n_grams = classes * (classes - 1) // 2
 
-    def class_shares(self, y: Array) -> Array:
-        return y[:, None] == np.arange(self.n_classes)
-
-    def class_totals(self, block: Block) -> Array:
-        return np.bincount(block.y.astype(np.intp), block.weight_column()[:, 0], self.n_classes)
-
-    def with_class_weights(self, class_weights: Array, block: Block) -> Block:
-        return block.reweighted(class_weights[block.y.astype(np.intp)])
-
-    def by_outcome(self, block: Block) -> list[Block]:
-        return [block]
-
     def panel_sums(self, mode: int, given: Panels, kept: Array, block: Block) -> Sums:
         """One pass with the classes in the vector lanes. All that it adds up is in the gradient's place."""
         assert block.offset is None

@@ -10,8 +10,9 @@ import math
 import numpy as np
 
 from fastlogit.design.block import Block
+from fastlogit.design.cost import SAMPLE_RUN
 from fastlogit.design.cutpoints import CUMULATIVE, class_probabilities, cuts_of
-from fastlogit.families.family import SAMPLE_RUN, Family, Sums
+from fastlogit.families.family import Family, Sums
 from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.families import ordinal
 from fastlogit.kernels.families.ordinal import ByGap
@@ -40,26 +41,8 @@ class Ordinal(Family):
     def allows(self, coef: Array) -> bool:
         return bool((self.gaps(coef) > 0).all())
 
-    def class_shares(self, y: Array) -> Array:
-        return y[:, None] == np.arange(self.n_classes)
-
     def sides(self, y: Array) -> Array:
         return np.column_stack([y > 0, y < self.n_classes - 1])
-
-    def class_totals(self, block: Block) -> Array:
-        return np.bincount(block.y.astype(np.intp), block.weight_column()[:, 0], self.n_classes)
-
-    def with_class_weights(self, class_weights: Array, block: Block) -> Block:
-        return block.reweighted(class_weights[block.y.astype(np.intp)])
-
-    def by_outcome(self, block: Block) -> list[Block]:
-        return [block]
-
-    def hessian(self, grams: Array) -> Array:
-        return grams[0]
-
-    def outer_weights(self, residuals: Array) -> Array:
-        return residuals**2
 
     def scores(self, coef: Array, block: Block, offset: Array | None = None) -> Array:
         """From the row's lower cutpoint and from its upper one; zero where there is none."""

@@ -96,8 +96,6 @@ def _without_aliases(
     problem: Problem, objective: AbsorbedObjective, penalty: Penalty, start: Array
 ) -> tuple[Basis, AbsorbedPoint, Array]:
     """The basis, the first point in it, and the regression of its columns on the effects."""
-    sums, squares = problem.objective.moments()
-    lengths = np.sqrt(np.abs(squares + problem.centre * (2 * sums + problem.centre * squares[0])))
     found: list[Any] = []
 
     def gram_in(basis: Basis) -> AbsorbedHessian:
@@ -107,7 +105,7 @@ def _without_aliases(
         return AbsorbedHessian(point.curvature, regression, penalty.free)
 
     # The rows count by their curvature, which is at most a quarter of their weight.
-    rounding = np.concatenate([np.zeros(objective.effects), problem.precision * lengths / 2])
+    rounding = np.concatenate([np.zeros(objective.effects), problem.rounding() / 2])
     basis = untangle(Basis.plain(len(start)), penalty.free_unconstrained(), gram_in, rounding)
     if basis.replaced or found[0].replaced:
         gram_in(basis)

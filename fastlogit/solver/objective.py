@@ -9,10 +9,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from fastlogit.design.block import Block
-from fastlogit.design.cost import COMPUTING_COST, factor_cost
+from fastlogit.design.cost import COMPUTING_COST, SAMPLE_RUN, factor_cost
 from fastlogit.design.levels import ROW_COST
 from fastlogit.design.source import Source
-from fastlogit.families.family import SAMPLE_RUN, Family, Sums
+from fastlogit.families.family import Family, Sums
 from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.families.tile_pass import DIAGONAL, GRADIENT, HESSIAN, PRODUCT
 from fastlogit.kernels.matrix import algebra
@@ -108,17 +108,12 @@ class Objective:
 
     def sampled(self, stride: int) -> "Objective":
         """An estimate of this loss from each `stride`-th run of rows."""
-        if stride > 1 and self.source.is_computed:
-            return Objective(
-                self.source.sampled(stride), self.family, None, self.scale * stride, levels=self.levels
-            )
-        return (
-            self
-            if stride == 1
-            else Objective(
-                self.source, self.family, None, self.scale * stride, self.stride * stride, self.levels
-            )
-        )
+        if stride == 1:
+            return self
+        scale = self.scale * stride
+        if self.source.is_computed:
+            return Objective(self.source.sampled(stride), self.family, None, scale, levels=self.levels)
+        return Objective(self.source, self.family, None, scale, self.stride * stride, self.levels)
 
     def leading(self, stride: int) -> "Objective":
         """Like `sampled`, from the first rows of each part. Of parts on disk, the rest is then not read."""

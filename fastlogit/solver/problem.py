@@ -57,6 +57,11 @@ class Problem:
         _, squares = self.objective.moments()
         return np.sqrt(np.where(squares > 0, squares / squares[0], 1.0))
 
+    def rounding(self) -> Array:
+        """The length of each column's rounding error, which its values had before they were centred."""
+        sums, squares = self.objective.moments()
+        return self.precision * np.sqrt(np.abs(squares + self.centre * (2 * sums + self.centre * squares[0])))
+
     def with_goal(self, **changes: float) -> "Problem":
         return replace(self, goal=self.goal._replace(**changes))  # type: ignore[arg-type]
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlogit.kernels.families.binomial import ROW_FUNCTIONS
-from fastlogit.kernels.families.tile_pass import Targets, _read_targets, _vectors_in
+from fastlogit.kernels.families.tile_pass import Targets, read_targets, vectors_in
 from fastlogit.kernels.matrix import products
 from fastlogit.kernels.matrix.categorical import Categories
 from fastlogit.kernels.matrix.dense import MOST_VECTORS, Numeric
@@ -75,11 +75,11 @@ def accumulate(
     """Add to `out`, and return the loss, the worst margin and the largest change of log-odds.
 
     The first `absorbed` columns of `codes` are each row's places in `effects`. That and `coef` have a second
-    column, for the direction. `groups` is room for a tile, and `work` has `LANES` columns to spare.
+    column, for the direction. `groups` is room for a tile.
     """
     fixed, size, pitch = for_reading(coef), len(coef), span.tile_rows + PADDING
     spare = work[first_aligned(work) :]
-    vectors = _vectors_in(spare[MOST_VECTORS * pitch :], np.int64(1), pitch)  # type: ignore[arg-type]
+    vectors = vectors_in(spare[MOST_VECTORS * pitch :], np.int64(1), pitch)  # type: ignore[arg-type]
     packed, scores, changes = vectors.probabilities[pitch:], vectors.scores, vectors.changes
     residuals, curvature = vectors.residuals, vectors.curvature
     cross = np.int64(out.cross.ctypes.data)
@@ -101,7 +101,7 @@ def accumulate(
                 group = np.uint32(own[i, c])
                 scores[i] += effects[group, 0]
                 changes[i] += effects[group, 1]
-        weighted = _read_targets(targets, done, count, spare, vectors)
+        weighted = read_targets(targets, done, count, spare, vectors)
         tile_loss, margin = _evaluate(vectors, whole, weighted)
         loss, worst_margin = loss + tile_loss, max(worst_margin, margin)
         change = max(change, _max_change(vectors, whole))

@@ -6,6 +6,7 @@ from fastlogit.kernels.families.tile_pass import RowFunctions, Vectors, accumula
 from fastlogit.kernels.runtime.compile import helper, inline, kernel
 from fastlogit.kernels.runtime.simd import (
     LANES,
+    Vector,
     fma,
     lane_max,
     lane_sum,
@@ -18,7 +19,7 @@ from fastlogit.kernels.runtime.simd import (
 )
 from fastlogit.kernels.runtime.vector_math import log1p, log1p_of_share, sigmoid_pair
 
-_SATURATED = 746.0  # beyond this score, a row's residual and curvature are exactly zero
+SATURATED = 746.0  # beyond this score, a row's residual and curvature are exactly zero
 
 
 @helper
@@ -42,14 +43,19 @@ def _evaluate(tile: Vectors, rows: int, weighted: bool) -> tuple[float, float]:
     return lane_sum(loss + log1p(product)), lane_max(worst)
 
 
+@inline
+def unless_saturated(z: Vector, change: Vector) -> Vector:
+    """The size of the change that led to `z`; zero if the row mattered neither before nor after."""
+    saturated = (minimum(z, z - change) > SATURATED) | (maximum(z, z - change) < -SATURATED)
+    return where(saturated, 0.0, abs(change))
+
+
 @helper
 def _max_change(tile: Vectors, rows: int) -> float:
-    """Among the rows that mattered before or after the change."""
     largest = splat(0.0)
     for i in range(0, rows, LANES):
-        z, change = load(tile.scores, i), load(tile.changes, i)
-        saturated = (minimum(z, z - change) > _SATURATED) | (maximum(z, z - change) < -_SATURATED)
-        largest = maximum(where((load(tile.weights, i) > 0.0) & ~saturated, abs(change), largest), largest)
+        change = unless_saturated(load(tile.scores, i), load(tile.changes, i))
+        largest = maximum(where(load(tile.weights, i) > 0.0, change, largest), largest)
     return lane_max(largest)
 
 

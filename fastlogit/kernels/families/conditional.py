@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlogit.kernels.families.binomial import SATURATED
 from fastlogit.kernels.matrix.strata import EVENT, Flags, padded, stratum_at
 from fastlogit.kernels.runtime.columns import Floats, greater, lesser
 from fastlogit.kernels.runtime.compile import helper, inline, kernel
@@ -31,7 +32,6 @@ from fastlogit.kernels.runtime.simd import (
 from fastlogit.kernels.runtime.vector_math import exp_nonpositive
 
 _CERTAIN = 300.0  # this far in log-odds from the last row to be chosen, a row is surely in or out
-_SATURATED = 746.0
 _FAR = 1e300
 _LARGE_PRODUCT = 1e30  # times any odds, it is still finite
 _UNREACHED = 1e-200  # a chance that counts as none, which keeps subnormal numbers out
@@ -101,7 +101,7 @@ def scaled_odds(y: Flags, weights: Floats, scores: Floats, odds: Floats) -> tupl
                 near = min(max(z, -_CERTAIN), _CERTAIN)
                 odds[i] = near - _CERTAIN + 0.0 * z  # a score that is not finite must show in the loss
                 loss += weights[start] * max(near - z if y[i] & EVENT else z - near, 0.0)
-                if min(z, z - moved) <= _SATURATED and max(z, z - moved) >= -_SATURATED:
+                if min(z, z - moved) <= SATURATED and max(z, z - moved) >= -SATURATED:
                     least, most = min(least, moved), max(most, moved)
         others = end - start - events
         worst = max(worst, highest_other - lowest_event)

@@ -9,33 +9,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlogit.kernels.families.tile_pass import HESSIAN, PRODUCT, Targets, Totals
+from fastlogit.kernels.families.binomial import unless_saturated
+from fastlogit.kernels.families.tile_pass import HESSIAN, PRODUCT, Targets, Totals, read_outcomes
 from fastlogit.kernels.matrix import products
 from fastlogit.kernels.matrix.categorical import Categories
 from fastlogit.kernels.matrix.dense import MOST_VECTORS, Numeric
 from fastlogit.kernels.matrix.in_place import PACKED
 from fastlogit.kernels.matrix.products import PADDING, Span, first_aligned, padded
 from fastlogit.kernels.matrix.sparse import SparseRows
-from fastlogit.kernels.runtime.columns import Floats, for_reading, lesser, read_into
+from fastlogit.kernels.runtime.columns import Floats, for_reading, lesser
 from fastlogit.kernels.runtime.compile import helper, inline, kernel
 from fastlogit.kernels.runtime.simd import (
     LANES,
     Vector,
-    first_lanes,
     fma,
     lane_max,
     lane_sum,
     load,
     load_first,
     maximum,
-    minimum,
     splat,
     store,
     where,
 )
 from fastlogit.kernels.runtime.vector_math import log1p, sigmoid_pair
 
-_SATURATED = 746.0  # beyond this score, a residual and its curvature are exactly zero
 _VECTORS = 11  # in `_Rows`
 
 
@@ -67,14 +65,8 @@ def workspace(tile_rows: int, columns: int) -> Floats:
 @helper
 def _read_rows(targets: Targets, start: int, count: int, cuts: Floats, spare: Floats, rows: _Rows) -> None:
     """X·b and its change arrive in `residuals`, and are measured from the cutpoints."""
-    pitch, y, weights, (weighted, _, _) = rows.pitch, rows.y, rows.weights, targets.weight
-    read_into(targets.y, start, count, y)
-    if weighted:
-        read_into(targets.weight, start, count, weights)
-    for i in range(0, padded(count), LANES):
-        present = first_lanes(count - i)
-        store(y, i, where(present, load(y, i), 0.0))
-        store(weights, i, where(present, load(weights, i) if weighted else splat(1.0), 0.0))
+    pitch, y = rows.pitch, rows.y
+    read_outcomes(targets, start, count, y, rows.weights)
     for i in range(padded(count)):
         k, score, change = np.int64(y[i]), rows.residuals[i], rows.residuals[pitch + i]
         rows.scores[i], rows.scores[pitch + i] = score - cuts[k, 0], score - cuts[k + 1, 0]
@@ -82,12 +74,6 @@ def _read_rows(targets: Targets, start: int, count: int, cuts: Floats, spare: Fl
     products.add_columns(
         targets.offset, targets.offset_step, np.int64(2), start, count, pitch, spare, rows.scores
     )
-
-
-@inline
-def _unless_saturated(z: Vector, change: Vector) -> Vector:
-    saturated = (minimum(z, z - change) > _SATURATED) | (maximum(z, z - change) < -_SATURATED)
-    return where(saturated, 0.0, abs(change))
 
 
 @inline
@@ -118,7 +104,7 @@ def _evaluate(rows: _Rows, count: int, along_change: bool) -> tuple[float, float
         store(rows.combined, i, r_low + r_high)
         wrong = maximum(0.0, -low) + maximum(0.0, high)
         loss = fma(weight, wrong + log1p(fma(e_low, e_high, e_low + e_high)), loss)
-        change = maximum(_unless_saturated(low, low_change), _unless_saturated(high, high_change))
+        change = maximum(unless_saturated(low, low_change), unless_saturated(high, high_change))
         worst = maximum(where(weight > 0.0, maximum(-low, high), worst), worst)
         largest = maximum(where(weight > 0.0, change, largest), largest)
     return lane_sum(loss), lane_max(worst), lane_max(largest)

@@ -74,7 +74,7 @@ def workspace(tile_rows: int, columns: int, n_scores: int) -> Floats:
 
 
 @inline
-def _vectors_in(work: Floats, n_scores: int, pitch: int) -> Vectors:
+def vectors_in(work: Floats, n_scores: int, pitch: int) -> Vectors:
     by_score, size = work[3 * pitch :], n_scores * pitch
     return Vectors(
         n_scores,
@@ -90,19 +90,9 @@ def _vectors_in(work: Floats, n_scores: int, pitch: int) -> Vectors:
 
 
 @helper
-def _read_targets(targets: Targets, start: int, count: int, spare: Floats, vectors: Vectors) -> bool:
-    """Adds the offset to the scores, and returns whether there are weights. Padding rows get none."""
-    y, weights, (weighted, _, _) = vectors.y, vectors.weights, targets.weight
-    products.add_columns(
-        targets.offset,
-        targets.offset_step,
-        vectors.n_scores,
-        start,
-        count,
-        vectors.pitch,
-        spare,
-        vectors.scores,
-    )
+def read_outcomes(targets: Targets, start: int, count: int, y: Floats, weights: Floats) -> bool:
+    """Returns whether there are weights. Padding rows get none."""
+    weighted, _, _ = targets.weight
     read_into(targets.y, start, count, y)
     if weighted:
         read_into(targets.weight, start, count, weights)
@@ -111,6 +101,14 @@ def _read_targets(targets: Targets, start: int, count: int, spare: Floats, vecto
         store(y, i, where(present, load(y, i), 0.0))
         store(weights, i, where(present, load(weights, i) if weighted else splat(1.0), 0.0))
     return weighted != 0
+
+
+@inline
+def read_targets(targets: Targets, start: int, count: int, spare: Floats, vectors: Vectors) -> bool:
+    """`read_outcomes`, after adding the offset to the scores."""
+    offset, step, pitch = targets.offset, targets.offset_step, vectors.pitch
+    products.add_columns(offset, step, vectors.n_scores, start, count, pitch, spare, vectors.scores)
+    return read_outcomes(targets, start, count, vectors.y, vectors.weights)
 
 
 @helper
@@ -137,7 +135,7 @@ def _grams_together_for(family: RowFunctions) -> Callable[..., Any]:
     def add_grams(tile: Tile, vectors: Vectors, room: Floats, out: Floats) -> None:
         """Those of each pair of classes, for a tile of numbers alone."""
         (packed, width, _, count, pitch), classes = tile, vectors.n_scores
-        whole, weights, done, held = padded(count), room[_MULTIPLIED * pitch :], 0, np.int64(0)
+        whole, weights, done, held = padded(count), room[_MULTIPLIED * pitch :], np.int64(0), np.int64(0)
         for a in range(classes - 1):
             for b in range(a + 1, classes):
                 pair_curvature(vectors, whole, a, b)
@@ -182,7 +180,7 @@ def accumulate_for(
             if (mode == GRADIENT or mode == PRODUCT) and not len(moments) and rows is None:  # noqa: SIM109
                 layout = in_place.layout(numeric)
         spare = work[first_aligned(work) :]
-        vectors = _vectors_in(spare[MOST_VECTORS * pitch :], n_scores, pitch)
+        vectors = vectors_in(spare[MOST_VECTORS * pitch :], n_scores, pitch)
         packed = vectors.probabilities[n_scores * pitch :]
         loss, worst_margin, change, visited = 0.0, -math.inf, 0.0, np.int64(0)
         for start in range(span.first, span.end, span.ahead):
@@ -194,7 +192,7 @@ def accumulate_for(
                 in_place.add_scores(
                     numeric, layout, start, count, upcoming, alone, pitch, fixed, vectors.scores
                 )
-            weighted = _read_targets(targets, start - span.first, count, spare, vectors)
+            weighted = read_targets(targets, start - span.first, count, spare, vectors)
             tile_loss, margin = evaluate(vectors, whole, weighted)
             loss, worst_margin = loss + tile_loss, max(worst_margin, margin)
             if mode == PRODUCT:
@@ -244,12 +242,12 @@ def residuals_for(family: RowFunctions) -> Callable[..., Any]:
     def residuals(targets: Targets, tile_rows: int, work: Floats, out: Floats) -> float:
         """Write the residuals of the scores in `targets.offset`, and return the loss."""
         pitch, spare = tile_rows + PADDING, work[first_aligned(work) :]
-        vectors, loss = _vectors_in(spare[pitch:], out.shape[1], pitch), 0.0
+        vectors, loss = vectors_in(spare[pitch:], out.shape[1], pitch), 0.0
         for start in range(0, len(out), tile_rows):
             count = lesser(tile_rows, len(out) - start)
             for k in range(vectors.n_scores):
                 products.fill(0.0, count, vectors.scores[k * pitch :])
-            weighted = _read_targets(targets, start, count, spare, vectors)
+            weighted = read_targets(targets, start, count, spare, vectors)
             loss += evaluate(vectors, padded(count), weighted)[0]
             unpack(vectors.residuals, count, pitch, out[start:])
         return loss

@@ -15,6 +15,7 @@ from fastlogit.design.block import Block
 from fastlogit.design.source import Source
 from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.matrix.algebra import WEAK_PIVOT
+from fastlogit.solver.cholesky import ROUNDING_FLOOR
 from fastlogit.solver.elimination import gram_of
 from fastlogit.solver.hessian import Hessian
 from fastlogit.solver.penalty import Penalty
@@ -82,10 +83,9 @@ def _append_combinations(combinations: Array, block: Block) -> Block:
 
 def find_aliases(problem: "Problem") -> Basis:
     """Leave out unconstrained columns that earlier ones explain; untangle those that they nearly do."""
-    source, (sums, squares) = problem.objective.source, problem.objective.moments()
-    lengths = np.sqrt(np.abs(squares + problem.centre * (2 * sums + problem.centre * squares[0])))
+    source, (_, squares) = problem.objective.source, problem.objective.moments()
     plain, columns = Basis.plain(source.shape.size), problem.unconstrained_columns()
-    levels, rounding = problem.objective.levels, problem.precision * lengths
+    levels, rounding = problem.objective.levels, problem.rounding()
 
     def gram_in(basis: Basis) -> Hessian:
         problem.objective.counter.add()
@@ -154,7 +154,7 @@ def untangle(
         floors = np.maximum(WEAK_PIVOT, noise / np.maximum(lengths, 1e-300))
         factor = gram.on(order).factored(floors, drop=True)
         weak = factor.pivots <= floors
-        empty = (factor.pivots + 1e-14) * lengths <= noise
+        empty = (factor.pivots + ROUNDING_FLOOR) * lengths <= noise
         combinations = dict(zip(basis.replaced, basis.combinations, strict=True))
         for place in np.flatnonzero(weak & ~empty).tolist():
             combination = -factor.regression(place)
