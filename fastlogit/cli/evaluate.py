@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 @options.threshold
 @options.offset
 @options.unseen
-@options.missing
+@options.missing("drop", help="What to do about a row with a missing value.")
 @options.html
 @options.as_json
 @options.data
@@ -67,13 +67,12 @@ def evaluate(
         raise click.UsageError("--higher-is-safer is for a column of points. Name it with --score.")
     from fastlogit.cli import scoring
     from fastlogit.inputs.arrays import as_vector
+    from fastlogit.loading import load_model
     from fastlogit.rows.files.columns import Groups, KnownLevels, Numbers, Target
     from fastlogit.rows.files.reader import Reader
     from fastlogit.rows.files.source import rereading
 
     options.check_outputs([html], [model_path, *files.paths()])
-    from fastlogit.loading import load_model
-
     model = None if model_path is None else load_model(model_path)
     if model is None:
         columns: dict[str, Numbers] = {str(score): Numbers(shares=True), target: Target()}
@@ -97,6 +96,9 @@ def evaluate(
 
     def read() -> tuple[scoring.Outcomes, int]:
         outcomes, rows = scoring.Outcomes(target, weight, score_of, by), 0
+        for column in columns.values():
+            if isinstance(column, KnownLevels):
+                column.unseen_rows = 0  # the files may be read again
         for batch in scoring.with_progress(Reader(files, columns, gapped=gapped)(), "Scoring"):
             outcomes.add(scoring.only(batch, scoring.complete_rows(batch, missing, weight)))
             rows += len(batch.table)

@@ -4,10 +4,8 @@ from pathlib import Path
 
 import click
 
-import fastlogit as fl
 from fastlogit.cli import options
 from fastlogit.cli.command import Command
-from fastlogit.errors import InputError
 from fastlogit.output import replacing
 
 
@@ -41,8 +39,9 @@ def export(
     if not sql:
         raise click.UsageError("Say what to write: --sql.")
     options.check_outputs([output], [model_path])
-    if not isinstance(model := fl.load(model_path), fl.Model):
-        raise InputError(f"{model_path} holds many fits, and this needs one. Save one with fits[label].save.")
+    from fastlogit.loading import load_model
+
+    model = load_model(model_path)
     # As bytes, so that neither the terminal's encoding nor its line ends change a level.
     query = f"{model.to_sql(table, dialect, keep=keep, offset=offset, unseen=unseen)}\n".encode()
     if output is None:

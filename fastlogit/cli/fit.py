@@ -57,7 +57,11 @@ def _special_values(context: click.Context, parameter: click.Parameter, texts: t
 @options.offset
 @click.option("--strata", metavar="COL", help="Matched sets or choice sets, for conditional logit.")
 @options.columns("--absorb", "Up to three categories whose groups each get an effect, such as person,year.")
-@options.columns("--cluster", "Groups of related rows, for standard errors clustered one or two ways.")
+@options.columns(
+    "--cluster",
+    "Groups of related rows, for standard errors clustered one or two ways.",
+    options.one_or_several,
+)
 @click.option(
     "--covariance",
     type=click.Choice(["auto", "classical", "robust", "none"]),
@@ -84,11 +88,9 @@ def _special_values(context: click.Context, parameter: click.Parameter, texts: t
     type=click.Choice(["spline", "bins", "woe"]),
     help="The term for every column that it suits.",
 )
-@click.option(
-    "--missing",
-    type=click.Choice(["error", "drop", "indicator"]),
-    default="error",
-    show_default=True,
+@options.missing(
+    "drop",
+    "indicator",
     help="What to do about a missing value: an error, leave its row out, or give it a term.",
 )
 @click.option(
@@ -156,7 +158,6 @@ def fit(
     if target is None and formula is None:
         raise click.UsageError("Missing option '--target' or '--formula'.")
     settings = {name: value for name, value in settings.items() if value is not None}
-    cluster = cluster[0] if len(cluster) == 1 else cluster or None
     settings |= {"absorb": absorb} if absorb else {}
     if isinstance(cluster, list) and test_size:
         raise click.UsageError("--test-size holds out whole clusters, so it takes one --cluster column.")

@@ -11,7 +11,7 @@ import pyarrow as pa
 import fastlogit as fl
 from fastlogit.cli import scoring
 from fastlogit.cli.command import NO_ESTIMATE, on_terminal
-from fastlogit.cli.printing import print_json, print_text
+from fastlogit.cli.printing import print_json, print_text, records
 from fastlogit.cli.writer import write_tables
 from fastlogit.errors import InputError, listing
 from fastlogit.inputs.arrays import as_arrow
@@ -19,9 +19,8 @@ from fastlogit.inputs.located import located
 from fastlogit.many.scoring import known_values
 from fastlogit.model.scoring import as_threshold
 from fastlogit.rows.files.columns import model_columns
-from fastlogit.rows.files.reader import Reader, training_reader
+from fastlogit.rows.files.reader import Reader
 from fastlogit.rows.files.source import FileBatch, Files
-from fastlogit.rows.parts import Part
 from fastlogit.training.recipe import formula_in
 
 
@@ -31,9 +30,7 @@ def arguments_for(files: Files, y: str, given: dict[str, Any]) -> dict[str, Any]
     target = formula.target if (formula := formula_in(y, files)) else y
     if order := options.pop("order", None):
         options["categorical"] = dict.fromkeys(options.get("categorical", ())) | {target: order}
-    if labels := {"pos_label", "baseline"} & set(options):
-        column = training_reader(files, Part(files, target), [], []).first().table[target]
-        options |= {name: scoring.read_label(options[name], column) for name in labels}
+    options = scoring.typed_labels(files, target, options)
     return options | ({"covariance": None} if "covariance" in given and not given["covariance"] else {})
 
 
@@ -51,9 +48,9 @@ def fit_groups(
 def show_fits(fits: "fl.Fits", as_json: bool) -> None:
     table = fits.coefficients() if fits.model is None else fits.intervals()
     if as_json:
-        columns = table.to_dict()
-        rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-        print_json({"by": fits.by, "labels": fits.names, "status": fits.status, "coefficients": rows})
+        print_json(
+            {"by": fits.by, "labels": fits.names, "status": fits.status, "coefficients": records(table)}
+        )
     else:
         counts = ", ".join(f"{count:,} {status}" for status, count in Counter(fits.status.tolist()).items())
         print_text(f"{len(fits):,} fits by {', '.join(fits.by) or fits.kind}: {counts}.", table)
@@ -85,7 +82,7 @@ def predict_rows(
     columns = model_columns(known_values(fits, list(fits.by)), options["offset"] or example.offset_column)
     gapped = frozenset.intersection(*(model.spec.schema.gapped for model in fits.examples))
     reader = Reader(scoring.model_files(example, files), columns, verbatim=keep, gapped=gapped)
-    remedy = "give such rows an empty score with missing='empty'" if missing == "error" else None
+    remedy = scoring.EMPTY_SCORES if missing == "error" else None
     batches = scoring.with_progress(reader(), "Scoring")
     return write_tables((_scores(fits, batch, names, cut, remedy, options) for batch in batches), output)
 

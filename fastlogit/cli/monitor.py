@@ -9,7 +9,7 @@ import click
 
 from fastlogit.cli import options
 from fastlogit.cli.command import DRIFT, Command
-from fastlogit.cli.printing import print_json, print_text
+from fastlogit.cli.printing import print_json, print_text, records
 
 if TYPE_CHECKING:
     from fastlogit.rows.files.source import Files
@@ -97,13 +97,12 @@ def monitor(
         write_page(html, f"Stability of {files.path} against {reference}", contents, chapters)
     moved = drifted(shift, limit)
     if as_json:
-        table = shift.table().to_dict()
         result = {
             "limit": limit,
             "drifted": moved,
             "reference_rows": shift.reference.rows,
             "rows": shift.new.rows,
-            "stability": [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)],
+            "stability": records(shift.table()),
             "remarks": contents.remarks,
         }
         print_json(result | ({"performance": report} if target else {}))

@@ -15,6 +15,9 @@ NEW_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 html = click.option("--html", type=NEW_FILE, help="Write the evaluation as one HTML page, with plots.")
+table_output = click.option(
+    "-o", "--output", required=True, type=NEW_FILE, help="A .parquet, .csv, .tsv or .csv.gz file."
+)
 target = click.option("--target", required=True, metavar="COL", help="The column of outcomes.")
 pos_label = click.option("--pos-label", metavar="LABEL", help="The positive class, unless it is 1 or true.")
 weight = click.option("--weight", metavar="COL", help="The column of row weights.")
@@ -28,13 +31,6 @@ offset = click.option("--offset", metavar="COL", help="A column that is added to
 threshold = click.option(
     "--threshold", type=float, metavar="T", help="Positive from this score up. Default: the model's, or 0.5."
 )
-missing = click.option(
-    "--missing",
-    type=click.Choice(["error", "drop"]),
-    default="error",
-    show_default=True,
-    help="What to do about a row with a missing value.",
-)
 unseen = click.option(
     "--unseen",
     type=click.Choice(["error", "baseline", "other"]),
@@ -45,23 +41,38 @@ unseen = click.option(
 by = click.option("--by", metavar="COL", help="Also measure each month or segment in this column.")
 
 
-def _edges(context: click.Context, parameter: click.Parameter, text: str | None) -> list[float] | None:
-    return None if text is None else [click.FLOAT(edge, parameter, context) for edge in text.split(",")]
+def numbers(context: click.Context, parameter: click.Parameter, text: str | None) -> list[float] | None:
+    return None if text is None else [click.FLOAT(item, parameter, context) for item in text.split(",")]
+
+
+def missing(*remedies: str, help: str) -> Any:
+    """A missing value is an error unless one of the remedies is chosen."""
+    choices = click.Choice(["error", *remedies])
+    return click.option("--missing", type=choices, default="error", show_default=True, help=help)
 
 
 grades = click.option(
-    "--grades", metavar="A,B", callback=_edges, help="The probabilities between your grades, for calibration."
+    "--grades",
+    metavar="A,B",
+    callback=numbers,
+    help="The probabilities between your grades, for calibration.",
 )
 
 
-def columns(flag: str, help: str) -> Any:
+def _names(context: click.Context, parameter: click.Parameter, rows: tuple[str, ...]) -> list[str]:
+    lines = [line for row in rows for line in row.splitlines()]
+    return [name.strip() for row in csv.reader(lines, skipinitialspace=True) for name in row if name]
+
+
+def one_or_several(context: click.Context, parameter: click.Parameter, rows: tuple[str, ...]) -> Any:
+    """None, a name, or a list of two or more."""
+    names = _names(context, parameter, rows)
+    return names[0] if len(names) == 1 else names or None
+
+
+def columns(flag: str, help: str, read: Callable[..., Any] = _names) -> Any:
     """A list of column names, written as a row of CSV so that a name with a comma can be quoted."""
-
-    def split(context: click.Context, parameter: click.Parameter, rows: tuple[str, ...]) -> list[str]:
-        lines = [line for row in rows for line in row.splitlines()]
-        return [name.strip() for row in csv.reader(lines, skipinitialspace=True) for name in row if name]
-
-    return click.option(flag, multiple=True, metavar="A,B", callback=split, help=help)
+    return click.option(flag, multiple=True, metavar="A,B", callback=read, help=help)
 
 
 def data(command: Callable[..., None]) -> Any:

@@ -18,21 +18,13 @@ if TYPE_CHECKING:
 
 @click.command(cls=Command)
 @click.argument("model_path", metavar="MODEL", type=options.EXISTING_FILE)
-@click.option(
-    "-o", "--output", required=True, type=options.NEW_FILE, help="A .parquet, .csv, .tsv or .csv.gz file."
-)
+@options.table_output
 @options.columns("--keep", "Columns to copy to the output, such as an identifier.")
 @options.threshold
 @options.offset
 @click.option("--strata", metavar="COL", help="For a model with strata, their column. Default: the fit's.")
 @options.unseen
-@click.option(
-    "--missing",
-    type=click.Choice(["error", "empty"]),
-    default="error",
-    show_default=True,
-    help="What a row with a missing value gets: an error, or an empty score.",
-)
+@options.missing("empty", help="What a row with a missing value gets: an error, or an empty score.")
 @click.option(
     "--unseen-group",
     type=click.Choice(["error", "nan"]),

@@ -11,6 +11,7 @@ from fastlogit.output import for_json
 
 if TYPE_CHECKING:
     from fastlogit.model.fitted import Model
+    from fastlogit.table import Table
 
 _ADVISED = ("--weight-kind", "--covariance")  # results also hold the user's names, which must not change
 _MODEL_FIELDS = (
@@ -31,6 +32,11 @@ def print_json(result: dict[str, Any]) -> None:
 
 
 def model_facts(model: "Model") -> dict[str, Any]:
-    table = model.coefficients().to_dict()
-    rows = [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
-    return {name: getattr(model, name) for name in _MODEL_FIELDS.split()} | {"coefficients": rows}
+    facts = {name: getattr(model, name) for name in _MODEL_FIELDS.split()}
+    return facts | {"coefficients": records(model.coefficients())}
+
+
+def records(table: "Table") -> list[dict[str, Any]]:
+    """A dict for each row."""
+    columns = table.to_dict()
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

@@ -18,9 +18,7 @@ _SHOWN = 10
 
 @click.command(cls=Command)
 @options.target
-@click.option(
-    "-o", "--output", required=True, type=options.NEW_FILE, help="A .parquet, .csv, .tsv or .csv.gz file."
-)
+@options.table_output
 @options.columns("--covariates", "Columns that are in every fit.")
 @click.option(
     "--test",
@@ -38,11 +36,9 @@ _SHOWN = 10
 @options.offset
 @click.option("--cluster", metavar="COL", help="Groups of related rows, for clustered standard errors.")
 @click.option("--firth", is_flag=True, help="Firth's fit for every column, not only the separated ones.")
-@click.option(
-    "--missing",
-    type=click.Choice(["error", "drop", "indicator"]),
-    default="error",
-    show_default=True,
+@options.missing(
+    "drop",
+    "indicator",
     help="For the target and the covariates. A gap in a scanned column drops its row from that fit alone.",
 )
 @options.as_json
@@ -53,7 +49,6 @@ def scan(
     output: Path,
     features: list[str],
     weight: str | None,
-    pos_label: str | None,
     as_json: bool,
     **arguments: Any,
 ) -> None:
@@ -68,16 +63,12 @@ def scan(
     import numpy as np
     import pyarrow as pa
 
-    from fastlogit.cli.scoring import read_label
+    from fastlogit.cli.scoring import typed_labels
     from fastlogit.cli.writer import check_format, write_tables
-    from fastlogit.rows.files.reader import training_reader
-    from fastlogit.rows.parts import Part
 
     options.check_outputs([output], files.paths())
     check_format(output)
-    if pos_label is not None:
-        labels = training_reader(files, Part(files, target), [], []).first().table[target]
-        arguments["pos_label"] = read_label(pos_label, labels)
+    arguments = typed_labels(files, target, arguments)
     table = fl.scan(
         files, target, features=features or None, sample_weight=weight, progress=on_terminal(), **arguments
     )
@@ -90,5 +81,5 @@ def scan(
         print_json({"columns": len(table), "status": by_status, "output": str(output)})
     else:
         best = np.argsort(table["p_value"], kind="stable")[:_SHOWN]
-        print_text(str(fl.Table({name: table[name][best] for name in table.columns})))
+        print_text(table.take(best))
         print_text(f"\nThe smallest p-values. Wrote all {len(table):,} to {click.format_filename(output)}.")

@@ -15,7 +15,8 @@ from fastlogit.inputs.arrays import Array, as_vector
 from fastlogit.inputs.located import located
 from fastlogit.progress import progress_bar
 from fastlogit.rows.files import cells, columns
-from fastlogit.rows.files.columns import KnownLevels, Numbers
+from fastlogit.rows.files.columns import KnownLevels, Numbers, Target
+from fastlogit.rows.files.reader import Reader
 from fastlogit.rows.files.source import FileBatch, Files
 from fastlogit.rows.streams import as_files
 
@@ -161,6 +162,14 @@ def metric_arguments(model: "Model") -> dict[str, Any]:
     if len(model.classes) > 2:
         return {"classes": model.classes.tolist()}
     return {"pos_label": model.pos_label, "threshold": model.threshold}
+
+
+def typed_labels(files: Files, target: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options, with those that name a class in the type of the file's labels."""
+    if not (given := [name for name in ("pos_label", "baseline") if options.get(name) is not None]):
+        return dict(options)
+    labels = Reader(files, {target: Target(shares=True)}).first().table[target]
+    return {**options, **{name: read_label(options[name], labels) for name in given}}
 
 
 def read_label(text: str | None, labels: pa.ChunkedArray) -> Any:

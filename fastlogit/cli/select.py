@@ -20,17 +20,10 @@ _AS_IN_FIT = (
 )
 
 
-def _numbers(context: click.Context, parameter: click.Parameter, text: str | None) -> list[float] | None:
-    if text is None:
-        return None
-    try:
-        return [float(part) for part in text.split(",")]
-    except ValueError:
-        raise click.BadParameter(f"{text!r} is not a list of numbers.") from None
-
-
 @click.command(cls=Command, params=[option for option in fit.params if option.name in _AS_IN_FIT.split()])
-@click.option("--alphas", callback=_numbers, metavar="A,B", help="The penalties to try. Default: a grid.")
+@click.option(
+    "--alphas", callback=options.numbers, metavar="A,B", help="The penalties to try. Default: a grid."
+)
 @click.option("--n-alphas", type=click.IntRange(1), metavar="N", help="The size of that grid. Default: 20.")
 @click.option(
     "--standardize/--no-standardize",

@@ -9,7 +9,7 @@ from fastlogit.cli import scoring
 from fastlogit.cli.command import on_terminal
 from fastlogit.cli.printing import model_facts, print_json, print_text
 from fastlogit.errors import InputError
-from fastlogit.rows.files.columns import Groups, Numbers, Target
+from fastlogit.rows.files.columns import Groups, Numbers
 from fastlogit.rows.files.reader import Reader
 from fastlogit.rows.files.source import FileBatch, Files, rereading
 from fastlogit.rows.whole import joined
@@ -22,10 +22,7 @@ if TYPE_CHECKING:
 def fit_strata(files: Files, y: Formula | str, settings: dict[str, Any], output: Path, as_json: bool) -> None:
     target = y if isinstance(y, str) else y.target
     del settings["order"]  # it goes with --ordinal, which the fit refuses
-    for name in {"pos_label", "baseline"} & set(settings):
-        labels = Reader(files, {target: Target(shares=True)}).first().table[target]
-        settings[name] = scoring.read_label(settings[name], labels)
-    model = fl.fit(files, y, progress=on_terminal(), **settings)
+    model = fl.fit(files, y, progress=on_terminal(), **scoring.typed_labels(files, target, settings))
     model.save(output)
     if as_json:
         print_json(model_facts(model) | {"strata": model.strata and model.strata._asdict()})

@@ -17,7 +17,6 @@ from fastlogit.inputs.keys import KeyColumns
 from fastlogit.rows.files.reader import BadColumns, training_reader
 from fastlogit.rows.files.source import FileBatch, rereading
 from fastlogit.rows.parts import Part
-from fastlogit.rows.streams import keyed_reader
 from fastlogit.terms.category import MISSING
 from fastlogit.terms.formula import Formula
 from fastlogit.training.batch import Reading
@@ -51,7 +50,7 @@ class FileFit:
         if recipe := recipe_of(raw.X, formula, cast(DataOptions, options)):
             reading, categorical = recipe.applied_to(reading), [*categorical, *recipe.categorical]
         wanted, unwanted, keys = reading._replace(keys=self._keys).with_keys()
-        self._reader = keyed_reader(raw.X, raw, wanted, categorical, unwanted, keys)
+        self._reader = training_reader(raw.X, raw, wanted, categorical, unwanted, keys)
         names = set(self._reader.columns) - {*raw.row_values().values(), *self._keys.names}
         self._reader.gapped = frozenset(name for name in names if name in reading.gapped)
         self._arguments: dict[str, Any] = settings | {

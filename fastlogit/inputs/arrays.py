@@ -207,10 +207,12 @@ def read_only(array: Array) -> Array:
 
 
 def as_arrow(values: Any) -> Any:
-    """An Arrow array. Numbers go by their buffer, because `pa.array` would import pandas."""
+    """An Arrow array, made from its buffers where it can be, because `pa.array` would import pandas."""
     import pyarrow as pa
 
     array = np.ascontiguousarray(values)
+    if array.dtype == bool:
+        return as_arrow(array.view(np.uint8)).cast(pa.bool_())
     if array.dtype.kind not in "iuf":
         return pa.array(array.tolist())
     return pa.Array.from_buffers(pa.from_numpy_dtype(array.dtype), len(array), [None, pa.py_buffer(array)])

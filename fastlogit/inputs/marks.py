@@ -17,7 +17,7 @@ _MARKS = frozenset(["", "?", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", 
 MARKS_AMONG_NUMBERS = _MARKS | {".", "-", "--", "none", "missing"}
 _PLAIN_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _PADDED_CODE = re.compile(r"0[0-9]")
-_TRUTH = {"true": True, "false": False}
+TRUTH = {"true": True, "false": False}
 
 
 def as_marks(na: Any) -> tuple[str, ...] | None:
@@ -41,7 +41,7 @@ def number_in(level: Any) -> Any:
     if not isinstance(level, str):
         return level if isinstance(level, int | float) else None
     if not _PLAIN_NUMBER.fullmatch(text := level.strip()):
-        return _TRUTH.get(text.lower())
+        return TRUTH.get(text.lower())
     return int(text) if len(text) < 300 and text.lstrip("+-").isdigit() else float(text)
 
 

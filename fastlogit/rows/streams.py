@@ -63,32 +63,15 @@ def open_stream(
 ) -> Parts:
     """The parts of `raw`, each a `Part` in memory. Files do not read the columns in `exclude`."""
     if is_files(raw.X):
-        files = as_files(raw.X, na)
-        return Batches(
-            raw._replace(X=keyed_reader(files, raw, features, categorical, exclude, keys)), progress
-        )
+        from fastlogit.rows.files.reader import training_reader
+
+        reader = training_reader(as_files(raw.X, na), raw, features, categorical, exclude, keys)
+        return Batches(raw._replace(X=reader), progress)
     if comes_from(raw.X, "dask"):
         from fastlogit.rows.dask_parts import split
 
         return split(raw, features)
     return Batches(raw, progress)
-
-
-def keyed_reader(
-    files: Files,
-    raw: Part,
-    features: Any,
-    categorical: list[str],
-    exclude: Sequence[str],
-    keys: Sequence[str],
-) -> Any:
-    """The reader of a fit's columns, of which `keys` are identifiers, as a cluster's are."""
-    from fastlogit.rows.files.columns import Groups
-    from fastlogit.rows.files.reader import training_reader
-
-    reader = training_reader(files, raw, features, [*categorical, *keys], exclude)
-    reader.columns.update({name: Groups() for name in keys if name not in (*categorical, raw.y)})
-    return reader
 
 
 class Batches(Parts):

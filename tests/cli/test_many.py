@@ -75,3 +75,9 @@ def test_select_saves_the_chosen_model():
     assert json.loads(result.stdout)["alpha"] == expected.alpha
     np.testing.assert_array_equal(fl.load("model.json").coef, expected.model.coef)
     assert "Best alpha" in run("select stores.csv --formula 'plan ~ age' --n-alphas 3 -o model.json").stdout
+
+
+def test_select_takes_a_cluster_column():
+    run("select stores.csv --formula 'plan ~ age' --cluster store --cv 2 --n-alphas 2 -o model.json")
+    expected = fl.select("stores.csv", "plan ~ age", cluster="store", cv=2, n_alphas=2).model
+    assert fl.load("model.json").coef == pytest.approx(expected.coef)

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-TRUTH = {"true": True, "false": False}
+from fastlogit.inputs.marks import TRUTH
+
 NA_WORDS = [*pyarrow.csv.ConvertOptions().null_values, "?", ".", "None", "<NA>", r"\N", "na", "Null", "NAN"]
 # Among words these may be real: Namibia, "does not apply", no insurance, a name.
 DOUBTFUL = {"NA", "na", "N/A", "n/a", "None", "."}

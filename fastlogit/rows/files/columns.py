@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from fastlogit.errors import listing
 from fastlogit.inputs.features import as_level
+from fastlogit.inputs.marks import TRUTH
 from fastlogit.rows.files.cells import (
     DOUBTFUL,
-    TRUTH,
     BadCell,
     converted,
     decoded,
@@ -25,6 +25,8 @@ from fastlogit.rows.files.cells import (
 )
 from fastlogit.rows.files.numbers import NUMBER_LIKE, UNITS, first_unparsed, holds, plainly
 from fastlogit.rows.files.source import Files, ReadAgain
+
+_SAMPLED_TEXTS = 200
 
 
 class Kind(Enum):
@@ -212,9 +214,7 @@ class Category(Feature):
 
         with suppress(BadCell, pa.ArrowException):
             codes, levels = recode(values, code)
-            return pa.array(levels, None if any(level is not None for level in levels) else pa.int64()).take(
-                codes
-            )
+            return pa.array(levels, None if set(levels) - {None} else pa.int64()).take(codes)
         return None
 
 
@@ -301,7 +301,7 @@ def _meaning(text: str) -> Any:
 def _sample(values: pa.ChunkedArray, files: Files) -> list[str]:
     """The first distinct texts that are not missing values."""
     missing = missing_texts(files.na)
-    texts = values.unique()[:200].to_pylist()
+    texts = values.unique()[:_SAMPLED_TEXTS].to_pylist()
     return [text.strip() for text in texts if text is not None and text.strip() not in missing]
 
 

@@ -1,7 +1,6 @@
 """The columns that a job needs, from every file of a glob, in batches with consistent types."""
 
 import lzma
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
@@ -11,7 +10,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from fastlogit.errors import FastlogitWarning, InputError, listing
+from fastlogit.errors import InputError, listing, warn
 from fastlogit.kernels.runtime.threads import get_threads
 from fastlogit.rows.files import cells
 from fastlogit.rows.files.cells import BadCell
@@ -21,6 +20,8 @@ from fastlogit.rows.files.numbers import decimal_marks
 from fastlogit.rows.files.parquet import ParquetFile, is_parquet
 from fastlogit.rows.files.source import FileBatch, Files
 from fastlogit.rows.parts import Part
+
+_MOST_FAULTS = 30  # in one message
 
 
 class BadColumns(InputError):
@@ -52,10 +53,8 @@ class Reader:
         self.gapped = gapped
         self._files, self.columns, self._verbatim = files, dict(columns), list(verbatim)
         found = files.found()
-        self._paths, self._keys = (
-            [path for path, _ in found],
-            _partition_keys([folders for _, folders in found]),
-        )
+        self._paths = [path for path, _ in found]
+        self._keys = _partition_keys([folders for _, folders in found])
         self._wanted = [*columns, *categorical, *verbatim, *exclude]
         self._expected: set[str] | None = None
         if others:
@@ -69,10 +68,7 @@ class Reader:
                 if name not in first.index_columns:
                     self.columns[declared.get(name, name)] = Category() if name in declared else Feature()
             if left_out := [name for name in rest if name in first.index_columns]:
-                message = (
-                    f"{first.path}: left out {listing(left_out)}, as an index or a column without a name."
-                )
-                warnings.warn(message, FastlogitWarning, stacklevel=2)
+                warn(f"{first.path}: left out {listing(left_out)}, as an index or a column without a name.")
 
     def __call__(self) -> Iterator[FileBatch]:
         """The next batch is read while the caller works on this one."""
@@ -125,19 +121,15 @@ class Reader:
         stored = [name for name in dict.fromkeys(found.values()) if name in file.names]
         marks: dict[str, str] = {}  # each column's decimal mark, once it is known
         numbers: dict[str, str | None] = {}
-        row = 1
+        row, as_text = 1, {found[name] for name in self._verbatim}
         for table in filter(len, file.tables(stored or file.names[:1], numbers)):
             for key in set(found.values()) - set(stored):
                 table = table.append_column(key, pa.repeat(self._keys[key][number], len(table)))
             kept = {name: table[found[name]] for name in self._verbatim}
             batch = FileBatch(table, file.path, row, kept, self.gapped)
             values = self._typed(file, batch, {name: table[found[name]] for name in self.columns}, marks)
-            for name, column in self.columns.items():
-                if (
-                    column.kind is Kind.NUMBER
-                    and not column.unit
-                    and found[name] not in map(found.get, self._verbatim)
-                ):
+            for name, column in self.columns.items():  # the parser can convert these from now on
+                if column.kind is Kind.NUMBER and not column.unit and found[name] not in as_text:
                     numbers[found[name]] = marks.get(name)
             yield batch._replace(table=pa.Table.from_arrays(list(values.values()), list(values)))
             row += len(table)
@@ -161,22 +153,17 @@ class Reader:
         marks |= (
             dict.fromkeys(unmarked, given) if given else decimal_marks(unmarked, known, file.separator == ",")
         )
+        usual, na = given or next(iter(marks.values()), None), self._files.na
         for name, column in self.columns.items():
+            mark = marks.get(name) if column.kind is Kind.NUMBER else usual
             try:
                 if name not in faults:
-                    mark = (
-                        marks.get(name)
-                        if column.kind is Kind.NUMBER
-                        else given or next(iter(marks.values()), None)
-                    )
-                    values[name] = cells.without_marks(
-                        column.read(values[name], self._files, mark), self._files.na
-                    )
+                    values[name] = cells.without_marks(column.read(values[name], self._files, mark), na)
             except BadCell as bad:
                 footer = footer_advice(self._files, len(batch.table) - bad.row, file.ended and bad.row > 0)
                 faults[name] = str(batch.error(bad.row, name, bad.problem + footer))
         if faults:
-            raise BadColumns("\n".join(list(faults.values())[:30]), list(faults))
+            raise BadColumns("\n".join(list(faults.values())[:_MOST_FAULTS]), list(faults))
         return values
 
 
@@ -186,23 +173,23 @@ def training_reader(
     features: Sequence[str] | None,
     categorical: Sequence[str],
     exclude: Sequence[str] = (),
+    keys: Sequence[str] = (),
 ) -> Reader:
-    """The reader of a fit's columns, which `raw` names."""
+    """The reader of a fit's columns, which `raw` names. The `keys` are identifiers, as a cluster's are."""
     columns: dict[str, Numbers] = {
         name: Category() if name in categorical else Feature() for name in features or ()
     }
-    roles: dict[str, Any] = {
-        "cluster": Groups,
-        "offset": Numbers,
-        "sample_weight": Numbers,
-        "y": lambda: Target(shares=True),
-    }
-    for role, reader in roles.items():
+    roles = {"cluster": Groups(), "offset": Numbers(), "sample_weight": Numbers(), "y": Target(shares=True)}
+    for role, column in roles.items():
         if isinstance(name := getattr(raw, role), str):
-            columns.setdefault(name, reader())
+            columns.setdefault(name, column)
         elif name is not None or role == "y":
             raise InputError(f"With a file, {role} must be the name of one of its columns.")
-    return Reader(files, columns, others=features is None, categorical=categorical, exclude=exclude)
+    reader = Reader(
+        files, columns, others=features is None, categorical=[*categorical, *keys], exclude=exclude
+    )
+    reader.columns.update({name: Groups() for name in keys if name not in (*categorical, raw.y)})
+    return reader
 
 
 def _partition_keys(folders: list[tuple[str, ...]]) -> dict[str, pa.Array]:

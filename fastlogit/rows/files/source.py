@@ -87,7 +87,8 @@ class Files:
     def found(self) -> list[tuple[Path, tuple[str, ...]]]:
         """Each file, with the folders between it and the one that was named. part-2 comes before part-10."""
         if not isinstance(self.path, str | os.PathLike):
-            found = [path for item in self.path for path in Files(item).paths()]
+            if not (found := [path for item in self.path for path in Files(item).paths()]):
+                raise InputError("The list of files is empty. Check the pattern that made it.")
             root = Path(os.path.commonpath([path.absolute().parent for path in found]))
             return [(path, path.absolute().relative_to(root).parts[:-1]) for path in found]
         root, pattern = Path(os.path.expanduser(self.path)), ""
