@@ -7,7 +7,23 @@ import tempfile
 from benchmarks import measure
 from benchmarks.cases import MAIN
 from benchmarks.spec import SMALL
+from benchmarks.twins import numpy_run, twins
 from benchmarks.workloads import Scores
+
+HEADLINES = [case for case in MAIN.values() if case.group == "headline"]
+SHARE_BUDGET = 0.1  # seconds for each side
+
+
+def suite_name(case):
+    return case.name.replace(".", "_")
+
+
+def megabytes(call):
+    return math.ceil(measure.peak_bytes(call) / 1e6)
+
+
+def seconds_of(case, run):
+    return measure.best_of(case.bind(run), SHARE_BUDGET, once=True).seconds
 
 
 class _Timed:
@@ -27,46 +43,41 @@ class _Timed:
         self.call()
 
 
-class _BesideNumpy:
-    def track_share_of_numpy_time(self, rows):
-        self.call()
-        theirs = self.sized.bind(_numpy_version(self.case).run)
-        return measure.best_of(self.call, 0.1).seconds / measure.best_of(theirs, 0.1).seconds
-
-    track_share_of_numpy_time.unit = "ours ÷ NumPy"
-
-
 class _Allocating:
     def track_allocated(self, rows):
         self.call()
-        return math.ceil(measure.peak_bytes(self.call) / 1e6)
+        return megabytes(self.call)
 
     track_allocated.unit = "MB"
 
 
 class _Fitting:
     def track_passes(self, rows):
-        return measure.passes(self.call())
+        return measure.passes(self.call()) or math.nan  # to asv, None is a failure and NaN is no figure
 
     track_passes.unit = "passes"
 
 
-def _numpy_version(case):
-    return next((peer for peer in case.peers if peer.library == "NumPy"), None)
+def _share_of_numpy(case):
+    """A benchmark with sizes of its own."""
+    by_rows = {twin.workload.rows: twin for twin in twins(case)}
+
+    def track_share_of_numpy_time(self, rows):
+        self.call()
+        twin = by_rows[rows]
+        return seconds_of(twin, twin.ours) / seconds_of(twin, numpy_run(twin))
+
+    track_share_of_numpy_time.unit = "ours ÷ NumPy"
+    track_share_of_numpy_time.params = [list(by_rows)]
+    return {"track_share_of_numpy_time": track_share_of_numpy_time} if by_rows else {}
 
 
 def _suite(case):
-    applies = {
-        _Timed: True,
-        _BesideNumpy: _numpy_version(case),
-        _Allocating: case.max_bytes,
-        _Fitting: case.name.startswith("fit."),
-    }
+    applies = {_Timed: True, _Allocating: case.max_bytes, _Fitting: case.name.startswith("fit.")}
     rows = [sized.workload.rows for sized in (*case.smaller(), case)]
     bases = tuple(base for base, wanted in applies.items() if wanted)
-    return type(case.name.replace(".", "_"), bases, {"case": case, "params": [rows], "__module__": __name__})
+    members = {"case": case, "params": [rows], "__module__": __name__} | _share_of_numpy(case)
+    return type(suite_name(case), bases, members)
 
 
-globals().update(
-    {suite.__name__: suite for suite in (_suite(c) for c in MAIN.values() if c.group == "headline")}
-)
+globals().update({suite_name(case): _suite(case) for case in HEADLINES})

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,24 +13,27 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks import history, results
 from benchmarks import libraries as lib
-from benchmarks import results
 from benchmarks.processes import ROOT
 
 CONFIG = ROOT / "asv.conf.json"
 SLOWER = 1.25  # the factor that fails a comparison
 SUSPECT = 1.1  # the factor that earns more measurements
 ATTEMPTS = 4
+THIS_ENVIRONMENT = ("--environment", f"existing:{sys.executable}")
+
+
+def _environment():
+    # The compile cache is keyed by the kernels' source, so commits can share one that outlives reinstalls.
+    cache = {"FASTLOGIT_CACHE_DIR": str(ROOT / ".asv" / "kernels")}
+    python_first = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
+    return cache | dict(os.environ) | {"PATH": python_first}
 
 
 def _asv(*arguments, config=CONFIG):
-    # The compile cache is keyed by the kernels' source, so commits can share one that outlives reinstalls.
-    environment = {"FASTLOGIT_CACHE_DIR": str(ROOT / ".asv" / "kernels")} | dict(os.environ)
-    environment["PATH"] = os.pathsep.join(
-        [os.path.dirname(sys.executable), *os.get_exec_path()]
-    )  # asv's Python
     command = [sys.executable, "-m", "asv", "--config", config, *arguments]
-    return subprocess.call(command, cwd=ROOT, env=environment)
+    return subprocess.call(command, cwd=ROOT, env=_environment())
 
 
 def _asv_run(patterns, *arguments, config=CONFIG):
@@ -114,8 +118,21 @@ def compare(options):
 
 def record(options):
     """measure commits into bench_results/asv"""
-    with TemporaryDirectory() as folder:
-        return _asv_run(options.bench, _hash_file(folder, options.commits), "--attribute", "rounds=1")
+    commits = [_hash(name) for name in options.commits]
+    benchmarks, pattern = _discover(options.results), "|".join(options.bench)
+    for commit in commits:
+        if not history.record(commit, pattern, benchmarks, options.results, _environment()):
+            return f"Nothing was measured at {commit[:8]}."
+    return 0
+
+
+def _discover(folder):
+    """Have asv describe the benchmarks, and put that description in `folder` for its site."""
+    with TemporaryDirectory() as scratch:
+        if _asv_run(["just-discover"], *THIS_ENVIRONMENT, config=_scratch_config(scratch)):
+            sys.exit("asv could not list the benchmarks; its message is above.")
+        folder.mkdir(parents=True, exist_ok=True)
+        return json.loads(Path(shutil.copy(Path(scratch, "results", "benchmarks.json"), folder)).read_text())
 
 
 def site(options):
@@ -124,9 +141,9 @@ def site(options):
 
 
 def check(options):
-    """run every benchmark once, at its smallest size, in this environment"""
+    """run every benchmark of 1,000 rows once, in this environment"""
     with TemporaryDirectory() as folder:
-        arguments = ("--environment", f"existing:{sys.executable}", "--quick", "--dry-run")
+        arguments = (*THIS_ENVIRONMENT, "--quick", "--dry-run")
         return _asv_run([r"\(1000\)"], *arguments, config=_scratch_config(folder))
 
 
@@ -139,10 +156,9 @@ def main():
     sub[compare].add_argument("base")
     sub[compare].add_argument("head", nargs="?", default="HEAD")
     sub[record].add_argument("commits", nargs="+")
-    for action in (compare, record):
-        sub[action].add_argument(
-            "-b", "--bench", action="append", default=[], metavar="REGEX", help="as in asv"
-        )
+    sub[record].add_argument("--results", type=Path, default=results.FOLDER / "asv", metavar="FOLDER")
+    for action, names in ((compare, "benchmarks, as in asv"), (record, "suites, such as fit_tall")):
+        sub[action].add_argument("-b", "--bench", action="append", default=[], metavar="REGEX", help=names)
     options = parser.parse_args()
     return options.action(options)
 

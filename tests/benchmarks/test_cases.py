@@ -5,6 +5,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.cases import MAIN
 from benchmarks.measure import Reported
+from benchmarks.twins import OWN_TWINS, numpy_run
 from benchmarks.workloads import Files
 
 ALWAYS_INSTALLED = {"NumPy", "SciPy", "scikit-learn"}
@@ -41,6 +42,16 @@ def test_case_agrees_with_its_peers(name):
             raise
         result = result.result if isinstance(result, Reported) else result
         assert case.agrees(ours, case.answer(case.data, result)), peer.name
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", OWN_TWINS)
+def test_numpy_twin_gives_our_answer(name):
+    twin = OWN_TWINS[name]
+    ours, theirs = (twin.answer(twin.data, twin.bind(run)()) for run in (twin.ours, numpy_run(twin)))
+    assert ours
+    assert twin.agrees(ours, theirs) and twin.agrees(theirs, ours)
 
 
 @pytest.mark.slow
