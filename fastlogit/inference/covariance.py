@@ -31,6 +31,7 @@ ROUNDING = 1e-12  # of the classical variance
 class ErrorKind(NamedTuple):
     name: str | None
     why_none: str = ""
+    is_tested: bool = True  # else it is only a part of another covariance, and needs no degrees of freedom
 
 
 def choose_errors(
@@ -90,7 +91,7 @@ def error_fields(training: Training, problem: Problem, solution: Solution, kind:
     else:
         errors, classical = _dense(terms, hessian, is_sandwich, terms.unknown(at_bound))
     fields: dict[str, Any] = {"errors": errors, "covariance_kind": kind.name}
-    if not is_sandwich:
+    if not (is_sandwich and kind.is_tested):
         return fields
     is_rounding = errors.diagonal() < ROUNDING * problem.goal.unit * classical
     vanishes = is_rounding.reshape(len(terms.scores), -1).any(axis=0)

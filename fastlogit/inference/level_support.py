@@ -48,16 +48,12 @@ def _by_level(numbers: Array, values: list[Array], levels: range) -> Array:
     return np.array([np.bincount(numbers, value, len(levels)) for value in values], float)
 
 
-def _weight_and_square(block: Block) -> Array:
-    return units.row_weights(block)[:, None] ** [1, 2]
-
-
 class Cells:
     """The weights of the rows that share a level and a cluster."""
 
     def __init__(self, source: Source, levels: range, clusters: int, scale: Array) -> None:
         """`scale` is one over the root of each level's weight, and zero for a baseline or an aliased one."""
-        both: Any = sums_by_cell(source, levels, clusters, _weight_and_square)
+        both: Any = sums_by_cell(source, levels, clusters, units.weight_and_square)
         weights, squares = both[: len(levels)], both[len(levels) :]
         cells = weights.tocoo()
         self._levels, self._level, self._cluster = levels, cells.row, cells.col

@@ -11,23 +11,24 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlogit.design.block import Block
-from fastlogit.design.design import Design, design_of
+from fastlogit.design.design import Design, design_of, intercept_design
 from fastlogit.design.source import Source
 from fastlogit.inference.distributions import SIZE
 from fastlogit.inference.level_support import Cells, from_own_rows, from_shared_parts
 from fastlogit.inference.sandwich import sums_by_cluster
-from fastlogit.inference.units import addends, cluster_addends, row_leverage, row_weights, summed
+from fastlogit.inference.units import LINEAR, SQUARED, addends, cluster_addends, row_leverage, row_weights, summed, weight_and_square
 from fastlogit.inputs.arrays import Array
 from fastlogit.solver.checks.collinearity import Basis
 from fastlogit.solver.cholesky import times_transposed
 from fastlogit.solver.elimination import gram_of
-from fastlogit.solver.hessian import Factor
 from fastlogit.solver.large_category import MANY_LEVELS
 from fastlogit.training.training import Training
 
 _SMALL_LEVERAGE = 0.005  # if no unit has more, the usual tests hold
+_LEAST_PIVOT = 1e-12
 _SUMS_AT_ONCE = 1 << 22
 _FEWEST_DF, _MOST_DF = 0.5, 1e6
+_FEW_PROBES = 16  # they show a leverage of 0.05 as under 0.005 about once in 60,000 times, at worst
 _PROBES, _WIDE, _DEAR = 64, 256, 5e7  # leverage is estimated beyond _WIDE terms and _DEAR rows times terms
 
 
@@ -40,29 +41,29 @@ class Support(NamedTuple):
 
 def support_of(training: Training, basis: Basis, levels: range | None) -> Support | None:
     """None if every term rests on very many units. `levels` is the category that the fit eliminated."""
-    source = basis.source(training.source)
-    if levels is not None and len(levels) >= MANY_LEVELS:
-        sums = _sums_with_levels(training, basis, source, levels)
-    else:
-        sums = _sums(training, basis, source)
-    return None if sums is None else _support(sums)
+    source, clusters = basis.source(training.source), len(training.clusters or ())
+    levels = levels if len(levels or ()) >= MANY_LEVELS else None
+    gram = gram_of(source, levels).on(basis.order(training.spec.fitted))
+    # X·root has orthonormal columns.
+    root = np.ascontiguousarray(gram.factored(_LEAST_PIVOT, drop=True).leverage_rows())
+    if not _has_leverage(source, root, clusters):
+        return None
+    if levels is None:
+        return _support(_sums(training, basis, source, root))
+    return _support(_sums_with_levels(training, basis, source, root, levels))
 
 
-def _sums(training: Training, basis: Basis, source: Source) -> Array | None:
-    # X·root has orthonormal columns, and a row's product with a line of `influence` is its pull on a term.
-    root = np.ascontiguousarray(_factor(training, basis, source, None).leverage_rows())
+def _sums(training: Training, basis: Basis, source: Source, root: Array) -> Array:
     terms = _of_unit_length(training.spec.on_user_scale(basis.to_original(root)).T)
-    influence = times_transposed(terms, root.T)
+    influence = times_transposed(terms, root.T)  # a row's product with a line of it is its pull on a term
     if training.clusters is None:
         return _over_rows(source, root, influence)
-    clusters = _clusters(source, len(training.clusters), root)
-    return None if clusters is None else _over_clusters(source, clusters, terms, influence)
+    return _over_clusters(training, source, _clusters(source, len(training.clusters), root), terms, influence)
 
 
-def _sums_with_levels(training: Training, basis: Basis, source: Source, levels: range) -> Array | None:
+def _sums_with_levels(training: Training, basis: Basis, source: Source, root: Array, levels: range) -> Array:
     """The other terms' sums are as in `_sums`; see `level_support` for the levels'."""
-    spec, root = training.spec, _factor(training, basis, source, levels).leverage_rows()
-    shared, scale = root[:-1], root[-1, levels.start : levels.stop]
+    spec, shared, scale = training.spec, root[:-1], root[-1, levels.start : levels.stop]
     is_level = (spec.fitted >= levels.start) & (spec.fitted < levels.stop)
     others = _of_unit_length(spec.on_user_scale(basis.to_original(shared)).T[~is_level])
     terms = np.vstack([others, np.eye(len(shared))])
@@ -71,16 +72,14 @@ def _sums_with_levels(training: Training, basis: Basis, source: Source, levels: 
     variance = np.maximum(scale**2 + parts.sum(axis=1), 1e-300)
     own_share, shares = scale**2 / variance, parts / variance[:, None]
     if training.clusters is None:
-        if (sums := _over_rows(source, root, influence, may_bound=False)) is None:
-            return None
+        sums = _over_rows(source, root, influence, may_bound=False)
         by_level = from_own_rows(source, levels, root, own_share)
     else:
-        if (clusters := _clusters(source, len(training.clusters), root)) is None:
-            return None
+        clusters = _clusters(source, len(training.clusters), root)
         # The last row of the root stands for all the levels' columns, whose totals must be kept apart.
         cells, totals = Cells(source, levels, len(training.clusters), scale), clusters.totals[:, :-1]
         leverage = (np.einsum("gj,gj->g", totals, totals) + cells.squared_totals) / clusters.weight
-        sums = _over_clusters(source, _Clusters(clusters.weight, totals, leverage), terms, influence)
+        sums = _over_clusters(training, source, _Clusters(clusters.weight, totals, leverage), terms, influence)
         # What the levels leave of the intercept is the baseline.
         baseline = slice(int(spec.intercept))
         by_level = cells.sums(own_share, shares[:, baseline].sum(axis=1), clusters.weight, leverage)
@@ -94,36 +93,61 @@ def _sums_with_levels(training: Training, basis: Basis, source: Source, levels: 
     return out
 
 
-def _factor(training: Training, basis: Basis, source: Source, levels: range | None) -> Factor:
-    return gram_of(source, levels).on(basis.order(training.spec.fitted)).factored(1e-12, drop=True)
-
-
 def _of_unit_length(rows: Array) -> Array:
     return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-300)
+
+
+def _projected(root: Array, count: int) -> Array:
+    """On so many random directions, if that is far fewer. Each row of X·root nearly keeps its length."""
+    if len(root) < 2 * count:
+        return root
+    probes = np.random.default_rng(0).choice([-1.0, 1.0], (count, len(root))) / np.sqrt(count)
+    return times_transposed(probes, root.T)
+
+
+def _has_leverage(source: Source, root: Array, clusters: int) -> bool:
+    """Whether some unit has more than a little. The units' leverages add up to the rank."""
+    if len(root) >= _SMALL_LEVERAGE * (clusters or source.shape.rows):
+        return True
+    root = _projected(root, _FEW_PROBES)
+    cost = source.shape.row_cost(len(root))
+    if not clusters:
+        return source.total(partial(_largest_leverage, root), max, cost) >= _SMALL_LEVERAGE
+    return sums_by_cluster(source, partial(_leverages, root), clusters, cost).max() >= _SMALL_LEVERAGE
 
 
 def _largest_leverage(root: Array, block: Block) -> float:
     return float(row_leverage(root, block).max(initial=0))
 
 
-def _over_rows(source: Source, root: Array, influence: Array, may_bound: bool = True) -> Array | None:
+def _leverages(root: Array, block: Block) -> tuple[Design, Array]:
+    return intercept_design(len(block.y)), row_leverage(root, block)[:, None]
+
+
+def _design_of(values: Array) -> Design:
+    """Its products start with the intercept's."""
+    return design_of(len(values), np.zeros(values.shape[1]), values)
+
+
+def _squared_pulls(influence: Array, block: Block) -> Array:
+    pulls = block.design.times(influence)
+    return np.square(pulls, out=pulls)
+
+
+def _over_rows(source: Source, root: Array, influence: Array, may_bound: bool = True) -> Array:
     """`may_bound` allows Gram matrices of all the columns."""
-    if wide := may_bound and len(root) > _WIDE and source.shape.rows * len(root) > _DEAR:
-        # A random projection nearly keeps each row's length.
-        probes = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, len(root))) / np.sqrt(_PROBES)
-        root = times_transposed(probes, root.T)
-    cost = source.shape.row_cost(len(root))
-    if source.total(partial(_largest_leverage, root), max, cost) < _SMALL_LEVERAGE:
-        return None
-    if wide:
-        return _bounded_row_sums(source, root, influence)
+    if may_bound and len(root) > _WIDE and source.shape.rows * len(root) > _DEAR:
+        return _bounded_row_sums(source, _projected(root, _PROBES), influence)
     return source.total(partial(_row_sums, root, influence), cost=4 * source.shape.row_cost(len(influence)))
 
 
 def _row_sums(root: Array, influence: Array, block: Block) -> Array:
-    weight = row_weights(block)[:, None]
-    share = weight * block.design.times(influence) ** 2
-    return summed(addends(share, weight * share, row_leverage(root, block)[:, None]))
+    """Each of the `addends` is a factor for the row, times its squared pull or the square of that."""
+    weight, squares = row_weights(block), _squared_pulls(influence, block)
+    factors = np.array(addends(weight, weight**2, row_leverage(root, block)))
+    linear = _design_of(squares).transposed_times(factors[LINEAR].T)
+    squared = _design_of(np.square(squares, out=squares)).transposed_times(factors[SQUARED].T)
+    return np.vstack([linear, squared])[:, 1:]
 
 
 def _bounded_row_sums(source: Source, root: Array, influence: Array) -> Array:
@@ -146,21 +170,12 @@ def _reweighted(root: Array, which: int, block: Block) -> Block:
     return block.reweighted(factors[which])
 
 
-def _weighted_sums_of(values: Array, block: Block) -> tuple[Design, Array]:
-    """The first of the sums will be the weight's own."""
-    return design_of(len(values), np.zeros(values.shape[1]), values), block.weight_column()
+def _weighted_rows(root: Array | None, block: Block) -> tuple[Design, Array]:
+    return block.design if root is None else _design_of(block.design.times(root)), block.weight_column()
 
 
-def _cluster_means(root: Array, block: Block) -> tuple[Design, Array]:
-    orthonormal = block.design.times(root)
-    return _weighted_sums_of(
-        np.column_stack([np.einsum("ij,ij->i", orthonormal, orthonormal), orthonormal]), block
-    )
-
-
-def _cluster_shares(influence: Array, block: Block) -> tuple[Design, Array]:
-    squares = block.design.times(influence) ** 2
-    return _weighted_sums_of(np.hstack([squares, block.weight_column() * squares]), block)
+def _cluster_shares(influence: Array, powers: int, block: Block) -> tuple[Design, Array]:
+    return _design_of(_squared_pulls(influence, block)), weight_and_square(block)[:, :powers]
 
 
 class _Clusters(NamedTuple):
@@ -169,21 +184,25 @@ class _Clusters(NamedTuple):
     mean_leverage: Array
 
 
-def _clusters(source: Source, count: int, root: Array) -> _Clusters | None:
-    """None if all have little leverage."""
-    sums = sums_by_cluster(source, partial(_cluster_means, root), count, source.shape.row_cost(len(root)))
-    if sums[:, 1].max() < _SMALL_LEVERAGE:
-        return None
-    weight, totals = np.maximum(sums[:, 0], 1e-300), np.ascontiguousarray(sums[:, 2:])
+def _clusters(source: Source, count: int, root: Array) -> _Clusters:
+    if source.shape.size > 2 * len(root):  # a large category leaves too many columns to sum by cluster
+        sums = sums_by_cluster(source, partial(_weighted_rows, root), count, source.shape.row_cost(len(root)))
+        totals = np.ascontiguousarray(sums[:, 1:])
+    else:
+        sums = sums_by_cluster(source, partial(_weighted_rows, None), count, 3 * source.shape.row_cost())
+        totals = times_transposed(sums, root)
+    weight = np.maximum(sums[:, 0], 1e-300)
     return _Clusters(weight, totals, np.einsum("gj,gj->g", totals, totals) / weight)
 
 
-def _over_clusters(source: Source, clusters: _Clusters, terms: Array, influence: Array) -> Array:
+def _over_clusters(training: Training, source: Source, clusters: _Clusters, terms: Array, influence: Array) -> Array:
     (weight, totals, mean_leverage), count = clusters, len(clusters.weight)
+    powers = 1 if training.weight_kind is None and training.class_weights is None else 2  # 1² is 1
     pieces, step, cost = [], max(1, _SUMS_AT_ONCE // count), source.shape.row_cost(len(terms))
     for some in (slice(start, start + step) for start in range(0, len(terms), step)):
-        shares = sums_by_cluster(source, partial(_cluster_shares, influence[some]), count, cost)
-        share, variance = np.hsplit(shares[:, 1:], 2)
+        shares = sums_by_cluster(source, partial(_cluster_shares, influence[some], powers), count, cost)
+        by_power = shares.reshape(count, powers, -1)
+        share, variance = by_power[:, 0, 1:], by_power[:, -1, 1:]
         pull = times_transposed(totals, terms[some]) ** 2
         pieces.append(summed(cluster_addends(share, variance, pull, weight[:, None], mean_leverage[:, None])))
     return np.hstack(pieces)

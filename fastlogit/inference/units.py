@@ -13,6 +13,11 @@ def row_weights(block: Block) -> Array:
     return np.ones(len(block.y)) if block.weight is None else block.weight.astype(float)
 
 
+def weight_and_square(block: Block) -> Array:
+    weight = row_weights(block)
+    return np.array([weight, weight * weight]).T
+
+
 def row_leverage(root: Array, block: Block) -> Array:
     orthonormal = block.design.times(root)
     return row_weights(block) * np.einsum("ij,ij->i", orthonormal, orthonormal)

@@ -132,3 +132,14 @@ def test_too_large_a_covariance_is_left_out_and_the_summary_says_why():
 def test_refusals(options, message):
     with pytest.raises(fl.InputError, match=message):
         fl.fit(*problem(), **options)
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+def test_a_few_heavy_rows_are_noticed_among_many_wide_ones(clustered):
+    """Leverage is first looked for in a few random directions."""
+    random = np.random.default_rng(0)
+    X, y, weight = random.normal(size=(120_000, 33)), random.random(120_000) < 0.5, np.full(120_000, 0.5)
+    options = {"sample_weight": weight} | ({"cluster": np.arange(len(y)) // 2} if clustered else {})
+    assert fl.fit(X, y, **options).supported_df is None
+    weight[:3] = 1000
+    assert fl.fit(X, y, **options).supported_df.min() < 10
