@@ -16,7 +16,16 @@ from fastlogit.design.source import Source
 from fastlogit.inference.distributions import SIZE
 from fastlogit.inference.level_support import Cells, from_own_rows, from_shared_parts
 from fastlogit.inference.sandwich import sums_by_cluster
-from fastlogit.inference.units import LINEAR, SQUARED, addends, cluster_addends, row_leverage, row_weights, summed, weight_and_square
+from fastlogit.inference.units import (
+    LINEAR,
+    SQUARED,
+    addends,
+    cluster_addends,
+    row_leverage,
+    row_weights,
+    summed,
+    weight_and_square,
+)
 from fastlogit.inputs.arrays import Array
 from fastlogit.solver.checks.collinearity import Basis
 from fastlogit.solver.cholesky import times_transposed
@@ -79,7 +88,9 @@ def _sums_with_levels(training: Training, basis: Basis, source: Source, root: Ar
         # The last row of the root stands for all the levels' columns, whose totals must be kept apart.
         cells, totals = Cells(source, levels, len(training.clusters), scale), clusters.totals[:, :-1]
         leverage = (np.einsum("gj,gj->g", totals, totals) + cells.squared_totals) / clusters.weight
-        sums = _over_clusters(training, source, _Clusters(clusters.weight, totals, leverage), terms, influence)
+        sums = _over_clusters(
+            training, source, _Clusters(clusters.weight, totals, leverage), terms, influence
+        )
         # What the levels leave of the intercept is the baseline.
         baseline = slice(int(spec.intercept))
         by_level = cells.sums(own_share, shares[:, baseline].sum(axis=1), clusters.weight, leverage)
@@ -195,7 +206,9 @@ def _clusters(source: Source, count: int, root: Array) -> _Clusters:
     return _Clusters(weight, totals, np.einsum("gj,gj->g", totals, totals) / weight)
 
 
-def _over_clusters(training: Training, source: Source, clusters: _Clusters, terms: Array, influence: Array) -> Array:
+def _over_clusters(
+    training: Training, source: Source, clusters: _Clusters, terms: Array, influence: Array
+) -> Array:
     (weight, totals, mean_leverage), count = clusters, len(clusters.weight)
     powers = 1 if training.weight_kind is None and training.class_weights is None else 2  # 1² is 1
     pieces, step, cost = [], max(1, _SUMS_AT_ONCE // count), source.shape.row_cost(len(terms))

@@ -97,7 +97,9 @@ def two_way_error_fields(
         cells = Cells.of(training.rows, grouping, columns)
         count: Any = range(len(cells.codes))
         one_way = replace(training, rows=training.rows.by_part(cells.as_clusters), clusters=count)
-        ways.append(error_fields(one_way, problem, solution, ErrorKind("clustered", is_tested=len(columns) == 1)))
+        ways.append(
+            error_fields(one_way, problem, solution, ErrorKind("clustered", is_tested=len(columns) == 1))
+        )
         if "errors" not in ways[-1]:
             return ways[-1]
         total = total + ways[-1]["errors"].dense() * (1 - 1 / len(count)) * (1 if len(columns) == 1 else -1)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fastlogit.errors import InputError
 from fastlogit.inputs.indices import check_codes
-from fastlogit.kernels.runtime.columns import KINDS
+from fastlogit.kernels.runtime.columns import KINDS, address_of
 
 Array: TypeAlias = NDArray[Any]
 
@@ -197,6 +197,13 @@ def as_row_values(values: Any, name: str, rows: int) -> Array | None:
         return None
     array = as_numbers(values, name)
     return flatten_column(array, name) if array.ndim else np.broadcast_to(array, rows)
+
+
+def aligned(*shape: int) -> Array:
+    """Scratch that starts on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    room = np.empty(size + 8)
+    return room[-address_of(room) % 64 // 8 :][:size].reshape(shape)
 
 
 def read_only(array: Array) -> Array:

@@ -8,12 +8,12 @@ import numpy as np
 
 from fastlogit.design.design import design_of
 from fastlogit.errors import InputError
-from fastlogit.inputs.arrays import Array, as_array, as_numbers, comes_from
+from fastlogit.inputs.arrays import Array, aligned, as_array, as_numbers, comes_from
 from fastlogit.inputs.features import ColumnRules, Frame, read_features
 from fastlogit.inputs.marks import without_marks
 from fastlogit.inputs.sparse_rows import sparse_rows
 from fastlogit.kernels.many import scan as kernels
-from fastlogit.kernels.runtime.columns import KINDS, address_of
+from fastlogit.kernels.runtime.columns import KINDS
 from fastlogit.kernels.runtime.simd import LANES
 from fastlogit.many.scan_null import NullFit
 
@@ -30,12 +30,6 @@ def infinite_error(name: str) -> InputError:
 def spread(low: Array, high: Array, intercept: bool) -> Array:
     """The range of columns with these ends. Without an intercept, it includes zero."""
     return high - low if intercept else np.maximum(high, 0) - np.minimum(low, 0)
-
-
-def aligned(rows: int, length: int) -> Array:
-    """Scratch that starts on a cache line, so that no vector straddles two."""
-    room = np.empty(rows * length + 8)
-    return room[-address_of(room) % 64 // 8 :][: rows * length].reshape(rows, length)
 
 
 class Loaded(NamedTuple):

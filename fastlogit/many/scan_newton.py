@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.arrays import Array, aligned
 from fastlogit.kernels.many import scan as kernels
 from fastlogit.kernels.matrix.algebra import WEAK_PIVOT
 from fastlogit.many.plan import LAST_CHANGE
-from fastlogit.many.scan_columns import Loaded, aligned
+from fastlogit.many.scan_columns import Loaded
 from fastlogit.many.scan_null import NullFit
 
 _MOST_STEPS, _MOST_FIRTH_STEPS = 25, 60

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit.design.design import Design, design_of
-from fastlogit.inputs.arrays import Array, read_only
+from fastlogit.inputs.arrays import Array, aligned, read_only
 from fastlogit.inputs.levels import Coded
 from fastlogit.kernels.matrix.sparse import SparseRows
 from fastlogit.kernels.runtime import threads
@@ -64,7 +64,7 @@ class Encoder:
         if places is not None:
             columns, rows = rows_of(columns, places), len(places)
             categories = [(codes[places], table) for codes, table in categories]
-        numbers = np.empty((len(self.centre), rows))
+        numbers = aligned(len(self.centre), rows)
         for term, own in zip(self.numeric, self._places, strict=True):
             term.fill(columns, numbers[own])
         if self.scattered:

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastlogit.design.block import Block
 from fastlogit.errors import InputError
-from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.arrays import Array, aligned
 from fastlogit.inputs.options import as_count, as_number
 from fastlogit.kernels.runtime.columns import describe
 from fastlogit.kernels.runtime.simd import LANES
@@ -54,7 +54,8 @@ class Spline(NumericTerm):
         cubics = np.pad(cubics, [(0, 0), (0, 0), (0, -self.width % LANES)])
         by_group = cubics.reshape(len(cubics), 4, -1, LANES).transpose(2, 0, 1, 3)
         frames = np.column_stack([[-np.inf, *self.knots], origins, scales])
-        return frames, by_group.reshape(len(by_group), -1).copy()
+        (table := aligned(*by_group.shape))[:] = by_group
+        return frames, table.reshape(len(table), -1)
 
     def fill(self, columns: Columns, out: Array) -> None:
         operation, arguments = self.expression

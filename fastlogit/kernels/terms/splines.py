@@ -8,7 +8,7 @@ from fastlogit.kernels.runtime.simd import LANES, fma, load, splat, store, store
 
 _FLOAT64 = KINDS[np.dtype(float)]
 _TILE = 64  # rows
-WORK = (2 + LANES) * _TILE
+WORK = (2 + LANES) * _TILE + LANES
 
 
 @kernel
@@ -22,7 +22,8 @@ def fill(
     function of group g. `work` has `WORK` numbers.
     """
     functions, rows = out.shape
-    places, variables, values = work, work[_TILE:], work[2 * _TILE :]
+    places = work[-(np.int64(work.ctypes.data) // 8) % LANES :]  # aligned for vectors
+    variables, values = places[_TILE:], places[2 * _TILE :]
     for start in range(0, rows, _TILE):
         count = min(_TILE, rows - start)
         for i in range(0, count, LANES):
