@@ -11,13 +11,23 @@ from fastlogit.kernels.matrix.categorical import Categories
 from fastlogit.kernels.matrix.dense import MOST_VECTORS, Numeric
 from fastlogit.kernels.matrix.in_place import PACKED
 from fastlogit.kernels.matrix.products import PADDING, Span, first_aligned, padded
-from fastlogit.kernels.runtime.columns import Column, Floats, Indices, for_reading, read_into
-from fastlogit.kernels.runtime.compile import kernel
+from fastlogit.kernels.runtime.columns import (
+    Column,
+    Floats,
+    Indices,
+    for_reading,
+    lesser,
+    prefetch,
+    read_into,
+)
+from fastlogit.kernels.runtime.compile import helper, kernel
 from fastlogit.kernels.runtime.simd import LANES, first_lanes, lane_sum, load, splat, store, where
 from fastlogit.kernels.runtime.vector_math import exp_nonpositive
 
 # Which loss a fit gets. A step that only sets the pace needs none; under UNWEIGHTED, weights are 0 or 1.
 NO_LOSS, UNWEIGHTED, WEIGHTED = range(3)
+
+_CACHE_LINE, _MOST_AHEAD = 64, 512  # bytes
 
 _evaluate = binomial.ROW_FUNCTIONS.evaluate
 
@@ -34,6 +44,15 @@ class Sums(NamedTuple):
 
 def workspace(tile_rows: int, columns: int, fits: int) -> Floats:
     return products.workspace(tile_rows, MOST_VECTORS + 3 + fits + columns)
+
+
+@helper
+def _read_ahead(column: Indices, start: int, count: int, out: Floats) -> None:
+    """Also fetch the next tile's values: the processor cannot follow so many columns by itself."""
+    address, stride, kind = column[0], column[1], column[2]
+    read_into((address, stride, kind), start, count, out)
+    for at in range(0, lesser(count * stride, _MOST_AHEAD), _CACHE_LINE):
+        prefetch(address + (start + count) * stride + at)
 
 
 @kernel
@@ -63,9 +82,9 @@ def shared_pass(
         products.add_columns(offset, np.int64(0), fits, start, count, pitch, spare, scores)
         for k in range(fits):
             own, has_weights = scores[k * pitch :], outcomes[k, 3] != 0
-            read_into((outcomes[k, 0], outcomes[k, 1], outcomes[k, 2]), start, count, y)
+            _read_ahead(outcomes[k], start, count, y)
             if has_weights:
-                read_into((outcomes[k, 3], outcomes[k, 4], outcomes[k, 5]), start, count, weights)
+                _read_ahead(outcomes[k, 3:], start, count, weights)
             total = splat(0.0)
             if losses[k] == NO_LOSS:
                 for i in range(0, whole, LANES):  # two short loops overlap their rows better than one
