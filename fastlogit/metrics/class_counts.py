@@ -1,6 +1,5 @@
 """The confusion matrix of any number of classes."""
 
-import math
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -189,11 +188,10 @@ def cross_count(true: Array, called: Array, weights: Array | None, shape: tuple[
     columns, size = (describe(true), describe(called), describe(weights)), shape[0] * shape[1]
 
     def count(span: slice) -> Array:
-        counts = np.zeros(size)
-        counting.cross_count(*columns, shape[1], np.empty((2, counting.TILE)), counts, span.start, span.stop)
-        if math.isnan(counts[0]):
+        counts, tiles = np.zeros(size), np.empty((2, counting.TILE))
+        if not counting.cross_count(*columns, shape[1], tiles, counts, span.start, span.stop):
             raise _NotCodes
-        return counts
+        return counts.view(np.int64) if summary is None else counts
 
-    counts = threads.fold(count, threads.spans(len(true), max(SPAN_ROWS, size)))
-    return as_counts(counts, summary is None or not summary.fractions).reshape(shape)
+    counts = threads.fold(count, threads.spans(len(true), max(SPAN_ROWS, size))).reshape(shape)
+    return counts if summary is None else as_counts(counts, not summary.fractions)

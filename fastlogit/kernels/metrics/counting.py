@@ -22,6 +22,7 @@ from fastlogit.kernels.runtime.vector_math import is_fraction, is_label
 Cells = tuple[float, float, float, float, float]
 
 TILE = 64 * LANES
+_TWO_52 = 2.0**52
 
 
 @helper
@@ -76,23 +77,29 @@ def cross_count(
     counts: Floats,
     start: int,
     stop: int,
-) -> None:
+) -> bool:
     """Add each row's weight to `counts[true * width + called]`. `tiles` has two rows of `TILE`.
 
-    At a code that lies outside, it sets the first count to NaN and stops.
+    Without weights, `counts` is used as int64, which adds sooner. Returns False at a code that lies outside.
     """
     height = len(counts) // width
-    cells, amounts = tiles[0], tiles[1]
+    cells, amounts, tallies = tiles[0], tiles[1], counts.view(np.int64)
+    places = cells.view(np.uint64)
     for first in range(start, stop, TILE):
         length = min(TILE, stop - first)
         inside = first_lanes(LANES)
         for i in range(0, length, LANES):
             row, column = read(true, first + i, stop), read(called, first + i, stop)
             inside &= (minimum(row, column) >= 0.0) & (row < height) & (column < width)
-            store(cells, i, fma(row, width, column))
-            store(amounts, i, weights_at(weights, first + i, stop))
+            store(cells, i, fma(row, width, column) + _TWO_52)  # leaves the number in the low bits
+            if weights[0]:
+                store(amounts, i, read(weights, first + i, stop))
         if count_true(inside) < LANES:
-            counts[0] = math.nan
-            return
-        for i in range(length):
-            counts[np.uint64(np.int64(cells[i]))] += amounts[i]
+            return False
+        if weights[0]:
+            for i in range(length):
+                counts[np.uint32(places[np.uint64(i)])] += amounts[np.uint64(i)]
+        else:
+            for i in range(length):
+                tallies[np.uint32(places[np.uint64(i)])] += 1
+    return True
