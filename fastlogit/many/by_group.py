@@ -14,8 +14,9 @@ from fastlogit.many import small
 from fastlogit.many.fits import Fits
 from fastlogit.many.general import ONE_CLASS, General
 from fastlogit.many.keys import NO_GROUP, key_names, read_groups, rows_by_group
+from fastlogit.many.options import open_whole, split
 from fastlogit.many.plan import Plan
-from fastlogit.many.results import Results, open_whole, split
+from fastlogit.many.results import Results
 from fastlogit.many.rows import Rows, in_memory, kept_rows, names_in
 from fastlogit.progress import progress_bar
 

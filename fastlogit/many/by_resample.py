@@ -14,10 +14,12 @@ from fastlogit.inputs.levels import Coded
 from fastlogit.inputs.options import as_count
 from fastlogit.many.fits import Fits
 from fastlogit.many.general import General
+from fastlogit.many.options import open_whole, split
 from fastlogit.many.plan import Plan
-from fastlogit.many.results import Results, open_whole, split
+from fastlogit.many.results import Results
 from fastlogit.many.rows import Rows, in_memory
-from fastlogit.many.together import Outcome, Together
+from fastlogit.many.shared_rows import Outcome
+from fastlogit.many.together import Together
 from fastlogit.metrics.draws import Draws
 from fastlogit.model.fitted import Model
 from fastlogit.model.record import ASK_WEIGHT_KIND

@@ -16,12 +16,14 @@ from fastlogit.inputs.labels import positive_class
 from fastlogit.inputs.levels import Coded, sort_levels
 from fastlogit.inputs.located import located
 from fastlogit.many.fits import Fits
-from fastlogit.many.general import Attempt, General, classes_in
+from fastlogit.many.general import Attempt, General, classes_in, weight_option
+from fastlogit.many.options import open_whole, split
 from fastlogit.many.plan import Plan
-from fastlogit.many.results import Results, open_whole, split
+from fastlogit.many.results import Results
 from fastlogit.many.rows import Rows, kept_rows, names_in
+from fastlogit.many.shared_rows import Outcome
 from fastlogit.many.targets import Target, Targets, open_targets, read_targets
-from fastlogit.many.together import Outcome, Start, Together
+from fastlogit.many.together import Start, Together
 from fastlogit.progress import progress_bar
 from fastlogit.training.survey import share_labels
 
@@ -150,7 +152,7 @@ class _Fitting:
             self._own_rows(target),
             {name: self.general.data.get(name) for name in _OF_THE_OUTCOME},
         )
-        options["weight_kind"] = "auto" if target.weight_kind in (None, "unknown") else target.weight_kind
+        options["weight_kind"] = weight_option(target.weight_kind)
         if len(labels := classes_in(rows)) == 2 and options["baseline"] is None:
             with located(f"Target {self.targets.labels[place]!r}"):
                 positive_class(sort_levels(labels), options["pos_label"])

@@ -1,14 +1,15 @@
 """One fit among many by the general solver, with a status in place of an error."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogit.errors import ConvergenceError, FastlogitWarning, InputError
+from fastlogit.errors import ConvergenceError, FastlogitWarning, InputError, listing
 from fastlogit.fitting.fitter import open_fitter
+from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.levels import Coded
 from fastlogit.many.rows import Rows, as_input
 from fastlogit.model.fitted import Model
@@ -20,7 +21,7 @@ OK, SEPARATED, ONE_CLASS, COLLINEAR, NOT_CONVERGED, UNUSABLE = range(6)
 STATUSES = ("ok", "separated", "one class", "collinear", "not converged", "unusable")
 UNDECIDED = -1
 
-OF_SOLUTION = {
+_OF_SOLUTION = {
     Status.SEPARATED: SEPARATED,
     Status.DIVERGING: SEPARATED,
     Status.COLLINEAR: COLLINEAR,
@@ -32,6 +33,40 @@ class Attempt(NamedTuple):
     status: int
     model: Model | None = None
     reason: str = ""  # why the rows are unusable
+
+
+def attempt_fit(X: Any, y: Any, data: Any, settings: dict[str, Any], alpha: float = 0.0) -> Attempt:
+    """`fit`, with a status for each error, and no warnings."""
+    try:
+        with (
+            warnings.catch_warnings(action="ignore", category=FastlogitWarning),
+            open_fitter(X, y, data, penalised=alpha > 0, **settings) as fitter,
+        ):
+            solution = fitter.attempt(alpha)
+            if solution.status is not Status.OK:
+                return Attempt(_OF_SOLUTION.get(solution.status, NOT_CONVERGED))
+            return Attempt(OK, fitter.model(alpha, solution))
+    except ConvergenceError:
+        return Attempt(NOT_CONVERGED)
+    except InputError as error:
+        return Attempt(UNUSABLE, reason=str(error))
+
+
+def weight_option(kind: str | None) -> str:
+    """The `weight_kind=` that gives another fit this kind."""
+    return kind if kind in ("counts", "sampling") else "auto"
+
+
+def failures(status: Array, labels: Sequence[Any]) -> str:
+    """A sentence on the fits that failed, or nothing."""
+    failed = {name: np.flatnonzero(status == code) for code, name in enumerate(STATUSES) if code != OK}
+    kinds = [
+        f"{len(places):,} {name} ({listing([labels[place] for place in places.tolist()], 3)})"
+        for name, places in failed.items()
+        if len(places)
+    ]
+    count = sum(map(len, failed.values()))
+    return f"{count:,} of {len(status):,} fits failed, and have NaN: {', '.join(kinds)}." if kinds else ""
 
 
 class General(NamedTuple):
@@ -56,19 +91,9 @@ class General(NamedTuple):
             unused = dict.fromkeys(recipe.removed, np.broadcast_to(0.0, rows.features.rows))
             named = {recipe.formula.target: y}
             X, y = (X if isinstance(X, dict) else {"": X}) | unused | named, recipe.formula.text
-        try:
-            with (
-                warnings.catch_warnings(action="ignore", category=FastlogitWarning),
-                open_fitter(X, y, data, penalised=self.alpha > 0, **self._settings(rows)) as fitter,
-            ):
-                solution = fitter.attempt(self.alpha)
-                if solution.status is not Status.OK:
-                    return Attempt(OF_SOLUTION.get(solution.status, NOT_CONVERGED))
-                model = fitter.model(self.alpha, solution)
-        except ConvergenceError:
-            return Attempt(NOT_CONVERGED)
-        except InputError as error:
-            return Attempt(UNUSABLE, reason=str(error))
+        found = attempt_fit(X, y, data, self._settings(rows), self.alpha)
+        if (model := found.model) is None:
+            return found
         schema = replace(model.spec.schema, array_width=self.training.spec.schema.array_width)
         facts: Any = {
             "n_dropped": dropped,
@@ -82,7 +107,6 @@ class General(NamedTuple):
         # The whole data's order, since a few rows would not show a declared one.
         orders = {name: self._order(name) for name in training.survey.levels}
         recipe = training.learner and training.learner.recipe
-        known = training.weight_kind in ("counts", "sampling")
         return dict(self.data) | {
             "features": schema.names,
             "exclude": None,
@@ -90,7 +114,7 @@ class General(NamedTuple):
             "sample_weight": rows.weight,
             "offset": rows.offset,
             "cluster": rows.cluster,
-            "weight_kind": training.weight_kind if known else "auto",
+            "weight_kind": weight_option(training.weight_kind),
             "na": list(schema.na),
             "special": recipe and recipe.special,
             "pos_label": None if training.positive is None else training.classes[training.positive],

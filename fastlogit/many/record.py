@@ -12,6 +12,7 @@ from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.features import as_level
 from fastlogit.many.general import COLLINEAR, NOT_CONVERGED, OK, SEPARATED, STATUSES
 from fastlogit.many.stack import Stack
+from fastlogit.metrics.classes import label_array
 from fastlogit.model.fitted import Model
 from fastlogit.model.record import frozen
 from fastlogit.terms.category import Category
@@ -42,7 +43,7 @@ class FitsRecord:
     @cached_property
     def labels(self) -> Array:
         """The groups in order, the targets' names or numbers, or the draws' numbers."""
-        return frozen(as_label_array(self.names))
+        return frozen(label_array(self.names))
 
     @cached_property
     def status(self) -> Array:
@@ -57,13 +58,17 @@ class FitsRecord:
         """Models that between them have all the columns and levels."""
         return [*(stack.template for stack in self.stacks), *self.models.values()]
 
+    @property
+    def parts(self) -> list[Sequence[Any]]:
+        """The labels, split into a column for each key."""
+        return list(zip(*self.names, strict=True)) if len(self.by) > 1 else [self.names]
+
     @cached_property
     def keys(self) -> list[Category]:
         """The values of each part of a label, which are matched as a category's are."""
-        parts = zip(*self.names, strict=True) if len(self.by) > 1 else [self.names]
         return [
             Category(name, list(dict.fromkeys(part)))
-            for name, part in zip(self.by or ["by"], parts, strict=True)
+            for name, part in zip(self.by or ["by"], self.parts, strict=True)
         ]
 
     @cached_property
@@ -98,8 +103,3 @@ class FitsRecord:
         if self.kind == "target":
             return replace(model, target=label if isinstance(label, str) else None)
         return model
-
-
-def as_label_array(labels: Sequence[Any]) -> Array:
-    same_type = len(set(map(type, labels))) == 1 and isinstance(labels[0], str | int | float)
-    return np.array(labels) if same_type else np.fromiter(labels, object)

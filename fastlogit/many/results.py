@@ -1,36 +1,17 @@
 """The fits' results as they come in, from any thread, and the one warning about them."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from fastlogit.errors import InputError, listing, warn
-from fastlogit.fitting.fitter import Fitter, as_alpha, open_fitter, split_options
-from fastlogit.fitting.restart import check_start
+from fastlogit.errors import InputError, warn
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.levels import sort_levels
 from fastlogit.many.fits import Fits
-from fastlogit.many.general import OK, SEPARATED, STATUSES, UNDECIDED, UNUSABLE, Attempt
+from fastlogit.many.general import OK, SEPARATED, UNDECIDED, UNUSABLE, Attempt, failures
 from fastlogit.many.stack import ALIASED, Stack
 from fastlogit.model.fitted import Model
-
-
-def split(options: dict[str, Any]) -> tuple[Any, dict[str, Any], float]:
-    """`fit`'s arguments as the data options, the settings and alpha."""
-    check_start(options.get("start"))  # it changes no answer, and these fits find their own
-    data, settings = split_options({k: value for k, value in options.items() if k not in ("alpha", "start")})
-    return data, settings, as_alpha(options.get("alpha", 0.0))
-
-
-@contextmanager
-def open_whole(X: Any, y: Any, data: Any, settings: dict[str, Any], alpha: float) -> Iterator[Fitter]:
-    """All the rows, checked: what is wrong with them or with the options is an error, not a status."""
-    with open_fitter(X, y, data, penalised=alpha > 0, **settings) as fitter:
-        fitter.problem(alpha)
-        fitter.objective.moments()
-        yield fitter
 
 
 class Results:
@@ -81,22 +62,13 @@ class Results:
         )
         collinear = sum(bool(model.aliased_terms) for model in models)
         collinear += sum(int((stack.roles == ALIASED).any(axis=1).sum()) for stack in stacks)
-        remarks = [self._failures(fits)] if (self.status != OK).any() else []
-        remarks += [f"Constant or collinear columns were left out of {collinear:,} of the fits."] * bool(
-            collinear
-        )
-        remarks += [f"Dropped {dropped:,} rows for missing values."] * bool(dropped)
-        if remarks:
-            warn(" ".join(remarks))
+        remarks = {
+            failures(self.status, labels): (self.status != OK).any(),
+            "Separated ones have an answer with firth=True or alpha=1.": SEPARATED in self.status,
+            f"The first that is unusable: {self._reason}": self._reason,
+            f"Constant or collinear columns were left out of {collinear:,} of the fits.": collinear,
+            f"Dropped {dropped:,} rows for missing values.": dropped,
+        }
+        if any(remarks.values()):
+            warn(" ".join(remark for remark, applies in remarks.items() if applies))
         return fits
-
-    def _failures(self, fits: Fits) -> str:
-        kinds = [
-            f"{len(places):,} {name} ({listing([fits.names[place] for place in places], 3)})"
-            for code, name in enumerate(STATUSES)
-            if code != OK and len(places := np.flatnonzero(self.status == code))
-        ]
-        failed = np.count_nonzero(self.status != OK)
-        advice = " Separated ones have an answer with firth=True or alpha=1." * (SEPARATED in self.status)
-        reason = f" The first that is unusable: {self._reason}" * bool(self._reason)
-        return f"{failed:,} of {len(fits):,} fits failed, and have NaN: {', '.join(kinds)}.{advice}{reason}"

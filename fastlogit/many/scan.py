@@ -13,11 +13,11 @@ from fastlogit.inputs.options import choice
 from fastlogit.kernels.runtime import threads
 from fastlogit.many import scan_quick
 from fastlogit.many.general import UNDECIDED
+from fastlogit.many.options import plain_options
 from fastlogit.many.rows import in_memory, kept_rows, names_in
 from fastlogit.many.scan_columns import Columns
 from fastlogit.many.scan_general import GeneralScan
 from fastlogit.many.scan_null import NullFit
-from fastlogit.many.scan_options import plain_options
 from fastlogit.many.scan_results import Findings
 from fastlogit.progress import progress_bar
 from fastlogit.rows.parts import ROLES

@@ -1,23 +1,27 @@
 """One column of a scan by the general solver."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fastlogit.errors import ConvergenceError, FastlogitWarning, InputError
-from fastlogit.fitting.fitter import open_fitter
 from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.many.scan import EVENTS, WEIGHTS
-from fastlogit.many.general import COLLINEAR, NOT_CONVERGED, OF_SOLUTION, OK, ONE_CLASS, SEPARATED, UNUSABLE
+from fastlogit.many.general import (
+    COLLINEAR,
+    NOT_CONVERGED,
+    OK,
+    ONE_CLASS,
+    SEPARATED,
+    attempt_fit,
+    weight_option,
+)
 from fastlogit.many.rows import Rows
 from fastlogit.many.scan_columns import infinite_error
 from fastlogit.many.scan_null import NullFit, design_columns
 from fastlogit.many.scan_results import FIRTH, Findings
 from fastlogit.model.fitted import Model
-from fastlogit.solver.problem import Status
 
 _SCANNED = "scanned"
 
@@ -70,24 +74,14 @@ class GeneralScan:
             class_weight = dict(enumerate(by_class.tolist()))
         return {role: values[used] for role, values in given.items() if values is not None} | {
             "fit_intercept": self.null.intercept,
-            "weight_kind": training.weight_kind if training.weight_kind in ("counts", "sampling") else "auto",
+            "weight_kind": weight_option(training.weight_kind),
             "class_weight": class_weight,
         }
 
     def _fit(self, X: Any, y: Array, data: Any) -> tuple[int, Model | None]:
         """By Firth's method if that was asked for, or if the rows are separated."""
         for firth in (True,) if self.null.firth else (False, True):
-            try:
-                with (
-                    warnings.catch_warnings(action="ignore", category=FastlogitWarning),
-                    open_fitter(X, y, data, **self.settings | {"firth": firth}) as fitter,
-                ):
-                    if (solution := fitter.attempt(0.0)).status is Status.OK:
-                        return FIRTH if firth else OK, fitter.model(0.0, solution)
-            except ConvergenceError:
-                return NOT_CONVERGED, None
-            except InputError:
-                return UNUSABLE, None
-            if (status := OF_SOLUTION.get(solution.status, NOT_CONVERGED)) != SEPARATED:
+            status, model, _ = attempt_fit(X, y, data, self.settings | {"firth": firth})
+            if status != SEPARATED:
                 break
-        return status, None
+        return FIRTH if firth and status == OK else status, model

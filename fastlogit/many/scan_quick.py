@@ -64,11 +64,8 @@ def _fit(null: NullFit, columns: Loaded, steps: Array, numbers: Array, test: str
         own = numbers[places]
         found.coef[own], found.se[own], found.null_loss[own] = newton.fit_null(places)
         found.score_z[own] = found.coef[own] / found.se[own]
-        found.status[
-            own[
-                _is_near_normal(found.score_z[own], spread(low, high, null.intercept)[places] * found.se[own])
-            ]
-        ] = OK
+        largest_share = spread(low, high, null.intercept)[places] * found.se[own]
+        found.status[own[_is_near_normal(found.score_z[own], largest_share)]] = OK
     by_firth = _separates(columns, null.intercept) | null.firth
     plain, penalised = undecided(~by_firth), undecided(by_firth)
     for places, estimates, status in (

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fastlogit.errors import listing, warn
+from fastlogit.errors import warn
 from fastlogit.inputs.arrays import Array
-from fastlogit.many.general import OK, STATUSES, UNDECIDED
+from fastlogit.many.general import OK, STATUSES, UNDECIDED, failures
 from fastlogit.table import Table
 
 FIRTH = len(STATUSES)
@@ -27,7 +27,8 @@ class Findings:
         from scipy.special import ndtr
 
         failed = ~np.isin(self.status, (OK, FIRTH))
-        self._warn(failed)
+        if failed.any():
+            warn(failures(self.status, self.names))
         coef, se = np.where(failed, np.nan, self.coef), np.where(failed, np.nan, self.se)
         root = np.sqrt(2 * np.maximum(self.null_loss - self.loss, 0))
         if test == "wald":
@@ -51,15 +52,6 @@ class Findings:
             "p_adjusted": benjamini_hochberg(p),
         }
         return Table(columns, {"z": ".2f", "p_value": "#.2g", "p_adjusted": "#.2g"})
-
-    def _warn(self, failed: Array) -> None:
-        kinds = [
-            f"{len(places):,} {name} ({listing([self.names[place] for place in places], 3)})"
-            for code, name in enumerate(STATUSES)
-            if code != OK and len(places := np.flatnonzero(self.status == code))
-        ]
-        if kinds:
-            warn(f"{failed.sum():,} of {len(failed):,} fits failed, and have NaN: {', '.join(kinds)}.")
 
 
 def benjamini_hochberg(p: Array) -> Array:

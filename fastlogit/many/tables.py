@@ -8,8 +8,9 @@ from fastlogit.inference import distributions
 from fastlogit.inference.tables import row_names, wald_columns
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.options import normal_quantile
-from fastlogit.many.record import FitsRecord, as_label_array
+from fastlogit.many.record import FitsRecord
 from fastlogit.many.stack import ALIASED, FIXED
+from fastlogit.metrics.classes import label_array
 from fastlogit.model.fitted import Model
 from fastlogit.model.record import frozen
 from fastlogit.table import Table
@@ -64,13 +65,12 @@ def coefficients(fits: FitsRecord, found: Estimates, level: float) -> Table:
     coef, se, df = (values[:, used].ravel() for values in found)
     each, columns = len(used) * terms, {}
     if fits.classes:
-        columns["class"] = np.tile(np.repeat(as_label_array(fits.classes)[used], terms), count)
+        columns["class"] = np.tile(np.repeat(label_array(fits.classes)[used], terms), count)
     columns |= {"term": np.tile(np.array(fits.terms, object), count * len(used)), "coef": coef}
     columns |= wald_columns(coef, se, level, df) | {"status": np.repeat(fits.status.astype(object), each)}
-    parts = zip(*fits.names, strict=True) if len(fits.by) > 1 else [fits.names]
     labels = {
-        f"{name}_{fits.kind}" if name in columns else name: np.repeat(as_label_array(part), each)
-        for name, part in zip(fits.by or [fits.kind], parts, strict=True)
+        f"{name}_{fits.kind}" if name in columns else name: np.repeat(label_array(part), each)
+        for name, part in zip(fits.by or [fits.kind], fits.parts, strict=True)
     }
     return Table(labels | columns)
 

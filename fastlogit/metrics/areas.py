@@ -27,6 +27,8 @@ from fastlogit.metrics.inputs import Rows, add_up, as_counts, check_values, read
 from fastlogit.metrics.ranking import BLOCK_ROWS, Ranking, SortedRows, rank_rows
 from fastlogit.table import Table
 
+_SAFE_WEIGHT = 1e100  # beyond it, or its inverse, products may leave the range of float64
+
 
 def auroc(
     y: Any,
@@ -124,7 +126,7 @@ def auroc_by_group(
     ranking = SortedRows(rows, pos_label)
     sums = _pairs_by_group(ranking, ranking.weights, coded.codes, len(coded.levels))
     totals = sums[:, :2]
-    if ((totals > 1e100) | ((totals > 0) & (totals < 1e-100))).any():  # products leave the range of float64
+    if ((totals > _SAFE_WEIGHT) | ((totals > 0) & (totals < 1 / _SAFE_WEIGHT))).any():
         own = totals[coded.codes[ranking.tags >> 1], ranking.tags & 1]
         sums = _pairs_by_group(ranking, ranking.weights / np.where(own, own, 1), coded.codes, len(totals))
     with np.errstate(invalid="ignore"):

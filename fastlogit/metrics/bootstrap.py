@@ -8,7 +8,7 @@ from fastlogit.errors import InputError, warn
 from fastlogit.inputs.arrays import Array, computed_together
 from fastlogit.inputs.checks import check_aligned, check_lengths
 from fastlogit.inputs.levels import factorize
-from fastlogit.inputs.options import as_count, as_number
+from fastlogit.inputs.options import as_count, normal_quantile
 from fastlogit.kernels.metrics import resampling as kernels
 from fastlogit.kernels.runtime import threads
 from fastlogit.kernels.runtime.columns import describe
@@ -43,9 +43,8 @@ def bootstrap_metrics(
     The rows are auroc, average_precision and ks, then log_loss and brier if the scores are probabilities.
     A draw takes whole clusters if there are any; else single rows, of which a count stands for several.
     """
-    draws, level = as_count(draws, "draws", 2), as_number(level, "level")
-    if not 0 < level < 1:
-        raise InputError(f"level must be between 0 and 1, such as 0.95, not {level:g}.")
+    draws = as_count(draws, "draws", 2)
+    normal_quantile(level)  # checks it
     source = Draws(draws, seed)
     y, score, cluster, sample_weight = computed_together(y, score, cluster, sample_weight)
     check_aligned(y=y, score=score, cluster=cluster, sample_weight=sample_weight)
@@ -88,7 +87,7 @@ class _Sample:
                 raise InputError('These weights cannot be counts of rows. Pass weight_kind="sampling".')
             self._amounts, weights = weights, np.ones(len(tags))
         weights, positive = weights * unit_scale(weights.sum()), (tags & 1).astype(bool)
-        self._rows = np.zeros((len(tags) + -len(tags) % LANES, 5))
+        self._rows = np.zeros((len(tags) + -len(tags) % LANES, kernels.ROW_VALUES))
         columns = self._rows[: len(tags)].T
         columns[kernels.NEGATIVE], columns[kernels.POSITIVE] = weights * ~positive, weights * positive
         columns[kernels.ENDS_TIE] = np.append(keys[1:] != keys[:-1], True)
@@ -118,7 +117,7 @@ class _Sample:
 
     def metrics(self, copies: Array) -> Array:
         """A row for each of `_METRICS` and a column for each draw. One without both classes has NaN."""
-        sums = np.empty((7, LANES))
+        sums = np.empty((kernels.SUMS, LANES))
         kernels.walk(describe(copies), copies.itemsize, self._rows, sums)
         negatives, positives, pairs, precise, log_loss, brier, gap = sums
         both, total = negatives * positives, negatives + positives

@@ -4,6 +4,7 @@ The rules are those of `fastlogit.inputs.labels`. The usual kinds of label get t
 """
 
 import math
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -202,7 +203,7 @@ def _sorted_classes(rows: Rows, coded: Coded) -> list[Any]:
     return classes
 
 
-def label_array(labels: list[Any]) -> Array:
+def label_array(labels: Sequence[Any]) -> Array:
     """Labels as an array in which each stays what it is."""
     kinds = set(map(type, labels))
     array = np.array(labels) if kinds in ({int}, {float}, {bool}) else None

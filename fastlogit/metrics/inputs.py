@@ -5,7 +5,7 @@ value, to say which.
 """
 
 import math
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,8 +25,6 @@ from fastlogit.kernels.metrics.losses import SUM_TOLERANCE
 from fastlogit.kernels.runtime.columns import KINDS
 from fastlogit.kernels.runtime.threads import over_spans
 from fastlogit.metrics.headers import score_columns
-
-Result = TypeVar("Result")
 
 EXACT_INTEGERS = 2**53
 _SUM_LIMIT = SUM_TOLERANCE - 1e-9  # refuses every row that the kernel, adding in another order, does

@@ -85,6 +85,14 @@ class Bins(NamedTuple):
     ci_low: float
     ci_high: float
 
+    def ratios(self) -> dict[str, float]:
+        """Observed over expected events, with its interval."""
+        with np.errstate(all="ignore"):
+            ratio, low, high = (
+                np.array([self.observed, self.ci_low, self.ci_high]) / self.predicted
+            ).tolist()
+        return {"observed_over_expected": ratio, "ratio_low": low, "ratio_high": high}
+
 
 def calibration(
     y: Any,
@@ -127,7 +135,7 @@ def given_edges(edges: Any, name: str) -> Array:
 def bin_edges(rows: Rows, bins: Any, strategy: str) -> Array:
     if np.ndim(bins):
         return given_edges(bins, "bins")
-    if as_count(bins, "bins") > MAX_BINS:
+    if (bins := as_count(bins, "bins")) > MAX_BINS:
         raise InputError(f"bins must be at most {MAX_BINS:,}, not {bins:,}.")
     if choice(strategy, "strategy", ("quantile", "uniform")) == "uniform":
         return np.arange(bins + 1) / bins
@@ -149,13 +157,11 @@ def calibration_of(rows: Rows, edges: Array, kind: str | None) -> Calibration:
     ece = float(
         abs(table["predicted"] - table["observed"]) @ (table["count"] / table["count"].sum(dtype=float))
     )
-    with np.errstate(all="ignore"):
-        ratio, low, high = (np.array([bins.observed, bins.ci_low, bins.ci_high]) / bins.predicted).tolist()
     # Whole weights say least as sampling weights, so what is off under those is off under either kind.
     remarks = (
         _remarks(bins, slope) if kind else [*_remarks(bin_rows(rows, edges, "sampling"), slope), KIND_NEEDED]
     )
-    return Calibration(table, slope, intercept, ece, ratio, low, high, remarks)
+    return Calibration(table, slope, intercept, ece, remarks=remarks, **bins.ratios())
 
 
 def bin_rows(rows: Rows, edges: Array, kind: str | None) -> Bins:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastlogit.errors import InputError
 from fastlogit.inputs.arrays import Array
-from fastlogit.inputs.options import as_number
+from fastlogit.inputs.options import as_number, choice
 from fastlogit.metrics.classes import binary_rows
 from fastlogit.metrics.inputs import unit_scale
 from fastlogit.metrics.ranking import Counts, Measure, Ranking, rank_rows
@@ -39,8 +39,7 @@ def best_threshold(
     `min_recall`; or the most recall with `min_precision` or `max_fpr`. The threshold is one of the scores,
     or infinity if calling nothing positive is strictly the most accurate or the cheapest.
     """
-    if by not in ("youden", "f1", "accuracy"):
-        raise InputError(f"by must be 'youden', 'f1' or 'accuracy', not {by!r}.")
+    choice(by, "by", ("youden", "f1", "accuracy"))
     required = {"min_recall": min_recall, "min_precision": min_precision, "max_fpr": max_fpr}
     limits = [(name, as_number(limit, name, 0, 1)) for name, limit in required.items() if limit is not None]
     costed = cost_fp is not None or cost_fn is not None

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _BINS, _GRID = 20, 300
 _MOST_DOTS = 1500
+_ROWS_PER_BIN, _LEAST_BINS, _LEAST_ROWS_IN_BIN = 25, 3, 5
 
 
 def odds_ratios(
@@ -147,12 +148,12 @@ def _draw_outcomes(ax: "Axes", x: Array, outcomes: list[Array], colours: list[An
         ax.plot(
             x[drawn], outcomes[0][drawn], "o", color=GREY, alpha=opacity, markersize=4, mew=0, label=label
         )
-    bins = min(_BINS, len(x) // 25)
-    if bins < 3:
+    bins = min(_BINS, len(x) // _ROWS_PER_BIN)
+    if bins < _LEAST_BINS:
         return
     places = ((x - x.min()) * (bins / (np.ptp(x) or 1))).astype(np.intp).clip(max=bins - 1)
     counts = np.bincount(places)
-    held = counts >= 5
+    held = counts >= _LEAST_ROWS_IN_BIN
     centres = np.bincount(places, x)[held] / counts[held]
     for index, (outcome, colour) in enumerate(zip(outcomes, colours, strict=True)):
         rates = np.bincount(places, outcome)[held] / counts[held]

@@ -10,9 +10,9 @@ from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.checks import check_lengths
 from fastlogit.inputs.features import as_level, take
 from fastlogit.inputs.levels import factorize, sort_levels
+from fastlogit.metrics.areas import area
 from fastlogit.metrics.classes import label_array
 from fastlogit.metrics.curves import ks_measure
-from fastlogit.metrics.delong import interval_of
 from fastlogit.metrics.inputs import Rows
 from fastlogit.metrics.ranking import rank_rows
 from fastlogit.metrics.reliability import bin_rows
@@ -50,7 +50,7 @@ def binary_measures(probabilities: bool, kind: str | None, rows: Rows) -> dict[s
     """What needs both classes is NaN in a segment with one. `observed` and `expected` are rates."""
     ranking = rank_rows(rows)
     both = ranking.negatives and ranking.positives
-    auroc = interval_of(ranking, kind).value if both else math.nan
+    auroc = area(ranking) if both else math.nan
     positives = _amount(take(rows.weights, rows.y), np.count_nonzero(rows.y))
     measures = {
         "positives": positives,
@@ -62,10 +62,7 @@ def binary_measures(probabilities: bool, kind: str | None, rows: Rows) -> dict[s
     if not probabilities:
         return measures
     total = bin_rows(rows.unranked(), _ONE_BIN, kind)
-    with np.errstate(all="ignore"):
-        ratio, low, high = np.array([total.observed, total.ci_low, total.ci_high]) / total.predicted
-    ratios = {"observed_over_expected": ratio, "ratio_low": low, "ratio_high": high}
-    return measures | {"expected": total.predicted} | ratios
+    return measures | {"expected": total.predicted} | total.ratios()
 
 
 def _amount(weights: Array | None, rows: Any) -> float:

@@ -228,3 +228,18 @@ def test_rare_columns_with_rare_events_give_no_false_alarms(test):
         p = fl.scan(G, y, Z, test)["p_value"]
     assert np.isfinite(p).mean() > 0.98
     assert np.mean(p[np.isfinite(p)] < 0.001) <= 0.002
+
+
+@pytest.mark.parametrize("rows", [1500, 30_000])
+def test_columns_near_the_null_fit_and_far_from_it_match_their_own_fits(rows):
+    random = np.random.default_rng(rows)
+    Z, G = random.normal(size=(rows, 4)), random.normal(size=(rows, 12))
+    G[:, ::2] += Z[:, :1] * [1, 3, 10, 1, 3, 10]  # these overlap a covariate
+    G[:, 1] = random.random(rows) < 0.02
+    y = Z @ [1, -1, 0.5, 0] + G[:, 8:] @ [0.01, 0.05, 0.1, 0.5] - 1 + random.logistic(size=rows) > 0
+    wald, ratio, null = fl.scan(G, y, Z), fl.scan(G, y, Z, "lr"), fl.fit(Z, y).log_likelihood
+    for j, column in enumerate(G.T):
+        own = fl.fit(np.c_[Z, column], y, tol=1e-10)
+        assert wald["se"][j] == pytest.approx(own.coefficients()["se"][-1], rel=1e-6)
+        assert wald["coef"][j] == pytest.approx(own.coef[-1], abs=1e-7 * wald["se"][j])
+        assert ratio["z"][j] ** 2 == pytest.approx(2 * (own.log_likelihood - null), abs=1e-7)

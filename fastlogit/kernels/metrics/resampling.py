@@ -9,7 +9,8 @@ from fastlogit.kernels.runtime.simd import LANES, fma, maximum, splat, store, tr
 
 # The constants of SplitMix64, by Steele, Lea and Flood.
 _STEP, _FIRST_MIX, _SECOND_MIX = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
-NEGATIVE, POSITIVE, ENDS_TIE, LOG_LOSS, BRIER = range(5)  # what `walk` is given about each row
+ROW_VALUES, SUMS = 5, 7  # what `walk` is given about each row, and what it finds for each draw
+NEGATIVE, POSITIVE, ENDS_TIE, LOG_LOSS, BRIER = range(ROW_VALUES)
 
 
 @kernel
