@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from benchmarks import calibration, measure, trial
+from benchmarks import calibration, measure, results, trial
 
 SLOW = 2  # seconds, beyond which calibration's time on one thread is trusted
 QUICK = 0.05  # seconds, below which threads often cost more than they give
 DOUBT = 1.2  # how far off a calibrated time may be
+
+FAR_BEHIND = 2
 
 
 def lowest(optimum, *answers):
@@ -40,9 +42,22 @@ def _one_thread_may_win(outcome, calibrated, to_beat):
     return outcome["cpu_seconds"] > 1.1 * seconds or seconds > DOUBT * calibrated
 
 
-def measure_peers(case, our_answer, intelex):
+def _outpaced(case, earlier):
+    """The slow peers that an earlier record of the case shows far behind the one to beat."""
+    timed = {peer: earlier[peer.name] for peer in case.peers if peer.name in earlier}
+    counted = {peer: outcome for peer, outcome in timed.items() if results.counts(outcome)}
+    return [
+        peer
+        for peer, outcome in timed.items()
+        if outcome["seconds"] > max(calibration.AFFORDABLE, FAR_BEHIND * _time_to_beat(case, peer, counted))
+    ]
+
+
+def measure_peers(case, our_answer, intelex, earlier):
+    """`earlier` has the peers' outcomes in another run, or none."""
     if not case.peers:
         return {"peers": {}, "left_out": {}}
+    outpaced = _outpaced(case, earlier)
     entry = calibration.load().get(case.key, {"peers": {}})
     if calibration.searched(case) and not entry["peers"]:
         entry = calibration.calibrate(case, intelex)
@@ -52,6 +67,10 @@ def measure_peers(case, our_answer, intelex):
     settings = {peer: entry["peers"].get(peer.name, unknown) for peer in case.peers if peer not in fixed}
     left_out = {peer.name: found["dropped"] for peer, found in settings.items() if "dropped" in found}
     calibrated = {peer: found["cpu_seconds"] for peer, found in settings.items() if "dropped" not in found}
+    for peer in outpaced:
+        left_out[peer.name] = trial.TOO_SLOW
+        calibrated.pop(peer, None)
+    fixed = [peer for peer in fixed if peer not in outpaced]
     timed, all_threads = {}, case.threads or measure.CPUS
 
     def run(peer, threads):

@@ -1,6 +1,7 @@
 """Time fastlogit beside its peers, at equal accuracy: python -m benchmarks.scoreboard --help"""
 
 import argparse
+import json
 import os
 import re
 import subprocess
@@ -93,6 +94,7 @@ def _arguments():
     add("--intelex", metavar="PYTHON", help="an interpreter that has scikit-learn-intelex")
     add("--level", choices=levels.HELD, help="hold every library to this vector level; stored separately")
     add("--results", type=Path, default=results.FOLDER, metavar="FOLDER", help="default: bench_results")
+    add("--like", type=Path, metavar="JSON", help="skip slow peers that were far behind in this scoreboard")
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--list", action="store_true", help="name the cases and stop")
     mode(
@@ -112,7 +114,7 @@ def select(pattern, groups):
     return sorted(cases, key=lambda case: workloads.index(case.workload))
 
 
-def _run(case, board, options):
+def _run(case, board, options, earlier):
     if options.calibrate:
         return (
             calibration.calibrate(case, options.intelex, options.calibrate)["peers"]
@@ -129,9 +131,8 @@ def _run(case, board, options):
     board["cases"].pop(case.key, None)  # a case that now fails must not keep its old figures
     try:
         ours = measure_ours(case)
-        board["cases"][case.key] = judge(
-            case, ours | contest.measure_peers(case, ours["answer"], options.intelex)
-        )
+        peers = contest.measure_peers(case, ours["answer"], options.intelex, earlier.get("peers", {}))
+        board["cases"][case.key] = judge(case, ours | peers)
     finally:
         results.save(board, options.results, options.level)
     return results.line(board["cases"][case.key])
@@ -150,10 +151,11 @@ def main():
     if options.intelex and subprocess.run([options.intelex, "-c", "import sklearnex"]).returncode:
         return f"{options.intelex} cannot import scikit-learn-intelex. See docs/benchmarking.md."
     board, failed = results.load(options.results, options.intelex, options.level), []
+    earlier = json.loads(options.like.read_text())["cases"] if options.like else {}
     for case in cases:
         start = time.perf_counter()
         try:
-            outcome = _run(case, board, options)
+            outcome = _run(case, board, options, earlier.get(case.key, {}))
         except Exception:
             outcome = traceback.format_exc(limit=-1).strip()
         if isinstance(outcome, str) and (results.DISAGREES in outcome or outcome.startswith("Traceback")):

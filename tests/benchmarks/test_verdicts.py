@@ -68,6 +68,6 @@ def test_fixed_peers_are_not_calibrated_and_may_keep_their_own_time(monkeypatch)
     outside = Peer("outside", lambda y: measure.Reported(40.0, y.mean()), slow=True)
     absent = Peer("absent", lambda: processes.program("a-program-that-nobody-has"), slow=True)
     case = Case("mean", Scores(1000), lambda y: y.mean(), (outside, absent))
-    found = contest.measure_peers(case, [case.data.y.mean()], None)
+    found = contest.measure_peers(case, [case.data.y.mean()], None, {})
     assert (found["peers"]["outside"]["seconds"], found["left_out"]) == (40, {"absent": trial.NOT_INSTALLED})
     assert found["peers"]["outside"]["answer"] == [case.data.y.mean()]
