@@ -5,7 +5,8 @@ from typing import NamedTuple
 from fastlogit.kernels.runtime import threads
 
 # A block should outweigh handing it to a thread, yet be one of many.
-_LEAST_BLOCK_COST, _MOST_BLOCK_COST, _AIMED_BLOCKS = 300_000, 3_000_000, 16
+_LEAST_SHARED_COST = 600_000  # of all the rows
+_LEAST_BLOCK_COST, _MOST_BLOCK_COST, _AIMED_BLOCKS = 800_000, 3_000_000, 16
 # A block's cost for each number that it returns, which must be zeroed and added: aimed at, and least.
 _COST_BY_RESULT, _LEAST_COST_BY_RESULT = 60, 20
 # Dear rows get larger blocks, up to this many rows and this cost: tables of categories need many rows.
@@ -42,7 +43,7 @@ def factor_cost(size: int) -> float:
 def block_spans(rows: int, cost: float, result_size: int = 0, multiple: int = BLOCK_MULTIPLE) -> list[slice]:
     """Cut rows into blocks by their cost alone, so that sums do not depend on the threads."""
     total = rows * cost
-    if total < 2 * _LEAST_BLOCK_COST:
+    if total < _LEAST_SHARED_COST:
         return [slice(0, rows)]
     most = max(_MOST_BLOCK_COST, min(_AMPLE_ROWS * cost, _MOST_AMPLE_COST))
     block_cost = min(max(total / _AIMED_BLOCKS, _LEAST_BLOCK_COST), most)

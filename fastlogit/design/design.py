@@ -13,7 +13,7 @@ from fastlogit.kernels.matrix.categorical import Categories, room_for_cross
 from fastlogit.kernels.matrix.dense import MOST_VECTORS, ROW_GROUP, Numeric
 from fastlogit.kernels.matrix.indices import narrowed
 from fastlogit.kernels.matrix.passes import IDENTITY
-from fastlogit.kernels.matrix.products import Span, workspace
+from fastlogit.kernels.matrix.products import Span, spare_groups, workspace
 from fastlogit.kernels.matrix.sparse import SparseRows
 from fastlogit.kernels.runtime import threads
 from fastlogit.kernels.runtime.columns import KINDS, address_of, describe
@@ -166,7 +166,8 @@ class Design(NamedTuple):
 
     def sums_by_group(self, vectors: Array, groups: Array, count: int) -> Array:
         """For each column v, Xᵀ·v over the rows of each of `count` groups."""
-        return self._products(passes.BY_GROUP, vectors, count, groups.astype(np.int64))
+        height, groups = count + spare_groups(self.size), np.require(groups, np.int64, ["C", "W"])
+        return self._products(passes.BY_GROUP, vectors, height, groups)[:, :count]
 
     def with_squares_of_ones(self, moments: Array) -> Array:
         """Complete a kernel's pairs of sums and squares, which lack those of columns of zeros and ones."""

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from fastlogit.design.block import Block
-from fastlogit.design.design import Design, design_of, intercept_design
+from fastlogit.design.design import Design, design_of
 from fastlogit.design.source import Source
 from fastlogit.inputs.arrays import Array, read_only
 from fastlogit.kernels.matrix.categorical import LOOKUP_START
+from fastlogit.kernels.matrix.indicators import number_levels
 
+_TILE_ROWS = 1024
 ROW_COST = 30  # cycles, to find a row's level and add to that level's sums
 
 
@@ -27,13 +29,12 @@ def split(design: Design, levels: range) -> tuple[Array, Design]:
     columns, lookup = categories.columns, categories.lookup
     firsts = lookup[columns[:, LOOKUP_START]]
     large = (firsts >= levels.start) & (firsts < levels.stop)
-    alone = design._replace(
-        size=levels.stop,
-        numeric=intercept_design(0).numeric,
-        categories=categories._replace(columns=columns[large]),
+    alone, numbers = (
+        design._replace(categories=categories._replace(columns=columns[large])),
+        np.empty(design.rows, np.int64),
     )
-    # A row's score is its level's number, if those are the coefficients.
-    numbering = np.maximum(np.arange(-levels.start, len(levels), dtype=float), 0)
+    _, category, _, span = alone.kernel_arguments(_TILE_ROWS)
+    number_levels(category, span, levels.start, numbers)
     others = None
     if not large.all():
         at, kept = int(large.argmax()), columns[~large]
@@ -41,7 +42,7 @@ def split(design: Design, levels: range) -> tuple[Array, Design]:
         kept[at:, LOOKUP_START] -= end - start
         table = np.concatenate([lookup[:start], lookup[end:] - np.uint32(len(levels))])
         others = categories._replace(columns=kept, lookup=table)
-    return alone.times(numbering[None])[:, 0].astype(np.int64), design._replace(size=width, categories=others)
+    return numbers, design._replace(size=width, categories=others)
 
 
 def _split_sparse(design: Design, levels: range) -> tuple[Array, Design]:

@@ -14,7 +14,7 @@ from fastlogit.inputs.arrays import Array, read_only
 from fastlogit.kernels.families import absorbed, tile_pass
 from fastlogit.kernels.families.tile_pass import HESSIAN
 from fastlogit.kernels.matrix import algebra
-from fastlogit.kernels.runtime.simd import LANES
+from fastlogit.kernels.matrix.products import spare_groups
 from fastlogit.solver.absorbed_hessian import Curvature
 from fastlogit.solver.checks.collinearity import Basis
 from fastlogit.solver.objective import Objective, Passes, Point
@@ -114,7 +114,7 @@ def _codes(count: int, block: Block) -> Array:
 def _block_sums(count: int, groups: int, stacked: Array, block: Block) -> _Sums:
     design, keys, size = block.design, keys_of(block), block.design.size
     effects, tile_rows = keys.own(stacked, count), _TILE_ROWS
-    by_group = np.zeros(len(effects)), np.zeros((len(effects) + LANES, size))[: len(effects)]
+    by_group = np.zeros(len(effects)), np.zeros((len(effects) + spare_groups(size), size))
     out = absorbed.Outputs(np.zeros(size), np.zeros(size * size), *by_group, np.empty(design.rows))
     loss, worst_margin, max_change = absorbed.accumulate(
         *design.kernel_arguments(tile_rows),
@@ -123,11 +123,12 @@ def _block_sums(count: int, groups: int, stacked: Array, block: Block) -> _Sums:
         count,
         stacked[groups:].copy(),
         read_only(effects),
-        np.empty(tile_rows, np.int64),
+        np.empty(2 * tile_rows, np.int64),
         tile_pass.workspace(tile_rows, len(design.numeric.centre), 1),
         out,
     )
-    gradient, cross = GroupSums.of(keys, groups, out.group_gradient), GroupSums.of(keys, groups, out.cross)
+    gradient = GroupSums.of(keys, groups, out.group_gradient)
+    cross = GroupSums.of(keys, groups, out.cross[: len(effects)])
     by_row = [out.curvature] * (count > 1)
     return _Sums(loss, worst_margin, max_change, out.gradient, out.gram, gradient, cross, by_row)
 

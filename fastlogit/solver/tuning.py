@@ -24,7 +24,7 @@ SAMPLE_ROWS_BY_COEFFICIENT = 40
 RARE_ROWS_BY_COLUMN, LEAST_COUNTED_COLUMNS = 12, 20  # of the rarest class
 
 # Starts.
-ONE_CALL_COST = 200_000  # cycles in a pass, up to which Python between the passes would cost the most
+ONE_CALL_COST = 600_000  # cycles in a pass, up to which Python between the passes would cost the most
 LEAST_STRIDE, LEAST_STRIDE_IN_PARTS = 3, 50  # a pass over a sample of files still visits every part
 LEAST_FINE_STRIDE, COARSE_BY_FINE = 5, 4
 MOST_SAMPLE_STEPS = 12

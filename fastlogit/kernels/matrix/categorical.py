@@ -5,15 +5,14 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlogit.kernels.matrix.dense import rows_at
 from fastlogit.kernels.runtime.columns import (
-    KINDS,
     Floats,
     Indices,
     bytes_at,
     greater,
     lesser,
     prefetch,
-    square_at,
     word_at,
 )
 from fastlogit.kernels.runtime.compile import helper, inline
@@ -25,14 +24,12 @@ from fastlogit.kernels.runtime.simd import (
     splat,
     store,
     store_first,
-    transposed,
     where,
 )
 
 Places: TypeAlias = NDArray[np.uint32]
 ADDRESS, STRIDE, CODE_BYTES, LOOKUP_START = range(4)
 _ENTRIES_BY_LEVEL = 2
-_FLOAT64 = KINDS[np.dtype(float)]
 _CACHE_LINE = 64  # bytes
 
 
@@ -172,9 +169,7 @@ def add_cross(
         for level in range(first + LANES):
             store(sums, level * LANES, splat(0.0))
         for i in range(0, count, LANES):
-            rows = transposed(
-                square_at(np.int64(tile.ctypes.data) + 8 * (j * pitch + i), 8 * pitch, _FLOAT64)
-            )
+            rows = rows_at(tile, j * pitch + i, pitch)
             for lane in range(LANES):
                 row = np.uint64(i + lane)
                 weighted = where(first_lanes(width), rows[lane], 0.0) * weights[row]
@@ -182,9 +177,7 @@ def add_cross(
                     at = np.int64(places[np.uint64(c), row]) * LANES
                     store(sums, at, load(sums, at) + weighted)
         for level in range(1, first, LANES):
-            columns = transposed(
-                square_at(np.int64(sums.ctypes.data) + 8 * LANES * level, 8 * LANES, _FLOAT64)
-            )
+            columns = rows_at(sums, LANES * level, np.int64(LANES))
             for lane in range(LANES):
                 if next_column <= j + lane < width:
                     at, left = (first + j + lane) * size + level, first - level

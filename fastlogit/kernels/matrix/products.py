@@ -15,13 +15,14 @@ from fastlogit.kernels.matrix.categorical import Categories
 from fastlogit.kernels.matrix.dense import ROW_GROUP, Numeric
 from fastlogit.kernels.matrix.in_place import PACKED
 from fastlogit.kernels.matrix.sparse import SparseRows
-from fastlogit.kernels.runtime.columns import Column, Floats, Indices, lesser, read_into
+from fastlogit.kernels.runtime.columns import Column, Floats, Indices, lesser, prefetch, read_into
 from fastlogit.kernels.runtime.compile import helper, inline
-from fastlogit.kernels.runtime.simd import LANES, load, splat, store
+from fastlogit.kernels.runtime.simd import LANES, first_lanes, load, splat, store, where
 
 PADDING = 8  # keeps a tile's vectors out of each other's cache sets
 _PANEL = 192  # Gram products walk this many columns at a time, so that they stay in the second-level cache
 
+_AHEAD = 32  # rows
 _LEAST_CROSSED = 3  # numeric columns; fewer are added to the levels' sums one at a time
 
 
@@ -45,6 +46,11 @@ class Tile(NamedTuple):
 def workspace(tile_rows: int, vectors: int) -> Floats:
     """Room for so many vectors of a tile, from `first_aligned` on, and for a square that overhangs them."""
     return np.empty((vectors + LANES) * (tile_rows + PADDING))
+
+
+def spare_groups(size: int) -> int:
+    """Rows after the sums by group, which a vector may overhang."""
+    return -(-LANES // size)
 
 
 @helper
@@ -209,13 +215,24 @@ def add_by_group(
     groups: Indices,
     out: Floats,
 ) -> None:
-    """Xᵀ·r over each group's rows, into that group's row of `out`."""
+    """Xᵀ·r over each group's rows, into that group's row of `out`. It ends in `spare_groups`.
+
+    `groups` may go on past the tile. Many groups' sums are out of the cache, so they are fetched ahead.
+    """
     packed, width, start, count, pitch = tile
+    size, address = out.shape[1], np.int64(out.ctypes.data)
+    for i in range(0, count, LANES):
+        for row in range(i + _AHEAD, lesser(i + _AHEAD + LANES, len(groups))):
+            prefetch(address + 8 * size * groups[row])
+            prefetch(address + 8 * (size * (groups[row] + 1) + -width % LANES - 1))
+        for j in range(0, width, LANES):
+            square, present = dense.rows_at(packed, j * pitch + i, pitch), first_lanes(width - j)
+            for k in range(LANES):
+                if i + k < count:
+                    at = (groups[i + k] + 1) * size - width + j
+                    store(out, at, load(out, at) + where(present, square[k] * vector[i + k], 0.0))
     for i in range(count):
-        out[groups[i], 0] += vector[i]
-        sums = out[groups[i], out.shape[1] - width :]
-        for j in range(width):
-            sums[np.uint64(j)] += vector[i] * packed[np.uint64(j * pitch + i)]
+        out[np.uint64(groups[i]), 0] += vector[i]
     if categories is not None:
         categorical.add_by_group(categories.places, count, vector, groups, out)
     if rows is not None:
