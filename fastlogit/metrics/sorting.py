@@ -10,7 +10,7 @@ import numpy as np
 
 from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.metrics import sorting as kernels
-from fastlogit.kernels.metrics.keys import CELL_BITS, deal
+from fastlogit.kernels.metrics.keys import CELL_BITS, deal, split
 from fastlogit.kernels.runtime import threads
 from fastlogit.kernels.runtime.columns import Column, describe
 from fastlogit.metrics.keys import Keys
@@ -25,19 +25,27 @@ _LONGEST_RUN = 2**32 - 1  # that the kernel can count
 _TILE_ROWS = 512
 _UNPACKED = (0, 0, 0)
 _LEFT_OUT = -1
-# The `grid` and `lines` for a single bucket, and for one to each class.
-_ONE_BUCKET = (0, 0, 0, 0), np.zeros((2, 1), np.int64)
-_TWO_BUCKETS = (0, 0, 0, 1), np.array([[0], [1 << 2 * CELL_BITS]])
+_ONE_BUCKET = (0, 0, 0, 0), np.zeros((2, 1), np.int64)  # the `grid` and `lines` of `deal`
 
 
 def sort_by_class(keys: Keys, mask: Array, positives: int) -> Array:
     """The keys of the negatives in order, and then those of the positives."""
-    return _sorted(keys, mask, _UNPACKED, [0, len(mask) - positives, len(mask)])
+    if len(mask) > _ROWS_WITHOUT_BUCKETS:
+        return _Buckets(keys, mask, _UNPACKED).sorted()
+    out: Array = np.empty(len(mask), _key_type(keys, _UNPACKED))
+    split(keys.column, describe(mask), len(mask) - positives, out)
+    _sort_runs(out, [0, len(mask) - positives, len(mask)], 0)
+    return out
 
 
 def sort_with_tags(keys: Keys, mask: Array, tag_mask: int) -> Array:
     """The keys' leading bits in order, each with its row's tag in the bits of `tag_mask`."""
-    return _sorted(keys, mask, (*keys.spread_out(), tag_mask), [0, len(mask)])
+    packing = *keys.spread_out(), tag_mask
+    if len(mask) > _ROWS_WITHOUT_BUCKETS:
+        return _Buckets(keys, mask, packing).sorted()
+    out = _in_row_order(keys.column, describe(mask), packing, len(mask))
+    _sort_runs(out, [0, len(mask)], tag_mask)
+    return out
 
 
 def keys_at(keys: Keys, ranks: Array) -> Array:
@@ -52,14 +60,9 @@ def keys_at(keys: Keys, ranks: Array) -> Array:
     return buckets.sorted(wanted)[ranks - skipped[holders]].astype(np.int64)
 
 
-def _sorted(keys: Keys, mask: Array, packing: tuple[int, int, int], edges: list[int]) -> Array:
-    """`edges` are those of the runs that the rows make without buckets."""
-    if len(mask) > _ROWS_WITHOUT_BUCKETS:
-        return _Buckets(keys, mask, packing).sorted()
-    out: Array = np.empty(len(mask), _key_type(keys, packing))
-    grid, lines = _TWO_BUCKETS if packing == _UNPACKED else _ONE_BUCKET
-    deal(keys.column, describe(mask), packing, grid, lines, _tiles(), np.array(edges[:-1]), out, 0, len(out))
-    _sort_runs(out, edges, packing[2])
+def _in_row_order(scores: Column, positive: Column, packing: tuple[int, int, int], rows: int) -> Array:
+    out = np.empty(rows, np.int64)
+    deal(scores, positive, packing, *_ONE_BUCKET, _tiles(), np.zeros(1, np.int64), out, 0, rows)
     return out
 
 
@@ -72,8 +75,7 @@ def _key_type(keys: Keys, packing: tuple[int, int, int]) -> type:
 
 
 def _sort_runs(keys: Array, edges: list[int], ignored: int) -> None:
-    longest = max(stop - start for start, stop in pairwise(edges))
-    if len(keys) <= _FEW_ROWS or longest > _LONGEST_RUN:
+    if len(keys) <= _FEW_ROWS or (longest := max(b - a for a, b in pairwise(edges))) > _LONGEST_RUN:
         for start, stop in pairwise(edges):
             keys[start:stop].sort()
         return
@@ -117,10 +119,9 @@ class _Buckets:
 
 def _sample(scores: Column, rows: int, size: int) -> Array:
     """The keys of evenly spaced rows."""
-    (address, stride, kind), out = scores, np.empty(size, np.int64)
-    column, places = (address, stride * (rows // size), kind), np.zeros(1, np.int64)
-    deal(column, column, _UNPACKED, *_ONE_BUCKET, _tiles(), places, out, 0, size)
-    return out
+    address, stride, kind = scores
+    spaced = address, stride * (rows // size), kind
+    return _in_row_order(spaced, spaced, _UNPACKED, size)  # any flags will do
 
 
 def _cells(sample: Array, buckets: int, sides: int) -> tuple[tuple[int, int, int, int], Array]:

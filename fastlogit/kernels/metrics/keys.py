@@ -59,6 +59,17 @@ def key_of(word: int, kind: int) -> Any:
     return ~word if (kind == _INT64) | (kind == _INT32) else (size ^ sign) - sign
 
 
+@kernel
+def split(scores: Column, positive: Column, negatives: int, out: NDArray[Any]) -> None:
+    """The keys of the negatives, then those of the positives. It compiles in a fraction of `deal`'s time."""
+    negative_at, positive_at = np.int64(0), negatives
+    for row in range(len(out)):
+        hit = np.int64(word_at(positive[0] + row * positive[1], 1) != 0)
+        at = negative_at + ((positive_at - negative_at) & -hit)
+        out[_index(at)] = key_of(word_of(scores, row), scores[2])
+        negative_at, positive_at = negative_at + 1 - hit, positive_at + hit
+
+
 @helper
 def _load(scores: Column, positive: Column, first: int, count: int, words: Indices, flags: Indices) -> None:
     """Adjacent values have loops of their own, which become vector code."""
