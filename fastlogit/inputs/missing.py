@@ -12,6 +12,8 @@ from fastlogit.inputs.levels import Coded
 from fastlogit.kernels.runtime import threads
 from fastlogit.kernels.runtime.threads import SPAN_ROWS
 
+_MOST_SHOWN = 20
+
 
 class Fault(NamedTuple):
     count: int  # type: ignore[assignment]
@@ -96,7 +98,8 @@ def describe_faults(faults: Faults) -> str:
         f"{'the first ' * (count > 1)}in row {row}"
         for (place, what), (count, row) in faults.items()
     ]
-    shown = "; ".join(found[:20]) + (f"; and {len(found) - 20:,} more columns" if len(found) > 20 else "")
+    more = len(found) - _MOST_SHOWN
+    shown = "; ".join(found[:_MOST_SHOWN]) + f"; and {more:,} more columns" * (more > 0)
     return f"C{shown[1:]}" if shown.startswith("column") else shown
 
 

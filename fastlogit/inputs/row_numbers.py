@@ -15,6 +15,7 @@ _IDENTIFIER = re.compile(
 # These may also name a measurement, so they count only if no number is skipped.
 _COUNTER = re.compile(r"(?i)index|idx|level_0|row|obs|no\.?|nr\.?|#")
 _SAMPLE = 1000
+_LEAST_ROWS, _STEP_SHARE = 5, 0.9
 
 
 class Numbering(NamedTuple):
@@ -30,9 +31,9 @@ class Numbering(NamedTuple):
         return Numbering(self.rows + other.rows, self.steps + other.steps, max(self.high, other.high), lowest)
 
     def counts_rows(self, name: str) -> bool:
-        if self.rows < 5:
+        if self.rows < _LEAST_ROWS:
             return False
-        if self.steps >= 0.9 * self.rows:
+        if self.steps >= _STEP_SHARE * self.rows:
             return True
         unbroken = self.high - self.lowest[0] + 1 == self.rows
         return bool(np.diff(self.lowest).all() and (unbroken or _IDENTIFIER.fullmatch(name)))

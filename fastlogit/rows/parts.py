@@ -23,7 +23,12 @@ class Part(NamedTuple):
     first_row: int = 0  # for messages
 
     def row_values(self) -> dict[str, Any]:
-        return {role: getattr(self, role) for role in ROLES}
+        return {
+            "y": self.y,
+            "sample_weight": self.sample_weight,
+            "offset": self.offset,
+            "cluster": self.cluster,
+        }
 
 
 class Parts(ABC):

@@ -6,7 +6,7 @@ most common level.
 
 import operator
 from collections.abc import Mapping
-from functools import partial
+from functools import lru_cache, partial
 from itertools import compress
 from typing import Any
 
@@ -52,10 +52,9 @@ def _of_part(spec: ModelSpec, block: Block) -> Array | None:
         return None
     if spec.chosen is not None:
         return _of_whole_columns(spec, features, weight)
-    count = max(_LEAST_SAMPLE, rows // _SAMPLE_SHARE)
     picked: Any = slice(None)
     if rows > (_LEAST_SAMPLE if features.columns is None else _WHOLE_FRAME_ROWS):
-        picked = (_SAMPLE[:count] * rows).astype(np.intp)
+        picked = _sample_of(rows)
     if weight is not None and not weight[picked].all():
         picked = np.flatnonzero(weight)
         if len(picked) > _WHOLE_FRAME_ROWS:
@@ -74,12 +73,17 @@ def _of_part(spec: ModelSpec, block: Block) -> Array | None:
     return _sums(sample, weight[picked], rows / sample.shape[1] if isinstance(picked, np.ndarray) else 1.0)
 
 
+@lru_cache(16)
+def _sample_of(rows: int) -> Array:
+    return (_SAMPLE[: max(_LEAST_SAMPLE, rows // _SAMPLE_SHARE)] * rows).astype(np.intp)
+
+
 def _sums(values: Array, weight: Array | None, scale: float = 1.0) -> Array:
     """The least value, the greatest, the weighted sum and the weight, along the last axis."""
     out = np.empty((4, *values.shape[:-1]))
-    out[0], out[1] = values.min(axis=-1), values.max(axis=-1)
+    out[0], out[1] = np.minimum.reduce(values, -1), np.maximum.reduce(values, -1)
     if weight is None:
-        out[2], out[3] = values.sum(axis=-1, dtype=float), values.shape[-1]
+        out[2], out[3] = np.add.reduce(values, -1, float), values.shape[-1]
     else:
         out[2], out[3] = np.einsum("...i,i->...", values, weight, dtype=float), weight.sum(dtype=float)
     out[2:] *= scale
@@ -109,7 +113,7 @@ def _merged(first: Array | None, second: Array | None) -> Array | None:
 
 def _finished(spec: ModelSpec, sums: Any, level_weights: Mapping[str, Mapping[Any, float]]) -> Array:
     low, high, total, weight = sums
-    if not weight.all():  # a column with no ordinary value
+    if np.count_nonzero(weight) < len(weight):  # a column with no ordinary value
         low, high, weight = np.where(weight, low, 0), np.where(weight, high, 0), np.where(weight, weight, 1)
     numbers = np.array([low, np.minimum(np.maximum(total / weight, low), high), high]).T
     categories = spec.schema.categories

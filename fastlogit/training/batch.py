@@ -124,40 +124,44 @@ def read_batch(reading: Reading, raw: Part) -> Batch:
     if reading.gapped:
         features = with_missing_levels(features, reading.gapped)
     y, y_summary = _read_marked_target(given["y"], reading, notes)
-    weight, offset = (
-        without_marks(as_row_values(given[role], role, features.rows), rules.na)
-        for role in ("sample_weight", "offset")
-    )
+    weight = without_marks(as_row_values(given["sample_weight"], "sample_weight", features.rows), rules.na)
+    offset = without_marks(as_row_values(given["offset"], "offset", features.rows), rules.na)
     keys = reading.keys and reading.keys.read(frame, given["cluster"], features.rows, rules.na)
     given["cluster"] = None if keys else given["cluster"]
     cluster = None if given["cluster"] is None else factorize(given["cluster"], "cluster", allow_missing=True)
+    cluster, first = without_marks(cluster, rules.na), raw.first_row
     batch = Batch(
-        features,
-        y,
-        weight,
-        offset,
-        without_marks(cluster, rules.na),
-        y_summary,
-        notes,
-        raw.first_row,
-        0,
-        reading.gapped,
-        keys=keys,
+        features, y, weight, offset, cluster, y_summary, notes, first, gapped=reading.gapped, keys=keys
     )
-    lengths = {role: v.codes if isinstance(v, Coded) else v for role, v in batch.named_columns().items()}
-    check_lengths(X=range(features.rows), **lengths)
+    check_lengths(
+        X=range(features.rows),
+        y=y.codes if isinstance(y, Coded) else y,
+        sample_weight=weight,
+        offset=offset,
+        cluster=cluster and cluster.codes,
+    )
     dropped = drop_mask(features, batch.checked_columns(), reading.gapped) if reading.drop_missing else None
     if reading.domains and reading.domains.expressions:
-        reading.domains.check(features.by_name(), features.rows, raw.first_row, dropped)
-    if dropped is not None and dropped.any():
-        kept = np.flatnonzero(~dropped)
-        y, weight, offset, cluster = (take(values, kept) for values in batch.named_columns().values())
-        y, y_summary = read_target(y, reading.labels_only)
-        features, count = features.take(kept), len(dropped) - len(kept)
-        batch = Batch(
-            features, y, weight, offset, cluster, y_summary, notes, raw.first_row, count, reading.gapped, kept
-        )._replace(keys=keys and keys[kept])
-    return batch
+        reading.domains.check(features.by_name(), features.rows, first, dropped)
+    if dropped is None or not dropped.any():
+        return batch
+    return _without_rows(batch, dropped, reading.labels_only)
+
+
+def _without_rows(batch: Batch, dropped: Array, labels_only: bool) -> Batch:
+    kept = np.flatnonzero(~dropped)
+    y, y_summary = read_target(take(batch.y, kept), labels_only)
+    return batch._replace(
+        features=batch.features.take(kept),
+        y=y,
+        y_summary=y_summary,
+        weight=take(batch.weight, kept),
+        offset=take(batch.offset, kept),
+        cluster=take(batch.cluster, kept),
+        keys=batch.keys and batch.keys[kept],
+        dropped=len(dropped) - len(kept),
+        kept=kept,
+    )
 
 
 def without_columns(names: Collection[str], batch: Batch) -> Batch:
@@ -219,8 +223,9 @@ def has_faults(batch: Batch) -> bool:
     """Whether a label or a level is missing. Sums tell about the numbers."""
     if batch.keys and batch.keys.gaps:
         return True
-    if any(isinstance(column, Coded) and None in column.levels for column in (batch.y, batch.cluster)):
-        return True
+    for column in (batch.y, batch.cluster):
+        if isinstance(column, Coded) and None in column.levels:
+            return True
     return has_missing_level(batch.features) or (
         batch.y_summary is not None and math.isnan(batch.y_summary.total)
     )

@@ -16,6 +16,7 @@ from fastlogit.terms.category import MISSING
 from fastlogit.training.batch import Batch
 from fastlogit.training.survey import Survey
 
+_LEAST_IDENTIFIERS, _IDENTIFIER_SHARE = 20, 0.9  # of the rows, each with a text of its own
 _DECORATION = str.maketrans("", "", "$€£%,")
 
 
@@ -34,6 +35,8 @@ def check_columns(
     batches: Parts, survey: Survey, orders: Mapping[str, Any], na: Sequence[str] | None, counts: bool
 ) -> None:
     """`orders` has the columns that the user calls categories."""
+    if not (survey.levels or survey.faulty) and survey.classes.weights.keys() <= {0, 1}:
+        return  # there is no text
     found = Findings()
     for name, sentence in survey.notes.refused.items():
         found.refuse(name, sentence)
@@ -117,7 +120,7 @@ def _merge_tallies(tallies: dict[Any, Tally], later: dict[Any, Tally]) -> dict[A
 
 
 def _note_identifier(found: Findings, name: str, levels: Collection[Any], rows: float) -> bool:
-    if len(levels) < 20 or len(levels) <= 0.9 * rows:
+    if len(levels) < _LEAST_IDENTIFIERS or len(levels) <= _IDENTIFIER_SHARE * rows:
         return False
     found.refuse(
         name,

@@ -165,10 +165,10 @@ def prepare(
 
 
 def _name_of(values: Any) -> str | None:
-    name = (
-        None if comes_from(values, "dask") and not hasattr(values, "index") else getattr(values, "name", None)
-    )
-    return str(name) if isinstance(name, str) and name else None
+    """A Dask array's name is only its key in the graph."""
+    if not isinstance(name := getattr(values, "name", None), str) or not name:
+        return None
+    return None if comes_from(values, "dask") and not hasattr(values, "index") else str(name)
 
 
 def recipe_of(X: Any, formula: Formula | None, options: DataOptions) -> Recipe | None:
@@ -260,7 +260,7 @@ def _column_names(names: Any, X: Any) -> list[str] | None:
 
 def _category_orders(categorical: Any, X: Any) -> dict[str, Any]:
     names = _column_names(categorical, X) or []
-    if not isinstance(categorical, Mapping):
+    if not names or not isinstance(categorical, Mapping):
         return dict.fromkeys(names)
     orders = dict(zip(names, categorical.values(), strict=True))
     for name, order in orders.items():

@@ -167,9 +167,11 @@ def _column_names(X: Any) -> list[str] | None:
 
 
 def as_special(special: Any) -> dict[Any, tuple[Any, ...]]:
-    if not isinstance(special, Mapping | None):
+    if special is None:
+        return {}
+    if not isinstance(special, Mapping):
         raise InputError(f'special must be a dict by column, such as {{"util": [-999]}}, not {special!r}.')
     return {
         name: tuple(values) if isinstance(values, set) else tuple(np.asarray(values, object).ravel())
-        for name, values in (special or {}).items()
+        for name, values in special.items()
     }

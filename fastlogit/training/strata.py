@@ -79,7 +79,7 @@ def prepare_strata(
 
 
 def _names(given: Any) -> list[Any]:
-    return [] if given is None else [given] if isinstance(given, str | int) else list(given)
+    return [] if given is None else [given] if isinstance(given, str | int | np.integer) else list(given)
 
 
 def _loaded(X: Any, y: Any, strata: Any, options: DataOptions) -> tuple[Any, Any, DataOptions]:

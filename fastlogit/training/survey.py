@@ -86,9 +86,10 @@ class Survey:
 
 def survey_batch(batch: Batch) -> Survey:
     features, weight = batch.features, batch.weight
-    survey = Survey(features.rows, features.rows, batch.dropped, has_faults(batch), weight is not None)
-    survey.notes = batch.notes
-    survey.faulty |= bool(batch.notes.refused)
+    faulty = has_faults(batch) or bool(batch.notes.refused)
+    survey = Survey(
+        features.rows, features.rows, batch.dropped, faulty, weight is not None, notes=batch.notes
+    )
     if weight is not None:
         summary = summarise(weight)
         survey.faulty |= not math.isfinite(summary.total)
@@ -125,7 +126,7 @@ def survey_batch(batch: Batch) -> Survey:
 def _tally_shares(batch: Batch) -> Tally:
     y, weight = batch.y, batch.weight
     assert batch.y_summary is not None and not isinstance(y, Coded)
-    totals = np.array([len(y) - batch.y_summary.total, batch.y_summary.total])
+    totals = [len(y) - batch.y_summary.total, batch.y_summary.total]
     if weight is not None:
 
         def split(rows: slice) -> Array:
@@ -133,8 +134,8 @@ def _tally_shares(batch: Batch) -> Tally:
                 scans.split_weight(describe(y[rows]), describe(weight[rows]), rows.stop - rows.start)
             )
 
-        totals = threads.fold(split, threads.spans(len(y), SPAN_ROWS))
-    return Tally(dict(zip(share_labels(y), totals.tolist(), strict=True)), {})
+        totals = threads.fold(split, threads.spans(len(y), SPAN_ROWS)).tolist()
+    return Tally(dict(zip(share_labels(y), totals, strict=True)), {})
 
 
 def share_labels(y: Array) -> list[Any]:
