@@ -76,8 +76,8 @@ def _fit_lasso(classes: int) -> None:
     fit(_numbers(), _labels(classes), alpha=1, l1_ratio=1, sample_weight=np.ones(_ROWS))
 
 
-def _fit_sparse_lasso(kind: str) -> None:
-    """Wide enough for working sets of columns."""
+def _fit_wide_sparse(kind: str) -> None:
+    """Too wide for a Hessian."""
     from scipy.sparse import csr_array
 
     random, entries, columns = np.random.default_rng(0), 5 * _ROWS, 20_000
@@ -85,7 +85,8 @@ def _fit_sparse_lasso(kind: str) -> None:
     X = csr_array((random.uniform(1, 2, entries).astype(kind), places), (_ROWS, columns))
     for index in (np.int32, np.int64):
         X.indices, X.indptr = X.indices.astype(index), X.indptr.astype(index)
-        fit(X, _labels(), alpha=1, l1_ratio=1)
+        for l1_ratio in (0, 1):
+            fit(X, _labels(), alpha=1, l1_ratio=l1_ratio)
 
 
 def _fit_many_categories() -> None:
@@ -181,7 +182,7 @@ def _metrics(dtype: str) -> None:
 JOBS: list[Callable[[], object]] = [
     *(partial(_fit, kind, classes) for kind in ("matrix", "frame") for classes in (2, 3)),
     *(partial(_fit, kind, classes) for kind in _SPARSE_VALUES for classes in (2, 3)),
-    *(partial(_fit_sparse_lasso, kind) for kind in _SPARSE_VALUES),
+    *(partial(_fit_wide_sparse, kind) for kind in _SPARSE_VALUES),
     *(partial(_fit_ordinal, kind) for kind in ("matrix", "frame", *_SPARSE_VALUES)),
     _score_many_rows,
     *(partial(_fit_many_models, kind) for kind in ("matrix", "frame")),

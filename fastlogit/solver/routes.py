@@ -3,20 +3,22 @@
 import math
 from collections.abc import Iterator
 
-import numpy as np
-
 from fastlogit.inputs.arrays import Array
 from fastlogit.solver import tuning
-from fastlogit.solver.narrowing import narrowed, suits_working_sets
-from fastlogit.solver.newton import Iterate, as_start, iterations, last
+from fastlogit.solver.column_objective import ColumnObjective
+from fastlogit.solver.newton import Iterate, as_start, iterations
 from fastlogit.solver.objective import Objective, Point
 from fastlogit.solver.problem import MAX_HESSIAN_SIZE, Problem, Warm
+from fastlogit.solver.sparse_objective import can_keep_rows, sparse_block
 from fastlogit.solver.starts import head_start, starts_from_samples
 from fastlogit.solver.steps.classes import ClassSteps, suits_panels
 from fastlogit.solver.steps.conjugate import ConjugateSteps, ProductSteps
+from fastlogit.solver.steps.coordinates import CoordinateSteps
 from fastlogit.solver.steps.direct import DirectSteps
 from fastlogit.solver.steps.renewal import Plan
+from fastlogit.solver.steps.sparse import SparseSteps
 from fastlogit.solver.stopping import SMALL_CHANGE
+from fastlogit.solver.working_sets import on_working_sets, suits_working_sets
 
 
 def eliminated_category(problem: Problem) -> range | None:
@@ -48,7 +50,7 @@ def descend(problem: Problem, warm: Warm | None = None) -> Iterator[Iterate]:
     if holds_hessian(problem, warm is not None):
         return by_hessian(problem, warm)
     if suits_working_sets(problem):
-        return on_working_sets(problem, warm)
+        return on_working_sets(problem, warm, _on_working_set, by_products)
     return by_products(problem, warm)
 
 
@@ -79,14 +81,17 @@ def _until_samples_fail(problem: Problem, steps: DirectSteps, point: Point) -> I
 
 
 def product_steps(problem: Problem) -> ProductSteps:
-    return ClassSteps(problem) if suits_panels(problem) else ConjugateSteps(problem)
+    if suits_panels(problem):
+        return ClassSteps(problem)
+    block = sparse_block(problem.objective) if can_keep_rows(problem.objective) else None
+    return ConjugateSteps(problem) if block is None else SparseSteps(problem, block)
 
 
 def by_products(problem: Problem, warm: Warm | None = None) -> Iterator[Iterate]:
     """Conjugate gradients, until a problem proves so ill-conditioned that the Hessian is the cheaper way."""
     steps, could_hold = product_steps(problem), can_hold_hessian(problem)
     budget = tuning.PRODUCTS_BY_HESSIAN_COST * _hessian_in_products(problem, steps.objective)
-    start = warm.point.coef if warm else problem.start.ravel()
+    start = warm.point if warm else problem.start.ravel()
     iterate = steps.run_from(start, warm is None and not problem.resumed, budget if could_hold else math.inf)
     hands_over = could_hold and not iterate.converged
     iterate = steps.by_score(iterate, pinned=hands_over)
@@ -102,36 +107,10 @@ def _hessian_in_products(problem: Problem, by_products: Objective) -> float:
     return Plan.of(objective, problem.sample_rows()).cost * one_pass / product
 
 
-def on_working_sets(problem: Problem, warm: Warm | None) -> Iterator[Iterate]:
-    """Solve on the columns that are in use or have the steepest slopes, until no other has any."""
-    objective, penalty = problem.objective, problem.full_penalty(pinned=False)
-    point = warm.point if warm else objective.start_at(problem.start.ravel())
-    chosen, inner = np.zeros(objective.shape.size, bool), None
-    sparse = objective.shape.scattered > 0
-    least = tuning.LEAST_SPARSE_WORKING_SET if sparse else tuning.LEAST_WORKING_SET
-    for rounds in range(problem.goal.max_steps + 1):
-        slope = np.zeros(len(point.coef))
-        slope[penalty.free] = penalty.steepest(point.coef, point.gradient)[penalty.free]
-        slope = np.abs(objective.by_score(slope)).max(axis=0) / problem.spread() * ~chosen
-        if inner is not None:
-            converged = inner.converged and not slope.any()
-            step = inner.step._replace(target=point.coef, held=None)
-            yield Iterate(point, step, penalty, rounds if inner.converged else inner.steps, converged)
-            if converged or not inner.converged:
-                return
-        coef = objective.by_score(point.coef)
-        in_use = coef.any(axis=0)
-        steep = np.flatnonzero(slope > 0)
-        steepest = steep[np.argsort(-slope[steep], kind="stable")[: max(least, np.count_nonzero(in_use))]]
-        chosen |= in_use
-        chosen[steepest] = chosen[0] = True
-        columns = np.flatnonzero(chosen)
-        part = narrowed(problem, columns, coef)
-        direct = holds_hessian(part) if sparse else part.start.size <= MAX_HESSIAN_SIZE // 2
-        inner = last(by_hessian(part) if direct else by_products(part))
-        coef = np.zeros(coef.shape)
-        coef[:, columns] = objective.by_score(inner.coef)
-        point = objective.at(coef.ravel())
+def _on_working_set(part: Problem, warm: Warm | None) -> Iterator[Iterate]:
+    if isinstance(part.objective, ColumnObjective):
+        return iter([CoordinateSteps(part).run_from(part.start.ravel(), far=False)])
+    return by_hessian(part, warm) if part.start.size <= MAX_HESSIAN_SIZE // 2 else by_products(part, warm)
 
 
 def is_near_optimum(problem: Problem, coef: Array, tolerance: float) -> bool:

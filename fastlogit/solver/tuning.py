@@ -14,9 +14,20 @@ DEAREST_WITH_SHARED_STRUCTURE = (
     12  # they take fewer for many scores, unless one Hessian serves a path of fits
 )
 PRODUCTS_BY_HESSIAN_COST = 4  # after so many Hessians' worth of products, they hand over
-LEAST_WORKING_SET, LEAST_SPARSE_WORKING_SET = 32, 2000  # columns added in a round
-MOST_COPIED_ENTRIES = 3_500_000  # of a sparse matrix, for a working set
 VECTORS_HELD = 20  # by conjugate gradients, each with a number for every coefficient
+
+# Working sets.
+LEAST_WORKING_SET, LEAST_SPARSE_WORKING_SET = 32, 2000  # columns added in a round
+SPARSE_GROWTH = 4  # or so many for each that is in use
+NEARLY_STEEP = 0.9  # of its L1 penalty: a sparse column with such a slope is added too
+ROUGH_ROUND = 2  # its tolerance over the way left. Coordinate descent's distances overstate that 100 times
+MOST_COPIED_BYTES = 50e6
+SLOW_SWEEP = 0.5  # a sweep's gain over the last one's
+
+# Two classes on sparse rows.
+LEAST_SHARED_ENTRIES = 600_000  # for a pass to be cut into blocks
+MIXED_FITS, MIXING_STEPS = 3, 2  # earlier fits of a path, from whose best mix the next starts
+LEAST_ENTRIES_TO_MIX = 10  # in a row
 
 # Samples, whose rows must show the shape of the whole.
 LEAST_SAMPLE_ROWS = 12_000
@@ -77,7 +88,7 @@ STALE_DIAGONAL = 1  # log-odds, since it was taken
 STALE_CURVATURE = 4  # the ratio by which it may change before the ridge is weighed against it anew
 
 # Many classes by conjugate gradients.
-KEPT_BYTES, KEPT_BYTES_BY_ENTRY = 40e6, 0.3  # for the rows' probabilities
+KEPT_BYTES, KEPT_BYTES_BY_ENTRY = 40e6, 0.3  # for the rows' probabilities, or two classes' scores
 MOST_FLOAT32_PRODUCTS = 150  # in one solve
 MOST_FLOAT32_DIGITS = 12  # of a column's sum of squares, before or after the point
 LEAST_FLOAT32_VARIANCE = 1e-3  # of a column, as a share of its mean square

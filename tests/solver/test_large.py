@@ -121,10 +121,10 @@ def test_too_many_columns_for_a_hessian(sparse, classes, l1_ratio, taken):
     model = fl.fit(X, y, alpha=0.7, l1_ratio=l1_ratio)
     assert violation(X, y, model, 0.7, l1_ratio) < 1e-5
     assert l1_ratio == 0 or np.mean(model.coef == 0) > 0.5
-    if l1_ratio and (classes == 2 or not sparse):
+    if l1_ratio:
         assert "working sets" in taken
     else:
-        assert taken == {"products" if classes == 2 or l1_ratio else "panels"}
+        assert taken == {"products" if classes == 2 else "panels"}
 
 
 @pytest.mark.parametrize("l1_ratio", [0, 1])
@@ -232,9 +232,9 @@ def test_outlying_rows_that_samples_miss_take_few_passes():
 
 
 def test_a_sparse_lasso_too_large_to_copy(monkeypatch, taken):
-    monkeypatch.setattr(tuning, "MOST_COPIED_ENTRIES", 0)
+    monkeypatch.setattr(tuning, "MOST_COPIED_BYTES", 0)
     random = np.random.default_rng(9)
     X = scipy.sparse.random_array((2000, 6000), density=0.004, format="csr", rng=random)
     y = X[:, :600].sum(axis=1) + random.logistic(size=2000) > 1
     assert violation(X, y, fl.fit(X, y, alpha=0.5, l1_ratio=1), 0.5, 1) < 1e-5
-    assert taken == {"products"}
+    assert taken == {"working sets", "products"}

@@ -30,10 +30,16 @@ def _is_inside(limits: Limits, j: int, value: float) -> bool:
 @helper
 def _smooth_range(limits: Limits, j: int, side: float) -> tuple[float, float]:
     """The range in which entry `j`, on that side of zero, meets neither a bound nor the kink."""
-    side *= limits.l1[j]
-    return 0.0 if side > 0 > limits.lower[j] else limits.lower[j], 0.0 if side < 0 < limits.upper[
-        j
-    ] else limits.upper[j]
+    side, lower, upper = side * limits.l1[j], limits.lower[j], limits.upper[j]
+    return 0.0 if side > 0 > lower else lower, 0.0 if side < 0 < upper else upper
+
+
+@helper
+def best_value(limits: Limits, j: int, value: float, slope: float, curvature: float) -> float:
+    """Of entry `j` alone, which is now at `value`: soft thresholding, then the bounds."""
+    unshrunk = curvature * value - slope
+    best = math.copysign(max(abs(unshrunk) - limits.l1[j], 0.0), unshrunk) / curvature
+    return min(max(best, limits.lower[j]), limits.upper[j]) + 0.0
 
 
 @kernel
@@ -46,9 +52,7 @@ def descend_coordinates(
         gain = 0.0
         for j in order:
             curvature = max(matrix[j, j] + ridge[j], 1e-200)
-            unshrunk = curvature * coef[j] - slope[j]
-            value = math.copysign(max(abs(unshrunk) - limits.l1[j], 0.0), unshrunk) / curvature
-            value = min(max(value, limits.lower[j]), limits.upper[j]) + 0.0
+            value = best_value(limits, j, coef[j], slope[j], curvature)
             change = value - coef[j]
             if change:
                 coef[j] = value

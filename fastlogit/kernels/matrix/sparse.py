@@ -9,13 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlogit.kernels.matrix.runs import lane_at
-from fastlogit.kernels.runtime.columns import Floats, Indices
+from fastlogit.kernels.runtime.columns import Floats, Indices, prefetch
 from fastlogit.kernels.runtime.compile import helper, inline, kernel
 from fastlogit.kernels.runtime.simd import LANES, fma, load_first, splat
 
 Unsigned: TypeAlias = NDArray[np.unsignedinteger[Any]]
 Values: TypeAlias = NDArray[np.floating[Any]] | None
 SORTED, UNSORTED, BROKEN = 0, 1, 2
+_CACHE_LINE = 64  # bytes
+_ONE, _TWO, _THREE, _FOUR = np.arange(1, 5, dtype=np.uint64)
 
 
 class SparseRows(NamedTuple):
@@ -35,43 +37,6 @@ class SparseRows(NamedTuple):
         arrays = values, self.columns.view(signed), self.starts.view(signed)
         return csr_array(arrays, shape=(len(self.starts) - 1, self.width))
 
-    def only(self, chosen: Indices) -> "SparseRows":
-        """With just these columns, which rise. If they have all the entries, the values are not copied."""
-        numbers = np.full(self.width, -1, np.int64)
-        numbers[chosen] = np.arange(len(chosen))
-        starts, places = np.empty_like(self.starts), np.empty_like(self.columns)
-        count = _find_entries(self.starts, self.columns, numbers, starts, places)
-        whole, columns = count == len(places), np.empty(count, places.dtype)
-        values = self.values if whole or self.values is None else np.empty(count, self.values.dtype)
-        _copy_entries(self, numbers, places, columns, None if whole else values)
-        for array in (starts, columns, *([] if values is None or whole else [values])):
-            array.flags.writeable = False
-        return SparseRows(starts, columns, values, len(chosen), self.one_signed)
-
-
-@kernel
-def _find_entries(
-    starts: Unsigned, columns: Unsigned, numbers: Indices, ends: Unsigned, places: Unsigned
-) -> int:
-    """List the entries whose column has a number, and where each row of them starts."""
-    count = ends[0] = 0
-    for row in range(len(starts) - 1):
-        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            places[count] = entry
-            count += numbers[columns[entry]] >= 0
-        ends[row + 1] = count
-    return count
-
-
-@kernel
-def _copy_entries(
-    rows: SparseRows, numbers: Indices, places: Unsigned, columns: Unsigned, values: Values
-) -> None:
-    for i in range(len(columns)):
-        columns[i] = numbers[rows.columns[places[i]]]
-        if values is not None:
-            values[i] = _times(rows.values, places[i], 1.0)
-
 
 @kernel
 def check(starts: Unsigned, columns: Unsigned, width: int) -> int:
@@ -90,15 +55,62 @@ def check(starts: Unsigned, columns: Unsigned, width: int) -> int:
 
 
 @inline
-def _entries(rows: SparseRows, row: int) -> range:
+def entries_of(rows: SparseRows, row: int) -> range:
     return range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1]))
 
 
 @inline
-def _times(values: Values, entry: int, factor: float) -> float:
+def times_value(values: Values, entry: Any, factor: float) -> float:
     if values is not None:
         return factor * values[entry]
     return factor
+
+
+@inline
+def fetch_row(rows: SparseRows, values: Values, row: int) -> None:
+    first, end, step = np.int64(rows.starts[row]), np.int64(rows.starts[row + 1]), rows.columns.strides[0]
+    for at in range(first * step, end * step, _CACHE_LINE):
+        prefetch(np.int64(rows.columns.ctypes.data) + at)
+    if values is not None:
+        for at in range(first * values.itemsize, end * values.itemsize, _CACHE_LINE):
+            prefetch(np.int64(values.ctypes.data) + at)
+
+
+@inline
+def row_times(rows: SparseRows, row: int, vector: Floats) -> float:
+    """In four sums, so that an addition need not wait for the one before."""
+    columns, values = rows.columns, rows.values
+    first, end = np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])
+    rest, a, b, c, d = end - (end - first) % _FOUR, 0.0, 0.0, 0.0, 0.0
+    for entry in range(first, rest, _FOUR):
+        a += times_value(values, entry, vector[columns[entry]])
+        b += times_value(values, entry + _ONE, vector[columns[entry + _ONE]])
+        c += times_value(values, entry + _TWO, vector[columns[entry + _TWO]])
+        d += times_value(values, entry + _THREE, vector[columns[entry + _THREE]])
+    for entry in range(rest, end):
+        a += times_value(values, entry, vector[columns[entry]])
+    return (a + b) + (c + d)
+
+
+@inline
+def row_squares_times(rows: SparseRows, row: int, vector: Floats) -> float:
+    total = 0.0
+    for entry in entries_of(rows, row):
+        total += times_value(rows.values, entry, times_value(rows.values, entry, vector[rows.columns[entry]]))
+    return total
+
+
+@inline
+def add_row(rows: SparseRows, row: int, factor: float, out: Floats) -> None:
+    for entry in entries_of(rows, row):
+        out[rows.columns[entry]] += times_value(rows.values, entry, factor)
+
+
+@inline
+def add_scaled_row(rows: SparseRows, row: int, factor: float, scales: Floats, out: Floats) -> None:
+    for entry in entries_of(rows, row):
+        column = rows.columns[entry]
+        out[column] += times_value(rows.values, entry, factor) * scales[column]
 
 
 @helper
@@ -111,8 +123,11 @@ def _add_many_scores(
         for k in range(0, outputs, 2 * LANES):
             first, second, left = splat(0.0), splat(0.0), outputs - k
             apart = LANES if left > LANES else 0
-            for entry in _entries(rows, start + i):
-                at, value = (np.int64(rows.columns[entry]) + 1) * outputs + k, _times(rows.values, entry, 1.0)
+            for entry in entries_of(rows, start + i):
+                at, value = (
+                    (np.int64(rows.columns[entry]) + 1) * outputs + k,
+                    times_value(rows.values, entry, 1.0),
+                )
                 first = fma(load_first(coef, at, left), value, first)
                 second = fma(load_first(coef, at + apart, left - apart), value, second)
             for lane in range(min(left, 2 * LANES)):
@@ -130,22 +145,19 @@ def add_scores(rows: SparseRows, start: int, count: int, pitch: int, coef: Float
     for i in range(count):
         sum_a, sum_b = scores[i], scores[other * pitch + i]
         if other:
-            for entry in _entries(rows, start + i):
-                sum_a += _times(values, entry, a[columns[entry]])
-                sum_b += _times(values, entry, b[columns[entry]])
+            for entry in entries_of(rows, start + i):
+                sum_a += times_value(values, entry, a[columns[entry]])
+                sum_b += times_value(values, entry, b[columns[entry]])
         else:
-            for entry in _entries(rows, start + i):
-                sum_a += _times(values, entry, a[columns[entry]])
+            sum_a += row_times(rows, start + i, a)
         scores[other * pitch + i], scores[i] = sum_b, sum_a
 
 
 @helper
 def add_transposed(rows: SparseRows, start: int, count: int, vector: Floats, out: Floats) -> None:
-    columns, values, out = rows.columns, rows.values, out[1:]
+    slopes = out[1:]
     for i in range(count):
-        factor = vector[i]
-        for entry in _entries(rows, start + i):
-            out[columns[entry]] += _times(values, entry, factor)
+        add_row(rows, start + i, vector[i], slopes)
 
 
 @helper
@@ -157,7 +169,7 @@ def add_squares(
         columns, out = rows.columns, out[1:]
         for i in range(count):
             factor = vector[i]
-            for entry in _entries(rows, start + i):
+            for entry in entries_of(rows, start + i):
                 out[columns[entry]] += factor * values[entry] * values[entry]
 
 
@@ -167,8 +179,8 @@ def add_by_group(
 ) -> None:
     for i in range(count):
         sums = out[groups[i], 1:]
-        for entry in _entries(rows, start + i):
-            sums[rows.columns[entry]] += _times(rows.values, entry, vector[i])
+        for entry in entries_of(rows, start + i):
+            sums[rows.columns[entry]] += times_value(rows.values, entry, vector[i])
 
 
 @helper
@@ -176,10 +188,10 @@ def add_gram(rows: SparseRows, start: int, count: int, weights: Floats, out: Flo
     """The lower triangle, given sorted indices."""
     columns, values = rows.columns, rows.values
     for i in range(count):
-        for entry in _entries(rows, start + i):
-            factor = _times(values, entry, weights[i])
+        for entry in entries_of(rows, start + i):
+            factor = times_value(values, entry, weights[i])
             row = out[(np.int64(columns[entry]) + 1) * size + 1 :]
-            for other in _entries(rows, start + i):
+            for other in entries_of(rows, start + i):
                 if other > entry:
                     break
-                row[columns[other]] += _times(values, other, factor)
+                row[columns[other]] += times_value(values, other, factor)

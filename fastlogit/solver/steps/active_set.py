@@ -11,9 +11,11 @@ from fastlogit.kernels.matrix.algebra import dot
 from fastlogit.solver import tuning
 from fastlogit.solver.hessian import Hessian
 from fastlogit.solver.penalty import Penalty
+from fastlogit.solver.steps.structure import TINY
 
 _LONG_FRACTIONS, _SHRINKING = (1.0, 0.5, 0.2, 0.05), tuple(4.0**-power for power in range(12))
 _SUFFICIENT_DECREASE = 0.01
+_JUST_PAST = 1 + 1e-12  # so that rounding does not leave an entry short of its stop
 
 
 def minimise_within_limits(
@@ -26,7 +28,7 @@ def minimise_within_limits(
     free, ridge, limits = penalty
     assert limits is not None
     coef, slope = start.copy(), slope.copy()
-    diagonal = np.maximum(hessian.diagonal(), 1e-200)[free]
+    diagonal = np.maximum(hessian.diagonal(), TINY)[free]
     for _ in range(tuning.ACTIVE_SET_ROUNDS):
         limited.descend_coordinates(hessian.matrix, ridge, limits, free, tuning.SWEEPS_BY_ROUND, coef, slope)
         face = free
@@ -71,7 +73,7 @@ class Face:
         If entries that stopped cut it short, it returns the others, which need another.
         """
         coef, low, high, moved = self._coef, self._low, self._high, np.empty(len(self._coef))
-        first_stop = limited.first_stop(low, high, coef, direction) * (1 + 1e-12)
+        first_stop = limited.first_stop(low, high, coef, direction) * _JUST_PAST
         for fraction in _tried_fractions(first_stop):
             limited.step_within(low, high, coef, direction, fraction, moved)
             change = moved - coef

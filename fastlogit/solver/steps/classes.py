@@ -11,7 +11,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastlogit.inputs.arrays import Array
-from fastlogit.kernels.families.panel_pass import GRADIENT
 from fastlogit.kernels.matrix import panel_steps
 from fastlogit.solver import tuning
 from fastlogit.solver.newton import Iterate, Step, as_start
@@ -58,6 +57,8 @@ class ClassSteps(ProductSteps):
         objective, point, penalty = self.objective, iterate.point, self._problem.full_penalty(pinned)
         if objective.rough:
             self._evaluate_exactly(point)
+        self._kronecker.forget()
+        self._drift = math.inf
         coef, target = (objective.by_score(objective.to_scores(c)) for c in (point.coef, iterate.step.target))
         if (held := self._problem.baseline) is not None or pinned:
             for values in (coef, target):
@@ -68,14 +69,10 @@ class ClassSteps(ProductSteps):
             point=point, step=iterate.step._replace(target=target.ravel()), penalty=penalty
         )
 
-    def mode(self) -> int:
-        return GRADIENT
-
     def moved(self, start: Point, end: Point, fraction: float) -> None:
         self._drift += end.max_change * fraction
-        if (
-            fraction < 1 and end.max_change < SMALL_CHANGE
-        ):  # the quadratic model holds, so it was solved badly
+        start.coef = start.gradient = np.zeros(0)  # the caller holds that point until the next step is known
+        if fraction < 1 and end.max_change < SMALL_CHANGE:  # the quadratic model held, but was solved badly
             self._give_up_float32()
 
     def propose(self, point: Point) -> Step:

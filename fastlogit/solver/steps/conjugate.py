@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlogit.inputs.arrays import Array
-from fastlogit.kernels.families.tile_pass import DIAGONAL
+from fastlogit.kernels.families.tile_pass import DIAGONAL, GRADIENT
+from fastlogit.kernels.matrix import vector_steps
 from fastlogit.kernels.matrix.algebra import dot
 from fastlogit.solver import tuning
 from fastlogit.solver.newton import Iterate, Step, as_start, iterations
@@ -21,7 +22,7 @@ from fastlogit.solver.steps.preconditioner import Diagonal, Preconditioner
 from fastlogit.solver.steps.structure import Structure, find_structure
 from fastlogit.solver.stopping import Goal
 
-_SOLVED_SHARE, _SINGULAR_ERROR = 1e-20, 1e-3
+_SOLVED_SHARE, _SINGULAR_ERROR, _SEPARATED_SHARE = 1e-20, 1e-3, 1e-2
 
 
 class Approximation(NamedTuple):
@@ -32,47 +33,50 @@ class Approximation(NamedTuple):
 
 
 class HessianProducts:
-    """The penalised Hessian at a point, known by its products and its diagonal."""
+    """The penalised Hessian at a point, known by its products and its diagonal.
 
-    def __init__(self, objective: Objective, penalty: Penalty, point: Point, structure: Structure) -> None:
-        self._objective, self._ridge, self._coef = objective, penalty.ridge, point.coef
-        self._diagonal, self._structure = Diagonal.at(point, penalty), structure
+    That may be from an earlier point, since which no row's log-odds have changed by more than `drift`.
+    """
+
+    def __init__(
+        self, objective: Objective, penalty: Penalty, coef: Array, diagonal: Diagonal, drift: float = 0.0
+    ) -> None:
+        self._objective, self._ridge, self._coef = objective, penalty.ridge, coef
+        self.diagonal, self._drift = diagonal, drift
         self.products = 0
 
     def damp(self, slope: Array, loss: float) -> None:
         """Add curvature that fades with the slope. The columns that a lasso frees are often collinear."""
-        diagonal = self._diagonal.values.ravel()
-        self._ridge = (
-            self._ridge + min(tuning.MOST_DAMPING, math.sqrt(dot(slope, slope / diagonal) / loss)) * diagonal
-        )
+        diagonal = self.diagonal.values.ravel()
+        damping = min(tuning.MOST_DAMPING, math.sqrt(dot(slope, slope / diagonal) / loss))
+        self._ridge = self._ridge + damping * diagonal
 
     def times(self, vector: Array) -> Array:
         self.products += 1
-        return self._objective.hessian_times(self._coef, vector) + self._ridge * vector
+        product = self._objective.hessian_times(self._coef, vector)
+        vector_steps.add_products(self._ridge, vector, product)
+        return product
 
-    def approximations(self, entries: Array, right: Array) -> Iterator[Approximation]:
-        """Ever better solutions on the `entries`, by preconditioned conjugate gradients."""
-        mask = np.zeros(len(right))
-        mask[entries] = 1
-        preconditioner = Preconditioner(self._diagonal, self._structure, mask)
-        solution, residual, direction = np.zeros(len(right)), right * mask, np.zeros(len(right))
+    def approximations(self, preconditioner: Preconditioner, right: Array) -> Iterator[Approximation]:
+        """Ever better solutions on the preconditioner's entries, by conjugate gradients."""
+        mask = preconditioner.mask
+        solution, residual, direction = np.zeros(len(right)), right * mask, None
         squared, size, first_size = 0.0, 1.0, None
         for _ in range(tuning.MOST_PRODUCTS):
-            scaled = preconditioner.solve(residual)
+            scaled, most_left = preconditioner.solve(residual)
             last_size, size = size, dot(residual, scaled)
             first_size = first_size or size
             yield Approximation(
-                solution, squared, preconditioner.most_left(residual), size and size / first_size
+                solution, squared, most_left * math.exp(self._drift), size and size / first_size
             )
             if not size > 0:
                 return
-            direction *= size / last_size
-            direction += scaled
-            product = self.times(direction)
+            if direction is not None:
+                vector_steps.add_multiple(size / last_size, direction, scaled)
+            product = self.times(direction := scaled)
             if not (curvature := dot(direction, product)) > 0:
                 return
-            solution += size / curvature * direction
-            residual -= size / curvature * product * mask
+            vector_steps.advance(size / curvature, direction, product, mask, solution, residual)
             squared += size * size / curvature
 
 
@@ -89,22 +93,27 @@ class ProductSteps(ABC):
         """`far` says that this is probably not near the optimum."""
 
     @abstractmethod
-    def mode(self) -> int: ...
-
-    @abstractmethod
     def propose(self, point: Point) -> Step: ...
 
-    @abstractmethod
-    def moved(self, start: Point, end: Point, fraction: float) -> None: ...
+    def mode(self) -> int:
+        return GRADIENT
+
+    def moved(self, start: Point, end: Point, fraction: float) -> None:  # noqa: B027
+        """By default nothing carries over from one step to the next."""
+
+    def resume_at(self, point: Point) -> Point:
+        """From where a fit of the same rows ended."""
+        return self.start_at(point.coef, far=False)
 
     def by_score(self, iterate: Iterate, pinned: bool) -> Iterate:
         """With one score after another; see `Penalty.for_scores`."""
         return iterate
 
-    def run_from(self, coef: Array, far: bool, most_products: float = math.inf) -> Iterate:
-        for iterate in iterations(self, self.start_at(coef, far)):
+    def run_from(self, start: Array | Point, far: bool, most_products: float = math.inf) -> Iterate:
+        point = self.resume_at(start) if isinstance(start, Point) else self.start_at(start, far)
+        for iterate in iterations(self, point):
             if self.products > most_products:
-                return iterate
+                break
         return iterate
 
 
@@ -113,40 +122,47 @@ class ConjugateSteps(ProductSteps):
 
     def __init__(self, problem: Problem) -> None:
         self.objective, self.penalty, self.goal = problem.objective, problem.full_penalty(False), problem.goal
-        self._categories = problem.categories
+        self._problem = problem
+        self._prepared: tuple[Diagonal, Preconditioner] | None = None
 
     @cached_property
     def _structure(self) -> Structure:
-        return find_structure(self.objective, self.penalty, self._categories)
+        return find_structure(self._problem.objective, self.penalty, self._problem.categories)
 
     def start_at(self, coef: Array, far: bool) -> Point:
-        return as_start(self.objective.start_at(coef, mode=DIAGONAL))
+        return as_start(self.objective.start_at(coef, mode=self.mode()))
 
     def mode(self) -> int:
         return DIAGONAL
 
-    def moved(self, start: Point, end: Point, fraction: float) -> None:
-        """Nothing carries over from one step to the next."""
+    def hessian_at(self, point: Point) -> HessianProducts:
+        return HessianProducts(self.objective, self.penalty, point.coef, Diagonal.at(point, self.penalty))
 
     def propose(self, point: Point) -> Step:
-        penalty, hessian = self.penalty, HessianProducts(self.objective, self.penalty, point, self._structure)
+        penalty, hessian = self.penalty, self.hessian_at(point)
         slope = point.gradient + penalty.ridge * point.coef
         if penalty.limits is None:
-            found = good_enough(hessian.approximations(penalty.free, slope), self.goal, point.loss)
+            if self._prepared is None or self._prepared[0] is not hessian.diagonal:
+                self._prepared = (
+                    hessian.diagonal,
+                    Preconditioner(hessian.diagonal, self._structure, penalty.free),
+                )
+            found = good_enough(hessian.approximations(self._prepared[1], slope), self.goal, point.loss)
             target = point.coef - found.solution
         else:
-            found = self._move_within_limits(hessian, target := point.coef.copy(), slope, point.loss)
+            found = self.move_within_limits(hessian, target := point.coef.copy(), slope, point.loss)
         self.products += hessian.products
         distance = math.sqrt((found.squared + found.most_left) / self.goal.unit)
         return Step(target, distance, distance)
 
-    def _move_within_limits(
+    def move_within_limits(
         self, hessian: HessianProducts, coef: Array, slope: Array, loss: float
     ) -> Approximation:
         """Updates `coef` and `slope`. Returns the first solve, which has every entry that can move."""
 
         def solve(face: Face) -> Approximation:
-            return good_enough(hessian.approximations(face.entries, -face.steepest), self.goal, loss)
+            preconditioner = Preconditioner(hessian.diagonal, Structure(), face.entries)
+            return good_enough(hessian.approximations(preconditioner, -face.steepest), self.goal, loss)
 
         penalty, steepest = self.penalty, np.zeros(len(slope))
         face = Face(penalty, coef, slope)
@@ -173,14 +189,40 @@ def good_enough(approximations: Iterator[Approximation], goal: Goal, loss: float
     return found
 
 
+class _Probe(NamedTuple):
+    """A random move v of the unconstrained entries, and what solving H·x = H·v fails to give back of it."""
+
+    move: Array
+    lost: Array
+    scale: Array  # the root of each entry's curvature
+    solved: bool
+
+    @classmethod
+    def at(cls, objective: Objective, penalty: Penalty, point: Point) -> "_Probe":
+        point = point if point.diagonal is not None else objective.at(point.coef, mode=DIAGONAL)
+        assert point.diagonal is not None
+        entries, size = penalty.free_unconstrained(), objective.shape.size
+        if objective.family.shift_invariant and len(np.unique(entries // size)) == objective.family.n_scores:
+            entries = entries[entries >= size]  # a shift of all the classes changes nothing
+        scale, move = np.sqrt(point.diagonal[:, 1].ravel()), np.zeros(len(point.coef))
+        entries = entries[scale[entries] > 0]
+        move[entries] = np.random.default_rng(0).standard_normal(len(entries)) / scale[entries]
+        hessian = HessianProducts(objective, penalty, point.coef, Diagonal.at(point, penalty))
+        preconditioner = Preconditioner(hessian.diagonal, Structure(), entries)
+        for found in hessian.approximations(preconditioner, hessian.times(move)):
+            if solved := found.share_left < _SOLVED_SHARE:
+                break
+        return cls(move, move - found.solution, scale, solved)
+
+
 def is_singular(objective: Objective, penalty: Penalty, point: Point) -> bool:
-    """Whether some combination of the free columns changes no score: then H·x = H·v does not give back v."""
-    point = point if point.diagonal is not None else objective.at(point.coef, mode=DIAGONAL)
-    assert point.diagonal is not None
-    hessian = HessianProducts(objective, penalty, point, Structure())
-    scale, probe = np.sqrt(point.diagonal[:, 1].ravel()[penalty.free]), np.zeros(len(point.coef))
-    probe[penalty.free] = np.random.default_rng(0).standard_normal(len(scale)) / scale
-    for found in hessian.approximations(penalty.free, hessian.times(probe)):
-        if found.share_left < _SOLVED_SHARE:
-            break
-    return bool(np.abs((found.solution - probe)[penalty.free] * scale).max() > _SINGULAR_ERROR)
+    """Whether the loss has no curvature along some combination of the unconstrained columns."""
+    probe = _Probe.at(objective, penalty, point)
+    return bool(np.abs(probe.lost * probe.scale).max() > _SINGULAR_ERROR)
+
+
+def is_separated(objective: Objective, penalty: Penalty, point: Point) -> bool:
+    """Whether such a combination does change scores: then it changes only rows that are fitted perfectly."""
+    probe = _Probe.at(objective, penalty, point)
+    lost, whole = (objective.at(point.coef, move).max_change for move in (probe.lost, probe.move))
+    return probe.solved and lost > _SEPARATED_SHARE * whole

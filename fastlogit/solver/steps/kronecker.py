@@ -14,7 +14,7 @@ from fastlogit.solver import tuning
 from fastlogit.solver.cholesky import Cholesky
 from fastlogit.solver.panel_objective import PanelObjective
 from fastlogit.solver.penalty import Penalty
-from fastlogit.solver.steps.structure import Structure, levelled
+from fastlogit.solver.steps.structure import TINY, Structure, levelled
 from fastlogit.solver.stopping import FLATTEST
 
 
@@ -31,13 +31,16 @@ class Kronecker:
         self._root: Array | None = None  # times its transpose, the inverse of the correlations
         self._root_curvature = math.inf
 
+    def forget(self) -> None:
+        """Free the panels, until the next `take_at`."""
+        self._means = self._scale = np.zeros(0)
+
     def take_at(self, coef: Array) -> None:
+        self.forget()
         objective, ridge, scores = self._objective, self._penalty.ridge, self._objective.scores
         means, scale = objective.diagonal(coef)
-        totals, self._group_curvatures = (
-            means[0].astype(float),
-            np.zeros((self._groups.max() + 1, len(means[0]))),
-        )
+        totals = means[0].astype(float)
+        self._group_curvatures = np.zeros((self._groups.max() + 1, len(totals)))
         panel_steps.centre_and_scale(
             self._free, ridge, self._groups, scores, self._group_curvatures, means, scale
         )
@@ -49,16 +52,14 @@ class Kronecker:
         self._group_curvatures[self._group_curvatures == 0] = math.inf
         if self._structure.level:
             scale[self._free, :scores] = levelled(scale[self._free, :scores].T ** -2).T ** -0.5
-        curvature = max(float(np.median(totals[:scores])), 1e-200)
+        curvature = max(float(np.median(totals[:scores])), TINY)
         moved = abs(math.log(curvature) - math.log(self._root_curvature))
         if self._structure.covariance is not None and moved > math.log(tuning.STALE_CURVATURE):
-            self._root, self._root_curvature = (
-                self._inverse_root(curvature * self._structure.covariance),
-                curvature,
-            )
+            self._root = self._inverse_root(curvature * self._structure.covariance)
+            self._root_curvature = curvature
 
     def _inverse_root(self, covariance: Array) -> Array:
-        spread = np.sqrt(np.maximum(covariance.diagonal(), 0) + self._penalty.ridge + 1e-200)
+        spread = np.sqrt(np.maximum(covariance.diagonal(), 0) + self._penalty.ridge + TINY)
         correlations = np.clip(covariance / spread / spread[:, None], -1, 1)
         correlations[0] = correlations[:, 0] = 0
         np.fill_diagonal(correlations, 1 + tuning.LEAST_EIGENVALUE)

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlogit.inputs.arrays import Array
+from fastlogit.kernels.matrix import vector_steps
 from fastlogit.kernels.matrix.algebra import dot
 from fastlogit.solver.objective import Point
 from fastlogit.solver.penalty import Penalty
-from fastlogit.solver.steps.structure import Structure, levelled
+from fastlogit.solver.steps.structure import Structure, centred_moments, levelled
 from fastlogit.solver.stopping import FLATTEST
 
 
@@ -22,26 +23,23 @@ class Diagonal(NamedTuple):
     @classmethod
     def at(cls, point: Point, penalty: Penalty) -> "Diagonal":
         assert point.diagonal is not None
-        sums, squares = point.diagonal.transpose(1, 0, 2)
-        has_intercept = (penalty.free[:1] % sums.shape[1] == 0).any()
-        means, ridge = (
-            sums / np.maximum(sums[:, :1], 1e-300) * has_intercept,
-            penalty.ridge.reshape(sums.shape),
-        )
-        means[:, 0] = 0
-        spread = np.maximum(squares - means * sums, 1e-12 * squares)
-        return cls(np.maximum(spread + ridge, 1e-200), means, ridge)
+        ridge = penalty.ridge.reshape(len(point.diagonal), -1)
+        has_intercept = bool((penalty.free[:1] % ridge.shape[1] == 0).any())
+        means, values = centred_moments(point.diagonal[:, 0], point.diagonal[:, 1], ridge, has_intercept)
+        return cls(values, means, ridge)
 
 
 class Preconditioner:
-    """For the entries at which `mask` is 1. Residuals are zero at the others."""
+    """For these `entries`. Residuals are zero at the others."""
 
-    def __init__(self, diagonal: Diagonal, structure: Structure, mask: Array) -> None:
+    def __init__(self, diagonal: Diagonal, structure: Structure, entries: Array) -> None:
         values, means, ridge = diagonal
-        self._structure, self._mask = structure, mask.reshape(values.shape)
-        self._means = means * self._mask
-        self._inverse = self._mask / (levelled(values) if structure.level else values)
-        self._most = self._mask / np.maximum(FLATTEST * values, ridge)
+        self.mask = np.zeros(values.size)
+        self.mask[entries] = 1
+        self._structure, self._masks = structure, self.mask.reshape(values.shape)
+        self._means = means * self._masks
+        self._inverse = self._masks / (levelled(values) if structure.level else values)
+        self._most = self._masks / np.maximum(FLATTEST * values, ridge)
         self._most[:, 0] = self._inverse[:, 0]
         self._group_curvatures = [
             np.maximum(
@@ -51,29 +49,20 @@ class Preconditioner:
             for group, variance in structure.groups
         ]
 
-    def most_left(self, residual: Array) -> float:
-        """An upper estimate of `residual · solution`."""
-        centred = self._centred(residual.reshape(self._means.shape))
-        return dot(centred.ravel(), (centred * self._most).ravel())
-
-    def solve(self, residual: Array) -> Array:
-        return self._solve_each_score(residual.reshape(self._means.shape)).ravel()
-
-    def _centred(self, residual: Array) -> Array:
-        return residual - self._means * residual[:, :1]
-
-    def _solve_each_score(self, residual: Array) -> Array:
-        centred, decorrelate, groups = (
-            self._centred(residual),
-            self._structure.decorrelate,
-            self._structure.groups,
-        )
-        if decorrelate is None:
-            solution = centred * self._inverse
-        else:
-            scale = np.sqrt(self._inverse)
-            solution = scale * np.array([decorrelate(row) for row in centred * scale])
-        for (group, _), curvature in zip(groups, self._group_curvatures, strict=True):
-            solution[:, group] += (centred[:, group].sum(axis=1) / curvature)[:, None] * self._mask[:, group]
-        solution[:, 0] -= np.einsum("kj,kj->k", self._means, solution)
-        return solution
+    def solve(self, residual: Array) -> tuple[Array, float]:
+        """The solution, and an upper estimate of `residual · solution` for the true Hessian."""
+        solutions, most_left = np.empty(self._masks.shape), 0.0
+        groups, decorrelate = self._structure.groups, self._structure.decorrelate
+        for k, own in enumerate(residual.reshape(solutions.shape)):
+            solution, mask = solutions[k], self._masks[k]
+            most_left += vector_steps.centre(own, self._means[k], self._most[k], solution)
+            totals = [dot(solution[group], mask[group]) for group, _ in groups]
+            if decorrelate is None:
+                solution *= self._inverse[k]
+            else:
+                scale = np.sqrt(self._inverse[k])
+                solution[:] = scale * decorrelate(solution * scale)
+            for (group, _), total, curvature in zip(groups, totals, self._group_curvatures, strict=True):
+                vector_steps.add_multiple(total / curvature[k], mask[group], solution[group])
+            solution[0] -= dot(self._means[k], solution)
+        return solutions.ravel(), most_left

@@ -1,17 +1,25 @@
 """What one read of the rows shows of the Hessian at every point, beyond its diagonal."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from fastlogit.design.block import Block
 from fastlogit.design.cost import factor_cost
 from fastlogit.inputs.arrays import Array
-from fastlogit.kernels.matrix.algebra import dot
 from fastlogit.solver import tuning
 from fastlogit.solver.cholesky import Cholesky, times, times_transposed
 from fastlogit.solver.objective import Objective
 from fastlogit.solver.penalty import Penalty
+
+_ROUNDING, TINY = 1e-12, 1e-200  # of a sum of squares; what stands for zero in a divisor
+_COST_BY_CORRELATION = 30  # cycles for each score, over all of a fit's products
+_LEVELLED_ROWS_BY_COLUMN, _LEVELLED_SHARE = 1.5, 0.9  # at most; and of the columns, at least
+# A pass finds it, which the fits along a path share.
+_VARIANCE_OF_ROW_SUMS: WeakKeyDictionary[Objective, float] = WeakKeyDictionary()
 
 
 class Structure(NamedTuple):
@@ -28,22 +36,30 @@ def find_structure(objective: Objective, penalty: Penalty, categories: list[rang
     (rows, size, _, scattered), scores = objective.shape, objective.family.n_scores
     if penalty.limits is not None or not len(penalty.free):
         return Structure()
-    columns = penalty.free
-    sums, squares = objective.moments()
-    means, ridge = sums / sums[0] * (columns[0] == 0), penalty.ridge * scores
-    diagonal = np.maximum(squares - means * sums, 1e-12 * squares) + ridge + 1e-200
-    cost = rows * objective.shape.gram_cost() + factor_cost(size) + 30 * scores * size**2
+    columns, (sums, squares) = penalty.free, objective.moments()
+    has_intercept = columns[0] == 0
+    means, diagonal = centred_moments(sums, squares, penalty.ridge * scores, has_intercept)
+    means[0] = has_intercept
+    cost = rows * objective.shape.gram_cost() + factor_cost(size) + _COST_BY_CORRELATION * scores * size**2
     if scores > 1 and cost <= tuning.DEAREST_CORRELATIONS * rows * objective.row_cost:
         objective.counter.add()
         gram = objective.source.gram()
         return Structure((gram - np.outer(means, gram[0])) / sums[0])
     if not scattered:
-        level = rows < 1.5 * size and np.mean(levelled(diagonal) == np.median(diagonal)) > 0.9
+        few_rows = rows < _LEVELLED_ROWS_BY_COLUMN * size
+        level = few_rows and np.mean(levelled(diagonal) == np.median(diagonal)) > _LEVELLED_SHARE
         if size > tuning.WIDEST_PROBED and rows < tuning.ROWS_BY_PROBE * tuning.PROBES:
             return Structure(level=bool(level))
         factors = _common_factors(objective, columns, means, levelled(diagonal) if level else diagonal)
         return Structure(decorrelate=factors, level=bool(level))
-    return Structure(groups=_groups(objective, categories, means) if columns[0] == 0 else ())
+    return Structure(groups=_groups(objective, categories, means) if has_intercept else ())
+
+
+def centred_moments(sums: Array, squares: Array, ridge: Array, has_intercept: bool) -> tuple[Array, Array]:
+    """Along the last axis: the means, or zeros without an intercept; and the diagonal about them."""
+    means = sums * (has_intercept / np.maximum(sums[..., :1], TINY))
+    means[..., 0] = 0
+    return means, np.maximum(squares - means * sums, _ROUNDING * squares) + (ridge + TINY)
 
 
 def levelled(diagonal: Array) -> Array:
@@ -80,7 +96,13 @@ def _groups(objective: Objective, categories: list[range], means: Array) -> tupl
     if categories:
         groups = [slice(levels.start + 1, levels.stop) for levels in categories]
         return tuple((group, means[group].sum() * means[group.start - 1]) for group in groups)
-    centred_sum = np.append(-means[1:].sum(), np.ones(len(means) - 1))
-    objective.counter.add()
-    variance = dot(centred_sum, objective.source.gram_times(centred_sum[None])[0]) / objective.moments()[0, 0]
-    return ((slice(1, len(means)), variance),)
+    if objective not in _VARIANCE_OF_ROW_SUMS:
+        centred_sum = np.append(-means[1:].sum(), np.ones(len(means) - 1))
+        objective.counter.add()
+        squares = objective.source.total(partial(_sum_of_squares, centred_sum))
+        _VARIANCE_OF_ROW_SUMS[objective] = squares / objective.moments()[0, 0]
+    return ((slice(1, len(means)), _VARIANCE_OF_ROW_SUMS[objective]),)
+
+
+def _sum_of_squares(coef: Array, block: Block) -> float:
+    return float(np.sum(block.design.times(coef[None]) ** 2 * block.weight_column()))
