@@ -71,3 +71,14 @@ def test_fixed_peers_are_not_calibrated_and_may_keep_their_own_time(monkeypatch)
     found = contest.measure_peers(case, [case.data.y.mean()], None, {})
     assert (found["peers"]["outside"]["seconds"], found["left_out"]) == (40, {"absent": trial.NOT_INSTALLED})
     assert found["peers"]["outside"]["answer"] == [case.data.y.mean()]
+
+
+@pytest.mark.parametrize(("quick_agrees", "skipped"), [(True, ["behind"]), (False, [])])
+def test_an_earlier_run_spares_only_peers_far_behind_one_that_counts(quick_agrees, skipped):
+    seconds = {"quick": 2.0, "near": 3.9, "behind": 4.1}
+    peers = tuple(Peer(name, lambda y: y.mean(), slow=True) for name in seconds)
+    earlier = {name: {"seconds": s, "agrees": name != "quick" or quick_agrees} for name, s in seconds.items()}
+    case = Case("mean", Scores(1000), lambda y: y.mean(), peers)
+    found = contest.measure_peers(case, [case.data.y.mean()], None, earlier)
+    assert list(found["left_out"]) == skipped
+    assert found["peers"].keys() == seconds.keys() - set(skipped)
