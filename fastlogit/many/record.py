@@ -76,6 +76,9 @@ class FitsRecord:
         return {label: place for place, label in enumerate(self.names)}
 
     def place_of(self, label: Any) -> int | None:
+        place = self._places.get(label) if type(label) in (int, str) else None
+        if place is not None and type(self.names[place]) is type(label):
+            return place
         parts = label if isinstance(label, tuple) else (label,)
         if len(parts) != len(self.keys):
             return None

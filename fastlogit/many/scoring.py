@@ -1,6 +1,8 @@
 """The probabilities that many fits give new rows."""
 
 import warnings
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +15,7 @@ from fastlogit.inputs.checks import check_lengths
 from fastlogit.inputs.features import Features, as_frame, collected
 from fastlogit.inputs.missing import check_complete
 from fastlogit.inputs.options import choice
+from fastlogit.kernels.matrix.passes import IDENTITY
 from fastlogit.kernels.runtime import threads
 from fastlogit.many.general import OK
 from fastlogit.many.keys import NO_GROUP, key_names, read_groups, rows_by_group
@@ -20,7 +23,7 @@ from fastlogit.many.record import FitsRecord
 from fastlogit.many.rows import as_input, joined, take_features
 from fastlogit.many.stack import ABSENT, Stack, level_columns, own_scores
 from fastlogit.model.fitted import Model
-from fastlogit.model.scoring import UNSEEN, read_rows
+from fastlogit.model.scoring import UNSEEN, read_rows, refuse_rows
 from fastlogit.rows.streams import as_files, is_files, score_files
 
 _ROWS_IN_TASK = 1 << 15
@@ -71,22 +74,23 @@ def _score(fits: FitsRecord, X: Any, by: Any, offset: Any, unseen: str, unseen_g
     features, offset = read_rows(example, X, offset)
     features, places = joined(features), _places(fits, X, by, unseen_group)
     check_lengths(X=range(features.rows), by=places)
-    check_complete(features, example.spec.schema.gapped, offset=offset)
     out = np.full((features.rows, len(fits.classes)) if fits.classes else features.rows, np.nan)
-    places[fits.codes[places] != OK] = NO_GROUP
     for stack in fits.stacks if features.sparse is None else ():
         spans = threads.spans(features.rows, _ROWS_IN_TASK)
         threads.run(partial(_score_stacked, fits, stack, features, offset, places, out), spans)
-    order, edges = rows_by_group(places, len(fits))
+    if np.isnan(out).any():  # a finite score has shown that its row is complete
+        check_complete(features, example.spec.schema.gapped, offset=offset)
+    left = np.flatnonzero(places != NO_GROUP)
+    order, edges = rows_by_group(places[left], len(fits))
     for place in np.flatnonzero(np.diff(edges)).tolist():
-        rows = order[edges[place] : edges[place + 1]]
+        rows = left[order[edges[place] : edges[place + 1]]]
         own_offset = None if offset is None else offset[rows]
         out[rows] = _of_one_fit(fits, place, as_input(take_features(features, rows)), own_offset, unseen)
     return out
 
 
 def _places(fits: FitsRecord, X: Any, by: Any, unseen_group: str) -> Array:
-    """Of each row's fit."""
+    """Of each row's fit, if that succeeded."""
     frame = as_frame(X)
     names = (
         list(fits.by)
@@ -94,14 +98,16 @@ def _places(fits: FitsRecord, X: Any, by: Any, unseen_group: str) -> Array:
         else key_names(by, frame.names if frame else ())
     )
     labels, codes = read_groups(X, by, names, fits.examples[0].spec.schema.na)
-    places = [fits.place_of(label) for label in labels]
+    places = list(map(fits.place_of, labels))
     remedy = 'Correct the data, or pass unseen_group="nan" to give those rows NaN.'
     if unseen_group == "error" and None in places:
         unknown = [label for label, place in zip(labels, places, strict=True) if place is None]
         raise InputError(f"There is no fit for the groups {listing(unknown)}. {remedy}")
     if unseen_group == "error" and (codes == NO_GROUP).any():
         raise InputError(f"The group of row {np.argmax(codes == NO_GROUP)} is missing. {remedy}")
-    return np.array([NO_GROUP if place is None else place for place in [*places, None]], np.int32)[codes]
+    table = np.array([NO_GROUP if place is None else place for place in [*places, None]], np.int32)
+    table[fits.codes[table] != OK] = NO_GROUP
+    return table.take(codes)
 
 
 def _score_stacked(
@@ -114,17 +120,17 @@ def _score_stacked(
     span: slice,
 ) -> None:
     """Score the rows that need no model of their own, and take them out of `places`."""
-    spec, own = stack.template.spec, places[span]
-    rows = span.start + np.flatnonzero((own != NO_GROUP) & (fits.homes[own, 0] >= 0))
-    part, homes = take_features(features, rows), fits.homes[places[rows], 1]
-    with np.errstate(all="ignore"):
-        scores = own_scores(spec, part, homes, stack.centres, stack.coef) + (
-            0.0 if offset is None else offset[rows]
-        )
+    spec, homes = stack.template.spec, np.where(places[span] == NO_GROUP, -1, fits.homes[places[span], 1])
+    rows, homes = span.start + np.flatnonzero(homes >= 0), homes[homes >= 0]
+    scores = own_scores(spec, features, rows, homes, stack.centres, stack.coef)
+    if offset is not None:
+        with np.errstate(all="ignore"):
+            scores += offset[rows]
     plain = np.isfinite(scores)
-    for columns in level_columns(spec, part):
+    for columns in level_columns(spec, features, rows):
         plain &= (columns >= 0) & (stack.roles[homes, columns] != ABSENT)
-    out[rows[plain]], places[rows[plain]] = sigmoid(scores[plain]), NO_GROUP
+    done = rows[plain] if len(rows) < len(out[span]) or not plain.all() else span
+    out[done], places[done] = sigmoid(scores[plain]), NO_GROUP
 
 
 def _of_one_fit(fits: FitsRecord, place: int, X: Any, offset: Any, unseen: str) -> Array:
@@ -148,10 +154,30 @@ def _by_class(fits: FitsRecord, model: Model, p: Array) -> Array:
 
 
 def _of_every_fit(fits: FitsRecord, X: Any, offset: Any, unseen: str) -> Array:
+    found: dict[int, Array] = {}
+    for stack in () if fits.classes else fits.stacks:
+        with suppress(InputError):  # each fit's own model says what is wrong, or what `unseen` does
+            places, p = _of_stack(stack, X, offset)
+            if np.array_equal(places, np.arange(len(fits))):
+                return p
+            found |= zip(places.tolist(), p.T, strict=True)
     out = None
     for place in np.flatnonzero(fits.codes == OK).tolist():
-        p = _of_one_fit(fits, place, X, offset, unseen)
+        p = found[place] if place in found else _of_one_fit(fits, place, X, offset, unseen)
         out = np.full((len(fits), *p.shape), np.nan) if out is None else out
         out[place] = p
     assert out is not None
     return out.swapaxes(0, 1)
+
+
+def _of_stack(stack: Stack, X: Any, offset: Any) -> tuple[Array, Array]:
+    """The places of the fits that share one design, and their probabilities from one read of X."""
+    features, offset = read_rows(stack.template, X, offset)
+    alike = (stack.centres == stack.centres[0]).all(axis=1) & (stack.roles != ABSENT).all(axis=1)
+    if not alike.any():
+        return stack.places[:0], np.zeros((features.rows, 0))
+    spec = replace(stack.template.spec, centre=stack.centres[0])
+    scores, finite = spec.times(features, stack.coef[alike], offset, IDENTITY)
+    if not finite:
+        refuse_rows(stack.template, features, offset)
+    return stack.places[alike], sigmoid(scores, out=scores)

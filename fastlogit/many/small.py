@@ -16,7 +16,7 @@ from fastlogit.kernels.many.newton import Room
 from fastlogit.kernels.runtime.columns import describe
 from fastlogit.many.general import OK, ONE_CLASS, SEPARATED, UNDECIDED
 from fastlogit.many.plan import LAST_CHANGE, Optima, Plan
-from fastlogit.many.rows import Rows, take_features
+from fastlogit.many.rows import Rows
 from fastlogit.many.stack import ABSENT, ALIASED, FIXED, FREE, Stack, own_scores
 from fastlogit.solver.stopping import ROUNDING, SMALL_CHANGE
 from fastlogit.terms.spec import INTERCEPT, ModelSpec
@@ -163,7 +163,7 @@ def _move_separates(
     """For the `chosen` problems, whether the move took some rows towards their outcome and none away."""
     fits = np.repeat(np.arange(len(sizes)), sizes)
     picked = np.flatnonzero(chosen[fits])
-    change = own_scores(spec, take_features(rows.features, picked), fits[picked], centres, move)
+    change = own_scores(spec, rows.features, picked, fits[picked], centres, move)
     y, starts = events[picked], np.cumsum(sizes[chosen]) - sizes[chosen]
     gain = np.select([y == 1, y == 0], [change, -change], -np.abs(change))
     rounding = _STILL * (np.abs(move) * np.where(np.isfinite(smallest), smallest, 0.0))[chosen].sum(axis=1)

@@ -8,6 +8,8 @@ import numpy as np
 
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.features import Features
+from fastlogit.kernels.many.scores import add_own_products
+from fastlogit.kernels.runtime.columns import describe
 from fastlogit.model.covariance import DenseCovariance
 from fastlogit.model.fitted import Model
 from fastlogit.terms.spec import INTERCEPT, ModelSpec
@@ -79,23 +81,24 @@ def _with_levels(spec: ModelSpec, roles: Array) -> ModelSpec:
     return replace(spec, schema=replace(spec.schema, categories=categories), chosen=chosen)
 
 
-def level_columns(spec: ModelSpec, features: Features) -> list[Array]:
-    """For each category, each row's design column; -1 for a level that the spec lacks."""
+def level_columns(spec: ModelSpec, features: Features, rows: Array) -> list[Array]:
+    """For each category, the design column of each of the `rows`; -1 for a level that the spec lacks."""
     found = []
     for name, columns in spec.coded.items():
         coded = features.by_name()[name]
         places = map(spec.schema.categories[name].place_of, coded.levels)
-        found.append(np.array([-1 if p is None else columns[p] for p in places], np.int64)[coded.codes])
+        found.append(np.array([-1 if p is None else columns[p] for p in places], np.int64)[coded.codes[rows]])
     return found
 
 
-def own_scores(spec: ModelSpec, features: Features, fits: Array, centres: Array, coef: Array) -> Array:
-    """X·b, where each row has the centre and the coefficients of its entry in `fits`."""
+def own_scores(
+    spec: ModelSpec, features: Features, rows: Array, fits: Array, centres: Array, coef: Array
+) -> Array:
+    """X·b for the `rows`, each with the centre and the coefficients of its entry in `fits`."""
     columns = dict(zip(spec.schema.features, features.by_name().values(), strict=True))
-    numbers = [columns[term.name] for term in spec.terms if term.name not in spec.coded]
-    scores = coef[fits, INTERCEPT]
-    for places in level_columns(spec, features):
+    numbers = [describe(columns[term.name]) for term in spec.terms if term.name not in spec.coded]
+    scores = coef[:, INTERCEPT].take(fits)
+    for places in level_columns(spec, features, rows):
         scores += coef[fits, places]
-    for values, centre, slope in zip(numbers, centres.T, coef.T[spec.size - len(numbers) :], strict=True):
-        scores += (values - centre[fits]) * slope[fits]
+    add_own_products(np.array(numbers, np.int64).reshape(-1, 3), rows, fits, centres, coef, scores)
     return scores

@@ -106,3 +106,23 @@ def test_the_other_targets_are_not_features():
 def test_bad_targets(Y, message):
     with pytest.raises(fl.InputError, match=message):
         fl.fit_each(targets()[[*COLUMNS, "y"]], Y)
+
+
+def test_every_fit_scores_as_its_own_model_does():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": random.normal(50, 1, 600), "kind": random.choice(list("abc"), 600)})
+    offset, Y = random.normal(size=600), (random.random((600, 4)) < 0.4).astype(float)
+    Y[frame.kind == "c", 1], Y[:, 2] = np.nan, 0  # one fit lacks a level, and one fails
+    with pytest.warns(fl.FastlogitWarning, match="one class"):
+        fits = fl.fit_each(frame, Y, offset=offset)
+    known = (frame.kind != "c").to_numpy()
+    p = fits.probability(frame[known], offset=offset[known])
+    assert np.isnan(p[:, 2]).all()
+    for k in (0, 1, 3):
+        np.testing.assert_allclose(
+            p[:, k], fits[k].probability(frame[known], offset=offset[known]), rtol=1e-12
+        )
+    with pytest.raises(fl.InputError, match="In the fit for 1"):
+        fits.probability(frame, offset=offset)
+    with pytest.raises(fl.InputError, match="In the fit for 0"):
+        fits.probability(frame[known].assign(x=np.nan), offset=0)
