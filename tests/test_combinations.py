@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
+from scipy.special import expit, logit
 
 import fastlogit as fl
 from fastlogit.inference import contrasts
@@ -260,6 +261,26 @@ def test_contrasts_by_shifting_the_scores_are_those_of_a_pass_for_each_value(
     monkeypatch.setattr(contrasts, "compare", pass_by_pass)
     expected = model.contrast(some, column, values, scale, by, sample_weight="share")
     pd.testing.assert_frame_equal(shifted.to_pandas(), expected.to_pandas(), rtol=1e-7, atol=1e-12)
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_the_intervals_of_ordered_classes_are_those_of_the_delta_method(large):
+    rows = plain_rows(3, large)
+    model = fl.fit(rows, "y ~ a + " + ("site" if large else "g"), ordinal=True)
+    row = rows.iloc[[5]]
+    x = np.array(
+        [row.a.item(), *(t in (f"g[{row.g.item()}]", f"site[{row.site.item()}]") for t in model.terms[3:])]
+    )
+
+    def log_odds(coef):
+        return logit(np.diff(expit(coef[:2] - x @ coef[2:]), prepend=0, append=1))
+
+    coef = model.coefficients()["coef"]
+    slopes = (
+        np.array([log_odds(coef + step) - log_odds(coef - step) for step in 1e-6 * np.eye(len(coef))]) / 2e-6
+    )
+    se = np.sqrt(np.diag(slopes.T @ model.covariance @ slopes))
+    assert_allclose(model.probability_interval(row)["high"], expit(log_odds(coef) + 1.959964 * se), rtol=1e-6)
 
 
 @pytest.mark.parametrize("levels", [["p", "q", "r"], [1, 2, 3]])

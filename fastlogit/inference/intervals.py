@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 
 from fastlogit.design.block import Block
-from fastlogit.inference import delta, distributions, ordinal_delta
+from fastlogit.inference import delta, distributions
+from fastlogit.inference.ordinal_delta import ClassVariances
 from fastlogit.inference.row_variances import RowVariances
 from fastlogit.inference.scenarios import Rows, in_memory, read_rows
 from fastlogit.inference.tables import covariance_for, quantiles
 from fastlogit.inputs.arrays import Array
 from fastlogit.model.record import Record
 from fastlogit.table import Table
-
-_BLOCK_NUMBERS = 1 << 17
 
 
 def probability_interval(model: Record, X: Any, offset: Any, level: float) -> Table:
@@ -31,12 +30,10 @@ def interval_table(model: Record, rows: Rows, level: float) -> Table:
     for terms, value in ((model.aliased_terms, 0.0), (model.unmeasured_terms, np.inf)):
         if terms:
             reach[spec.fitted[np.isin(model.terms, terms)]] = value
-    if model.ordinal:
-        of_block = partial(_ordinal_ends, model, ordinal_delta.centred_covariance(model), reach)
-        ends = rows.by_row(of_block, (3, classes), max(64, _BLOCK_NUMBERS // spec.size))
-    else:
-        variances = RowVariances(model, model.errors, rows.features.sparse is not None)
-        ends = rows.by_row(partial(_ends, model, variances, reach), (3, classes), variances.block_rows)
+    is_sparse = rows.features.sparse is not None
+    by_class = ClassVariances(model, is_sparse) if model.ordinal else None
+    variances = by_class.of_score if by_class else RowVariances(model, model.errors, is_sparse)
+    ends = rows.by_row(partial(_ends, model, variances, by_class, reach), (3, classes), variances.block_rows)
     columns = dict(zip(("probability", "low", "high"), ends.reshape(3, -1), strict=True))
     if classes == 1:
         return Table(columns)
@@ -44,18 +41,16 @@ def interval_table(model: Record, rows: Rows, level: float) -> Table:
     return Table(names | columns)
 
 
-def _ends(model: Record, variances: RowVariances, reach: Array, block: Block) -> Array:
+def _ends(
+    model: Record, variances: RowVariances, by_class: ClassVariances | None, reach: Array, block: Block
+) -> Array:
     """`reach` is the half-width of each design column's interval, in standard errors."""
     entries = variances.entries(block.design)
-    scores = block.design.times(model.centred_coef, block.offset).T
-    log_odds, variance = _against_the_rest(scores, variances.of(block.design, entries))
-    half = np.sqrt(np.abs(variance)) * _widest(reach, entries)
-    return delta.sigmoid(np.array([log_odds, log_odds - half, log_odds + half]))
-
-
-def _ordinal_ends(model: Record, covariance: Array, reach: Array, block: Block) -> Array:
-    entries = block.design.times(np.eye(block.design.size))
-    log_odds, variance = ordinal_delta.against_the_rest(model, covariance, entries, block)
+    if by_class:
+        log_odds, variance = by_class.against_the_rest(entries, block)
+    else:
+        scores = block.design.times(model.centred_coef, block.offset).T
+        log_odds, variance = _against_the_rest(scores, variances.of(block.design, entries))
     half = np.sqrt(np.abs(variance)) * _widest(reach[: block.design.size], entries)
     return delta.sigmoid(np.array([log_odds, log_odds - half, log_odds + half]))
 

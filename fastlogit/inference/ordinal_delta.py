@@ -5,7 +5,9 @@ upper one has.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +15,11 @@ from fastlogit.design.block import Block
 from fastlogit.design.design import Design
 from fastlogit.families import Ordinal
 from fastlogit.inference import delta
+from fastlogit.inference.row_variances import RowVariances, centred
 from fastlogit.inference.scenarios import Rows
 from fastlogit.inputs.arrays import Array
+from fastlogit.model.covariance import DenseCovariance
 from fastlogit.model.record import Record
-from fastlogit.solver.cholesky import times_transposed
 from fastlogit.terms.ordered import OrderedSpec
 
 
@@ -82,30 +85,40 @@ def _slopes_by_score(model: Record, block: Block) -> Array:
     return np.column_stack([_by_class(density.sum(axis=0)), at.jacobian(density * (at.below - at.above))])
 
 
-def centred_covariance(model: Record) -> Array:
-    """Of the design's coefficients; NaN if the model has no errors."""
-    spec = model.spec
-    assert isinstance(spec, OrderedSpec)
-    if model.covariance is None:
-        return np.full((spec.size, spec.size), np.nan)
-    inverse = spec.by_user_scale(np.eye(spec.size))
-    return times_transposed(times_transposed(inverse, np.nan_to_num(model.covariance)), inverse)
+class ClassVariances:
+    """The variance of each class's log-odds against all the others."""
+
+    def __init__(self, model: Record, is_sparse: bool) -> None:
+        spec, count = model.spec, len(model.labels) - 1
+        assert isinstance(spec, OrderedSpec)
+        # The binary model of being above the first cutpoint has minus that as its intercept.
+        first = replace(model, spec=spec.plain, centred_coef=model.centred_coef[:, : spec.plain.size])
+        matrix = (
+            np.zeros((len(spec.fitted),) * 2) if model.covariance is None else np.nan_to_num(model.covariance)
+        )
+        own = np.r_[0, count : len(matrix)]
+        signs = np.where(own, 1, -1)
+        errors = (
+            None
+            if model.errors is None
+            else DenseCovariance(matrix[np.ix_(own, own)] * signs * signs[:, None])
+        )
+        self._model, self.of_score = model, RowVariances(first, errors, is_sparse)
+        from_first = matrix[:count] - matrix[0]  # of each cutpoint's distance from the first
+        self._among_cuts = from_first[:, :count] - from_first[:, :1]
+        self._with_cuts = centred(first, from_first[:, own] * signs)
+
+    def against_the_rest(self, entries: Any, block: Block) -> tuple[Array, Array]:
+        """The log-odds and their variances, by class and row. `entries` are those of `of_score`."""
+        at, with_cuts = Cutpoints.of(self._model, block), block.design.times(self._with_cuts)
+        of_score = self.of_score.of(block.design, entries)[0].T
+        own = at.density**2 * (of_score - 2 * with_cuts + self._among_cuts.diagonal())
+        shared = of_score - with_cuts[:, 1:] - with_cuts[:, :-1] + self._among_cuts.diagonal(1)
+        shared *= at.density[:, 1:] * at.density[:, :-1]
+        variance = _padded(own, 1, 0) + _padded(own, 0, 1) - 2 * _padded(shared, 1, 1)
+        rest = _padded(at.below, 1, 0) + _padded(at.above, 0, 1)
+        return (np.log(at.classes) - np.log(rest)).T, (variance / (at.classes * rest) ** 2).T
 
 
-def against_the_rest(model: Record, covariance: Array, entries: Array, block: Block) -> tuple[Array, Array]:
-    """Each class's log-odds against all the others, and its variance. `entries` are the design's values."""
-    at, size, count = Cutpoints.of(model, block), block.design.size, len(model.labels) - 1
-    cuts = np.tri(count, count - 1, -1)  # from the gaps
-    among_cuts = times_transposed(times_transposed(cuts, covariance[size:, size:]), cuts)
-    with_cuts = block.design.times(times_transposed(cuts, covariance[:size, size:]))
-    of_score = np.einsum("ij,ij->i", block.design.times(covariance[:size, :size]), entries)[:, None]
-    own = at.density**2 * (of_score - 2 * with_cuts + among_cuts.diagonal())
-    shared = of_score - with_cuts[:, 1:] - with_cuts[:, :-1] + among_cuts.diagonal(1)
-    shared *= at.density[:, 1:] * at.density[:, :-1]
-
-    def padded(values: Array, before: int, after: int) -> Array:
-        return np.pad(values, [(0, 0), (before, after)])
-
-    variance = padded(own, 1, 0) + padded(own, 0, 1) - 2 * padded(shared, 1, 1)
-    rest = padded(at.below, 1, 0) + padded(at.above, 0, 1)
-    return (np.log(at.classes) - np.log(rest)).T, (variance / (at.classes * rest) ** 2).T
+def _padded(values: Array, before: int, after: int) -> Array:
+    return np.pad(values, [(0, 0), (before, after)])

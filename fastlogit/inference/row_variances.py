@@ -14,7 +14,7 @@ _WIDEST_DENSE = 128  # design columns; a wider design is mostly zeros, unless th
 _BLOCK_NUMBERS, _SPARSE_BLOCK_NUMBERS = 1 << 17, 1 << 22
 
 
-def _centred(model: Record, coef: Array) -> Array:
+def centred(model: Record, coef: Array) -> Array:
     """From rows of coefficients as users see them, to those of the centred design."""
     spec, scores = model.spec, model.estimated_scores
     out = np.zeros((len(coef), *model.centred_coef.shape))
@@ -31,7 +31,7 @@ class RowVariances:
             self.block_rows = max(256, _BLOCK_NUMBERS // (4 * classes))
         elif spec.size <= _WIDEST_DENSE or (spec.size < 2 * spec.n_numeric and not is_sparse):
             # Of the centred design's coefficients, by score and column.
-            matrix = _centred(model, _centred(model, np.nan_to_num(covariance.dense())).T)
+            matrix = centred(model, centred(model, np.nan_to_num(covariance.dense())).T)
             self._matrix = matrix.reshape(classes, spec.size, classes * spec.size)
             self.block_rows = max(64, _BLOCK_NUMBERS // (classes * max(classes, spec.size)))
         else:

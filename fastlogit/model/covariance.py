@@ -7,6 +7,7 @@ NaN in `diagonal` and `block`, and counts as a constant in `quadratic`.
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,7 +65,11 @@ class DenseCovariance(Covariance):
         return self.matrix[np.ix_(entries, entries)]
 
     def quadratic(self, rows: Any) -> Array:
-        return _row_sums(rows * _times(rows, np.nan_to_num(self.matrix)))
+        return _row_sums(rows * _times(rows, self._known))
+
+    @cached_property
+    def _known(self) -> Array:
+        return np.nan_to_num(self.matrix) if np.isnan(self.matrix).any() else self.matrix
 
     def dense(self) -> Array:
         return self.matrix
