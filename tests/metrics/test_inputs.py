@@ -87,7 +87,7 @@ def test_every_form_of_input(metric):
     for form in FORMS:
         assert_array_equal(numbers(metric(form(Y), form(P))), plain)
         assert_array_equal(numbers(metric(form(Y * 1), form(P), sample_weight=form(W))), weighted)
-    assert max(len(kernel.signatures) for kernel in KERNELS if "ranking" in kernel.py_func.__module__) <= 2
+    assert max(len(kernel.signatures) for kernel in KERNELS if ".metrics." in kernel.py_func.__module__) <= 2
 
 
 def test_every_form_of_label(metric):
