@@ -22,6 +22,7 @@ SPARSE_GROWTH = 4  # or so many for each that is in use
 NEARLY_STEEP = 0.9  # of its L1 penalty: a sparse column with such a slope is added too
 ROUGH_ROUND = 2  # its tolerance over the way left. Coordinate descent's distances overstate that 100 times
 MOST_COPIED_BYTES = 50e6
+MOST_CACHED_ROWS, MOST_SHARE_IF_TALL = 60_000, 0.5  # with more rows, of the entries
 SLOW_SWEEP = 0.5  # a sweep's gain over the last one's
 
 # Two classes on sparse rows.

@@ -29,13 +29,20 @@ def suits_working_sets(problem: Problem) -> bool:
 
 
 def on_working_sets(problem: Problem, warm: Warm | None, on_part: Route, on_all: Route) -> Iterator[Iterate]:
-    """`on_all` takes over if a working set is too large to copy."""
-    objective, penalty, goal = problem.objective, problem.full_penalty(pinned=False), problem.goal
+    """`on_all` takes over if a working set is too large for a copy to pay."""
+    # Sparse columns get no Hessian, and their steps fade out under separation as they do at an optimum.
+    may_separate = problem.objective.shape.scattered and problem.penalty.free_unconstrained().any()
+    for end in _rounds(problem, warm, on_part, on_all):
+        diverges = end.converged and may_separate and is_separated(problem.objective, end.penalty, end.point)
+        yield end._replace(converged=False) if diverges else end
+
+
+def _rounds(problem: Problem, warm: Warm | None, on_part: Route, on_all: Route) -> Iterator[Iterate]:
+    objective, penalty = problem.objective, problem.full_penalty(pinned=False)
     point = warm.point if warm else objective.start_at(problem.start.ravel())
     block = sparse_block(objective)
     working = _WorkingSet(problem) if block is None else _SparseWorkingSet(problem, block, warm is None)
-    may_separate = block is not None and problem.penalty.free_unconstrained().any()
-    for rounds in range(1, goal.max_steps + 2):
+    for rounds in range(1, problem.goal.max_steps + 2):
         columns = working.grow(point)
         if (part := working.problem_on(columns, point)) is None:
             yield from on_all(problem, Warm(point))
@@ -45,12 +52,8 @@ def on_working_sets(problem: Problem, warm: Warm | None, on_part: Route, on_all:
         coef[:, columns] = objective.by_score(inner.coef)
         point = objective.at(coef.ravel())
         converged = inner.converged and working.is_enough(point)
-        # Without a Hessian, steps fade out under separation as they do at an optimum.
-        diverges = converged and may_separate and is_separated(objective, penalty, point)
         step = inner.step._replace(target=point.coef, held=None)
-        yield Iterate(
-            point, step, penalty, rounds if inner.converged else inner.steps, converged and not diverges
-        )
+        yield Iterate(point, step, penalty, rounds if inner.converged else inner.steps, converged)
         if converged or not inner.converged:
             return
 
@@ -119,8 +122,12 @@ class _SparseWorkingSet(_WorkingSet):
         return self._add(in_use, slopes, most)
 
     def problem_on(self, columns: Array, point: Point) -> Problem | None:
-        objective = self._problem.objective
-        if bytes_needed(objective, self._counts[columns].sum()) > tuning.MOST_COPIED_BYTES:
+        objective, entries = self._problem.objective, self._counts[columns].sum()
+        # A column's entries are strewn over all the rows, where a row's are mostly in a few common columns.
+        tall = objective.family.n_scores == 1 and objective.shape.rows > tuning.MOST_CACHED_ROWS
+        if tall and entries > tuning.MOST_SHARE_IF_TALL * self._counts.sum():
+            return None
+        if bytes_needed(objective, entries) > tuning.MOST_COPIED_BYTES:
             return None
         objective.counter.add()  # the copy reads every entry
         copied = ColumnObjective(objective, self._block, columns, self._counts)

@@ -231,8 +231,10 @@ def test_outlying_rows_that_samples_miss_take_few_passes():
     assert model.n_passes < 100
 
 
-def test_a_sparse_lasso_too_large_to_copy(monkeypatch, taken):
-    monkeypatch.setattr(tuning, "MOST_COPIED_BYTES", 0)
+@pytest.mark.parametrize("limits", [["MOST_COPIED_BYTES"], ["MOST_CACHED_ROWS", "MOST_SHARE_IF_TALL"]])
+def test_a_sparse_lasso_too_large_to_copy(limits, monkeypatch, taken):
+    for limit in limits:
+        monkeypatch.setattr(tuning, limit, 0)
     random = np.random.default_rng(9)
     X = scipy.sparse.random_array((2000, 6000), density=0.004, format="csr", rng=random)
     y = X[:, :600].sum(axis=1) + random.logistic(size=2000) > 1

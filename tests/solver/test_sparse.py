@@ -127,8 +127,9 @@ def test_faults_are_errors(l1_ratio):
         fl.fit(X, y, alpha=0.5, l1_ratio=l1_ratio)
 
 
-@pytest.mark.parametrize("l1_ratio", [0, 1])
-def test_unpenalised_columns_that_separate_only_together(l1_ratio):
+@pytest.mark.parametrize(("l1_ratio", "copied_bytes"), [(0, 0), (1, 0), (1, 1e9)])
+def test_unpenalised_columns_that_separate_only_together(l1_ratio, copied_bytes, monkeypatch):
+    monkeypatch.setattr(tuning, "MOST_COPIED_BYTES", copied_bytes)
     (X, y), noise = texts(), np.random.default_rng(2).normal(size=ROWS) * (np.arange(ROWS) < 100)
     pair = np.column_stack([noise + (2 * y - 1) * (np.arange(ROWS) < 10), noise])
     factors = np.append(np.ones(COLUMNS), [0, 0])

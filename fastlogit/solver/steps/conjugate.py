@@ -113,7 +113,7 @@ class ProductSteps(ABC):
         point = self.resume_at(start) if isinstance(start, Point) else self.start_at(start, far)
         for iterate in iterations(self, point):
             if self.products > most_products:
-                break
+                return iterate
         return iterate
 
 

@@ -16,6 +16,7 @@ from fastlogit.solver.objective import Objective
 from fastlogit.solver.penalty import Penalty
 
 _ROUNDING, TINY = 1e-12, 1e-200  # of a sum of squares; what stands for zero in a divisor
+_LEAST_PIVOT = 1e-9  # of a probe
 _COST_BY_CORRELATION = 30  # cycles for each score, over all of a fit's products
 _LEVELLED_ROWS_BY_COLUMN, _LEVELLED_SHARE = 1.5, 0.9  # at most; and of the columns, at least
 # A pass finds it, which the fits along a path share.
@@ -87,7 +88,7 @@ def _common_factors(
     images = (images - images[:, :1] * means) * scale
     noise = (1 + len(scale) / objective.shape.rows) / 2  # about the level of the other eigenvalues
     inner = times_transposed(images + noise * probes, images)
-    factor, across = Cholesky(inner, np.arange(len(inner)), floor=1e-9, drop=True), images.T.copy()
+    factor, across = Cholesky(inner, np.arange(len(inner)), floor=_LEAST_PIVOT, drop=True), images.T.copy()
     return lambda row: row - times(across, factor.solve(times(images, row)))
 
 
