@@ -21,6 +21,11 @@ from fastlogit.solver.problem import Problem, Solution, Status
 from fastlogit.solver.routes import is_near_optimum
 from fastlogit.training.training import Training
 
+_CONVERGED = 0.01  # standard errors from the optimum
+_CONSTANT = 1e-12  # a variance, over the mean square
+_ROUNDING = 1e-9  # of the loss
+_LATE_RISE, _RISE_IN_BATCHES = 1e-6, 0.5  # of the loss, beyond which it has not settled
+
 
 def gradient_descent(
     X: Any,
@@ -55,21 +60,17 @@ def gradient_descent(
         scaling = _Scaling(problem, fitter.training.spec.intercept)
         coef: Array = np.zeros(problem.start.shape)
         if choice(init, "init", ("zeros", "random")) == "random":
-            coef = scaling.step(
-                coef, random.standard_normal(coef.shape) * scaling.sd, 1 / np.sqrt(coef.shape[1]), 0
-            )
-        batches = (
-            None
-            if batch_size is None
-            else _batches(fitter.training, as_count(batch_size, "batch_size"), random)
-        )
+            noise = random.standard_normal(coef.shape) * scaling.sd
+            coef = scaling.step(coef, noise, 1 / np.sqrt(coef.shape[1]), 0)
+        batches = None
+        if batch_size is not None:
+            batches = _batches(fitter.training, as_count(batch_size, "batch_size"), random)
         history, start = np.empty(steps + 1), coef
         for step in range(steps):
             point = (problem.objective if batches is None else next(batches)).at(coef.ravel())
             history[step] = scaling.mean_loss(point)
-            coef = scaling.step(
-                coef, point.gradient.reshape(coef.shape) / scaling.weight, rate, problem.penalty.ridge
-            )
+            mean_gradient = point.gradient.reshape(coef.shape) / scaling.weight
+            coef = scaling.step(coef, mean_gradient, rate, problem.penalty.ridge)
             advance(1)
         point = problem.objective.at(coef.ravel())
         history[-1] = scaling.mean_loss(point)
@@ -87,7 +88,7 @@ def gradient_descent(
             solution,
             method="gradient descent",
             history=history,
-            converged=not separated and bool(is_near_optimum(problem, point.coef, 0.01)),
+            converged=not separated and bool(is_near_optimum(problem, point.coef, _CONVERGED)),
             covariance_note="gradient descent does not estimate them",
         )
 
@@ -101,7 +102,7 @@ class _Scaling:
         self._means[0] = 0
         variance = squares / self.weight - self._means**2
         # What is left of a constant column is rounding, which scaling must not blow up.
-        self.sd = np.sqrt(np.where(variance > 1e-12 * squares / self.weight, variance, 1.0))
+        self.sd = np.sqrt(np.where(variance > _CONSTANT * squares / self.weight, variance, 1.0))
         self._ridge = np.tile(problem.penalty.ridge, len(problem.start))
         self._free = np.zeros(problem.start.size)
         self._free[problem.full_penalty(pinned=False).free] = 1
@@ -114,9 +115,8 @@ class _Scaling:
     def step(self, coef: Array, gradient: Array, rate: float, ridge: Array | float) -> Array:
         """The ridge is applied after the step, by division, which is stable at any rate."""
         rates = rate * self._free
-        moved = (coef - rates * (gradient - self._means * gradient[:, :1])) / (
-            1 + rates * ridge / self.weight
-        )
+        moved = coef - rates * (gradient - self._means * gradient[:, :1])
+        moved /= 1 + rates * ridge / self.weight
         moved[:, 0] -= np.einsum("kj,j->k", moved - coef, self._means)
         return moved
 
@@ -140,6 +140,6 @@ def _batches(training: Training, size: int, random: np.random.Generator) -> Iter
 def _diverged(history: Array, first: float, steady: bool) -> bool:
     """A logistic loss grows only linearly, so too high a rate shows as swings, not as overflow."""
     if not steady:
-        return not history[-1] <= 1.5 * first
+        return not history[-1] <= (1 + _RISE_IN_BATCHES) * first
     late = history[-max(2, len(history) // 10) :]
-    return not (history[-1] <= first * (1 + 1e-9) and (late[1:] <= late[:-1] * (1 + 1e-6)).all())
+    return not (history[-1] <= first * (1 + _ROUNDING) and (late[1:] <= late[:-1] * (1 + _LATE_RISE)).all())

@@ -13,6 +13,8 @@ from fastlogit.kernels.matrix import sparse as sparse_kernels
 from fastlogit.kernels.matrix.sparse import SparseRows
 from fastlogit.kernels.runtime import threads
 
+_CHECKED_ROWS = 1 << 14  # in a task
+
 
 def _is_sparse(column: Any) -> bool:
     fill = getattr(getattr(column, "dtype", None), "fill_value", None)
@@ -54,7 +56,7 @@ def sparse_rows(X: Any) -> SparseRows:
     starts, columns = read_only(starts.view(unsigned)), read_only(columns.view(unsigned))
     disorder = threads.fold(
         lambda rows: sparse_kernels.check(starts[rows.start : rows.stop + 1], columns, X.shape[1]),
-        threads.spans(X.shape[0], 1 << 14),
+        threads.spans(X.shape[0], _CHECKED_ROWS),
         max,
     )
     if disorder == sparse_kernels.BROKEN:

@@ -22,6 +22,7 @@ from fastlogit.training.prepare import prepare
 from fastlogit.training.training import Training
 
 _MOST_UNITS = 1e9  # of one row
+_JUST_BELOW = 1 - 1e-6  # so that rounding does not add a unit to a whole count
 
 Fold = tuple[Training, Training]  # kept, and held out
 
@@ -159,7 +160,7 @@ def _amounts(binary: bool, block: Block) -> Array:
 def _deal_units(binary: bool, shares: list[float], seed: int, block: Block) -> Block:
     amounts = _amounts(binary, block)
     # A count with a fraction is cut into equal units of less than 1.
-    units = np.ceil(np.minimum(amounts, _MOST_UNITS) * (1 - 1e-6)).astype(np.int64)
+    units = np.ceil(np.minimum(amounts, _MOST_UNITS) * _JUST_BELOW).astype(np.int64)
     classes = np.broadcast_to([0, 1] if binary else block.y[:, None], units.shape)
     dealt = deal_counts(classes.ravel(), units.ravel(), shares, seed)
     return block._replace(group=dealt.reshape(*units.shape, len(shares)))

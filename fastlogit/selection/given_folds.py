@@ -1,6 +1,6 @@
 """Folds that the caller lays out: a scikit-learn splitter, pairs of row numbers, or groups to keep whole."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,8 @@ def row_counts(training: Training, cv: Any, groups: Any, X: Any, seed: int) -> I
         )
     rows = training.rows.shape.rows
     clusters = None if training.clusters is None else np.concatenate(training.rows.total(_clusters))
+    if groups is not None and (not isinstance(groups, Sized) or getattr(groups, "ndim", 1) == 0):
+        raise InputError("groups must have a value for each row. For a number of folds, use cv=.")
     if groups is not None and len(groups) != rows:
         raise InputError(f"groups has {len(groups):,} values, but X has {rows:,} rows.")
     if not lays_out_folds(cv):

@@ -1,5 +1,6 @@
 """How well several sets of coefficients do on held-out rows."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -13,13 +14,15 @@ from fastlogit.metrics import auroc
 from fastlogit.training.training import Training
 
 
-def log_losses(held_out: Training, coefs: list[Array]) -> Array:
-    """One read of X serves them all."""
+def _means(total: Callable[[Family, Array, Block], Array], held_out: Training, coefs: list[Array]) -> Array:
+    """One read of X serves all the coefficients."""
     source, stacked = held_out.source, np.vstack(coefs)
-    losses = source.total(
-        partial(_losses, held_out.family, stacked), cost=source.shape.row_cost(len(stacked))
-    )
-    return losses / held_out.class_totals.sum()
+    totals = source.total(partial(total, held_out.family, stacked), cost=source.shape.row_cost(len(stacked)))
+    return totals / held_out.class_totals.sum()
+
+
+def log_losses(held_out: Training, coefs: list[Array]) -> Array:
+    return _means(_losses, held_out, coefs)
 
 
 def _losses(family: Family, stacked: Array, block: Block) -> Array:
@@ -30,9 +33,7 @@ def _losses(family: Family, stacked: Array, block: Block) -> Array:
 
 
 def accuracies(held_out: Training, coefs: list[Array]) -> Array:
-    source, stacked = held_out.source, np.vstack(coefs)
-    right = source.total(partial(_right, held_out.family, stacked), cost=source.shape.row_cost(len(stacked)))
-    return right / held_out.class_totals.sum()
+    return _means(_right, held_out, coefs)
 
 
 def _right(family: Family, stacked: Array, block: Block) -> Array:

@@ -16,6 +16,12 @@ from fastlogit.progress import progress_bar
 from fastlogit.solver.problem import Solution
 from fastlogit.solver.solve import solve
 
+_CONSTANT = 1e-12  # a column's variation, over its sum of squares
+_RIDGE_ABOVE, _RIDGE_BELOW = 10, 1e-2  # the ends of a grid, over the curvatures that they are set by
+_DEPTH, _DEPTH_IF_WIDE, _MOST_DEPTH = 1e-4, 1e-2, 1e-12  # a lasso's last alpha over its first
+_LEAST_SLOPE, _SMALL_SLOPE = 1e-6, 0.1  # in standard errors
+_JUST_ABOVE = 1 + 1e-6
+
 
 @dataclass(frozen=True, eq=False)
 class Path:
@@ -86,20 +92,22 @@ def _useful_range(fitter: Fitter) -> tuple[float, float]:
     sums, squares = problem.objective.moments()
     scales = np.broadcast_to(fitter.penalties.scales, len(sums))[penalised]
     variation = (squares - sums**2 / sums[0] * (0 in free))[penalised]
-    varies = variation > 1e-12 * squares[penalised]
+    varies = variation > _CONSTANT * squares[penalised]
     variation /= scales**2
     curvature = (problem.rarest_share * (1 - problem.rarest_share) * variation / factors[penalised])[varies]
     if not len(curvature):
-        return 1.0, 1e-4
+        return 1.0, _DEPTH
     width = len(penalised) / problem.objective.shape.rows
     if not l1_ratio:
         # The best ridge is near the curvature times the columns for each row.
-        return 10 * curvature.max(), 1e-2 * min(width * np.median(curvature), curvature.min())
+        return _RIDGE_ABOVE * curvature.max(), _RIDGE_BELOW * min(
+            width * np.median(curvature), curvature.min()
+        )
     null = replace(problem, penalty=problem.penalty._replace(free=free[factors[free] == 0]))
     gradient = problem.objective.at(solved(solve(null)).coef.ravel()).gradient.reshape(problem.start.shape)
     slopes = (np.abs(gradient).max(axis=0)[penalised] / factors[penalised] / scales / l1_ratio)[varies]
-    top = max(slopes.max(), 1e-6 * np.sqrt(curvature.max())) * (1 + 1e-6)
+    top = max(slopes.max(), _LEAST_SLOPE * np.sqrt(curvature.max())) * _JUST_ABOVE
     if width >= 1:
-        return top, top * 1e-2
+        return top, top * _DEPTH_IF_WIDE
     # On raw columns, those in small units come in only far below the first.
-    return top, min(top * 1e-4, max(0.1 * np.sqrt(curvature.min()), top * 1e-12))
+    return top, min(top * _DEPTH, max(_SMALL_SLOPE * np.sqrt(curvature.min()), top * _MOST_DEPTH))

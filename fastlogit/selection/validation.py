@@ -24,7 +24,7 @@ from fastlogit.solver.objective import Passes
 from fastlogit.table import Table
 from fastlogit.training.training import Training
 
-_SCORED_TOGETHER = 1 << 20  # coefficients
+_SCORED_TOGETHER, _FITS_SCORED_TOGETHER = 1 << 20, 10  # coefficients, and fits, at most
 _GROWTH = 2.0 ** np.arange(1, 6)  # the alphas that are added beyond an end, as multiples of it
 _MOST_GROWTHS = 6
 _LEAST_GAIN = 1e-7  # in the metric, for which the grid still grows
@@ -90,12 +90,9 @@ def select(
                 break
             order = np.argsort(-alphas)
             scores, alphas = scores[:, order], alphas[order]
-        mean = scores.mean(axis=0)
-        se = (
-            scores.std(axis=0, ddof=1) / np.sqrt(len(folds))
-            if len(folds) > 1
-            else np.full(len(alphas), np.nan)
-        )
+        mean, se = scores.mean(axis=0), np.full(len(alphas), np.nan)
+        if len(folds) > 1:
+            se = scores.std(axis=0, ddof=1) / np.sqrt(len(folds))
         # Of equally good penalties, the strongest gives the simplest model.
         alpha = float(alphas[sign * mean == (sign * mean).min()].max())
         model = fitter.model(alpha, fitter.solve(alpha))
@@ -126,7 +123,8 @@ def _fold_scores(
             fitter = Fitter(kept, Passes(), **options)
             fitter.only_scored = True
             path = follow_path(fitter, alphas)
-            together = min(10, max(1, _SCORED_TOGETHER // (kept.spec.size * len(kept.classes))))
+            coefficients = kept.spec.size * len(kept.classes)
+            together = min(_FITS_SCORED_TOGETHER, max(1, _SCORED_TOGETHER // coefficients))
             while fitted := {index: solution.coef for index, solution in islice(path, together)}:
                 scores[fold, list(fitted)] = score(held_out, list(fitted.values()))
                 advance(len(fitted))

@@ -20,7 +20,8 @@ from fastlogit.model.fitted import Model
 from fastlogit.selection.folds import make_folds
 from fastlogit.selection.held_out import accuracies, aurocs, log_losses
 from fastlogit.selection.path import follow_path
-from fastlogit.sklearn.estimator import LogisticRegression, Rows, centred_terms
+from fastlogit.sklearn.estimator import LogisticRegression, centred_terms
+from fastlogit.sklearn.rows import Rows
 from fastlogit.solver.objective import Passes
 from fastlogit.training.training import Training
 

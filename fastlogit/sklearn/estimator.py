@@ -5,21 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastlogit.errors import InputError
 from fastlogit.fitting import fit
 from fastlogit.functions import log_odds, log_sigmoid, sigmoid, softmax
 from fastlogit.inputs.arrays import Array, as_numbers, comes_from, kind_of
-from fastlogit.inputs.checks import check_lengths
 from fastlogit.inputs.features import as_frame
-from fastlogit.inputs.levels import Coded, factorize, sort_levels
 from fastlogit.inputs.options import as_number, choice
 from fastlogit.model.fitted import Model
 from fastlogit.model.scoring import probability_by_class
-from fastlogit.training.prepare import DataOptions
-
-_NEGLIGIBLE = 1e-12  # the weight of a class that has none, relative to the others
+from fastlogit.sklearn.rows import Rows, read_rows
 
 
 class LogisticRegression(ClassifierMixin, BaseEstimator):
@@ -85,30 +81,25 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
         self._fit(self._read(X, y, sample_weight), alpha, l1_ratio, start)
         return self
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> "Rows":
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         choice(self.multi_class, "multi_class", ("auto", "deprecated"))
-        X, labels = self._validated(X, reset=True), _read_labels(y)
-        weights = _weigh(labels, sample_weight, self.class_weight)
-        frame = as_frame(X)
-        options = DataOptions(
-            features=None if frame is None else frame.names,  # all of them, even one that counts the rows
-            sample_weight=weights.by_row,
-            pos_label=weights.classes[1] if len(weights.classes) == 2 else None,
-            class_weight=weights.by_class,
-            fit_intercept=self.fit_intercept,
-            weight_kind=self.weight_kind,
+        return read_rows(
+            self._validated(X, reset=True),
+            y,
+            sample_weight,
+            self.class_weight,
+            self.fit_intercept,
+            self.weight_kind,
         )
-        dtype = y.dtype if isinstance(getattr(y, "dtype", None), np.dtype) else None
-        return Rows(X, labels, options, dtype, weights.one_class)
 
-    def _fit(self, rows: "Rows", alpha: float, l1_ratio: float, start: Model | None = None) -> None:
+    def _fit(self, rows: Rows, alpha: float, l1_ratio: float, start: Model | None = None) -> None:
         # One class is fitted by the intercept alone, under any penalty; none could mean separation.
         alpha = (alpha or 1.0) if rows.one_class and self.fit_intercept else alpha
         self._adopt(
             fit(rows.X, rows.labels, alpha=alpha, l1_ratio=l1_ratio, start=start, **rows.options), rows
         )
 
-    def _adopt(self, model: Model, rows: "Rows") -> None:
+    def _adopt(self, model: Model, rows: Rows) -> None:
         self._fitted = _as_fitted(model)
         self._coef = None if self._fitted.coef is None else self._fitted.coef.copy()
         self.intercept_ = self._fitted.intercept.copy()
@@ -207,68 +198,6 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
 
         scores = self.decision_function(X)
         return log_sigmoid(scores[:, None] * [-1, 1]) if scores.ndim == 1 else log_softmax(scores, axis=1)
-
-
-class Rows(NamedTuple):
-    """An estimator's training data, as `fastlogit.fit` takes it."""
-
-    X: Any
-    labels: Coded
-    options: DataOptions
-    dtype: Any  # of y, if it is one of NumPy's
-    one_class: bool  # has all the weight
-
-
-def _read_labels(y: Any) -> Coded:
-    if y is None:
-        raise InputError("LogisticRegression requires y to be passed, but the target y is None.")
-    coded = factorize(y if getattr(y, "ndim", 0) == 1 else column_or_1d(y, warn=True), "y")
-    if any(isinstance(level, float) and not level.is_integer() for level in coded.levels):
-        raise InputError(
-            "Unknown label type: y is continuous or infinite. For proportions, use fastlogit.fit."
-        )
-    return coded._replace(declared=False)
-
-
-class _Weights(NamedTuple):
-    classes: list[Any]
-    by_row: Array | None
-    by_class: Any
-    one_class: bool  # has all the weight
-
-
-def _weigh(labels: Coded, sample_weight: Any, class_weight: Any) -> _Weights:
-    """Where scikit-learn needs a column for a class that has no weight, the class gets a negligible one."""
-    by_row = None if sample_weight is None else _read_weights(labels, sample_weight)
-    totals = dict(zip(labels.levels, labels.totals(by_row), strict=True))
-    classes = weighted = sort_levels([label for label, total in totals.items() if total])
-    if by_row is not None and len(weighted) == 1:  # as in a bootstrap sample that misses a rare class
-        classes = sort_levels(labels.without_unused().levels)
-        others = labels.rows_with([label not in weighted for label in labels.levels])
-        by_row = np.where(others & (by_row == 0), _NEGLIGIBLE * totals[weighted[0]] / len(by_row), by_row)
-    if isinstance(class_weight, dict):
-        if all(label in class_weight for label in classes):
-            class_weight = {label: class_weight[label] for label in classes}  # a fold may lack some classes
-        given = {c: as_number(class_weight.get(c, 1), f"class_weight[{c!r}]", 0, 1e100) for c in classes}
-        weighted = [label for label in weighted if given[label]]
-        if not weighted:
-            raise InputError(
-                "No row has any weight. Give some class a class_weight and sample_weight above 0."
-            )
-        least = min(given[label] for label in weighted)
-        class_weight = class_weight | {label: _NEGLIGIBLE * least for label in classes if not given[label]}
-    elif len(weighted) == 1 and isinstance(class_weight, str) and class_weight == "balanced":
-        class_weight = None  # it would undo the negligible weights
-    return _Weights(classes, by_row, class_weight, len(weighted) == 1)
-
-
-def _read_weights(labels: Coded, sample_weight: Any) -> Array:
-    given = np.full(len(labels.codes), sample_weight) if np.isscalar(sample_weight) else sample_weight
-    weights = as_numbers(np.asarray(given), "sample_weight")
-    check_lengths(y=labels.codes, sample_weight=weights)
-    if weights.ndim != 1:
-        raise InputError(f"sample_weight must be a vector, not of shape {weights.shape}.")
-    return weights
 
 
 class _Fitted(NamedTuple):

@@ -122,3 +122,9 @@ def test_the_estimator_takes_text_columns_and_groups():
     found = fl.select(frame, y, groups=GROUPS, **options)
     np.testing.assert_allclose(-estimator.scores_[1].mean(axis=0), found.table["log_loss"])
     np.testing.assert_allclose(estimator.predict_proba(frame)[:, 1], found.model.probability(frame))
+
+
+@pytest.mark.parametrize("groups", [5, np.array(5), iter(range(40))])
+def test_groups_that_are_no_column(groups):
+    with pytest.raises(fl.InputError, match="a value for each row"):
+        fl.select(np.random.default_rng(0).normal(size=(40, 2)), np.arange(40) % 2, groups=groups)
