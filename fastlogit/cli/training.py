@@ -11,7 +11,7 @@ from fastlogit.cli.command import on_terminal
 from fastlogit.cli.faults import list_faults
 from fastlogit.cli.held_out import choose_test_rows, part_of_batch
 from fastlogit.errors import FastlogitWarning, InputError
-from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.arrays import Array, arrow_items
 from fastlogit.inputs.features import ColumnRules
 from fastlogit.inputs.keys import KeyColumns
 from fastlogit.rows.files.reader import BadColumns, training_reader
@@ -165,6 +165,6 @@ def _warn_of_new_levels(model: "fl.Model", batch: FileBatch) -> None:
     for name in model.levels:
         known = set(model.spec.schema.categories[name].known_values)
         known |= {None} if MISSING in known else set()
-        if any(known.isdisjoint([value, str(value)]) for value in batch.table[name].unique().to_pylist()):
+        if any(known.isdisjoint([value, str(value)]) for value in arrow_items(batch.table[name].unique())):
             message = f"Levels of {name!r} that occur only in the test rows were scored as its baseline."
             warnings.warn(message, FastlogitWarning, stacklevel=1)

@@ -223,3 +223,13 @@ def as_arrow(values: Any) -> Any:
     if array.dtype.kind not in "iuf":
         return pa.array(array.tolist())
     return pa.Array.from_buffers(pa.from_numpy_dtype(array.dtype), len(array), [None, pa.py_buffer(array)])
+
+
+def arrow_items(array: Any) -> list[Any]:
+    """Its values. Without pandas no type holds nanoseconds, so such a time becomes its text."""
+    try:
+        return array.to_pylist()
+    except ValueError:
+        if len(array) == 1:
+            return array.cast("string").to_pylist()
+        return [arrow_items(array[row : row + 1])[0] for row in range(len(array))]

@@ -10,6 +10,7 @@ import numpy as np
 from fastlogit.errors import InputError, listing
 from fastlogit.inputs.arrays import (
     Array,
+    arrow_items,
     as_array,
     as_series,
     comes_from,
@@ -138,7 +139,9 @@ class TooManyLevels(InputError):
 def _check_count(distinct: Any, most: int, name: str) -> None:
     """`distinct` is a list of levels, or a pandas, polars or Arrow column of them without nulls."""
     if len(distinct) > most and len(distinct) - (isinstance(distinct, list) and None in distinct) > most:
-        examples = [item.as_py() if hasattr(item, "as_py") else _plain(item) for item in distinct[:3]]
+        examples = (
+            arrow_items(distinct[:3]) if comes_from(distinct, "pyarrow") else list(map(_plain, distinct[:3]))
+        )
         error = TooManyLevels(
             f"{name} has over {most:,} different values, such as {listing(examples)}. "
             "It looks continuous, or like an identifier."
@@ -299,4 +302,4 @@ def _code_arrow(column: Any, name: str, most: int) -> tuple[Array, list[Any], bo
     if not pa.types.is_dictionary(column.type):
         _check_count(distinct, most, name)
     codes = codes.cast("int32").fill_null(-1) if codes.null_count else codes
-    return codes.to_numpy(), distinct.to_pylist(), declared
+    return codes.to_numpy(), arrow_items(distinct), declared

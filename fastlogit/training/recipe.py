@@ -141,7 +141,7 @@ def formula_in(y: Any, X: Any) -> Formula | None:
         if names is not None:
             formula.check_columns(names)
         return formula
-    from fastlogit.rows.files.cells import tidy
+    from fastlogit.rows.files.cells import folded
     from fastlogit.rows.files.reader import Reader
 
     # A file's header is found by the names that it should hold, and they match in either case.
@@ -149,7 +149,7 @@ def formula_in(y: Any, X: Any) -> Formula | None:
     if y in names:
         return None
     formula = Formula(y)
-    formula.check_columns(names, lambda name: tidy(name).casefold())
+    formula.check_columns(names, folded)
     return formula
 
 

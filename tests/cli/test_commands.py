@@ -339,3 +339,20 @@ def test_the_demo_needs_no_extra_and_finds_the_truth():
     ours, best = re.search(r"AUROC +(\S+) +(\S+)", result.stdout).groups()
     assert float(ours) == pytest.approx(float(best), abs=0.002)
     assert "'files' extra" in process(bare, *FIT_A.split()).stderr
+
+
+def test_the_command_spares_pandas_and_reads_nanoseconds_without_it():
+    random = np.random.default_rng(0)
+    times = pd.to_datetime(10**18 + 123 + random.integers(0, 3, 200) * 10**15)
+    x = np.where(random.random(200) < 0.1, np.nan, random.normal(size=200))
+    frame = pd.DataFrame({"x": x, "time": times, "y": random.integers(0, 2, 200)})
+    frame.to_parquet("times.parquet")
+    script = "import sys; from fastlogit.__main__ import run\ntry: run()\nfinally: assert 'pandas' not in sys.modules"
+    for line in (
+        "fit times.parquet --target y --categorical time --missing indicator -o m.json",
+        "predict m.json times.parquet -o scores.parquet",
+    ):
+        result = process(script, *line.split())
+        assert (result.returncode, result.stderr) == (0, "")
+    expected = fl.fit(frame, "y", categorical=["time"], missing="indicator").probability(frame)
+    assert pd.read_parquet("scores.parquet").probability.to_numpy() == pytest.approx(expected)

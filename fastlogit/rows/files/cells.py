@@ -9,11 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from fastlogit.inputs.arrays import arrow_items
 from fastlogit.inputs.marks import TRUTH
 
 NA_WORDS = [*pyarrow.csv.ConvertOptions().null_values, "?", ".", "None", "<NA>", r"\N", "na", "Null", "NAN"]
 # Among words these may be real: Namibia, "does not apply", no insurance, a name.
 DOUBTFUL = {"NA", "na", "N/A", "n/a", "None", "."}
+_TEXT_IDS = {pa.string().id, pa.large_string().id}
 
 
 class BadCell(Exception):
@@ -27,21 +29,24 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip().replace("\xa0", " "))
 
 
+def folded(name: str) -> str:
+    """What is the same for each way to write a column's name."""
+    return tidy(name).casefold()
+
+
 def missing_texts(na: Sequence[str] | None, *, numbers: bool = True) -> list[str]:
     """An empty text in `na` says that, among words, only those listed are missing."""
     return [*(NA_WORDS if numbers or "" not in (na or ()) else ()), *(na or ())]
 
 
 def is_text(kind: pa.DataType) -> bool:
-    if pa.types.is_dictionary(kind):
-        return is_text(kind.value_type)
-    return kind in (pa.string(), pa.large_string())
+    return (kind.value_type if isinstance(kind, pa.DictionaryType) else kind).id in _TEXT_IDS
 
 
 def is_plain(kind: pa.DataType) -> bool:
     """Whether a column of this type can hold numbers or levels."""
-    tests = (pa.types.is_primitive, pa.types.is_decimal, pa.types.is_dictionary, is_text)
-    return any(test(kind) for test in tests) or pa.types.is_null(kind)
+    tests = (pa.types.is_decimal, pa.types.is_dictionary, is_text, pa.types.is_null)
+    return pa.types.is_primitive(kind) or any(test(kind) for test in tests)
 
 
 def read_value(text: str) -> Any:
@@ -60,7 +65,7 @@ def decoded(values: pa.ChunkedArray) -> pa.ChunkedArray:
 def recode(values: pa.ChunkedArray, convert: Callable[[Any], Any]) -> tuple[pa.Array, list[Any]]:
     """Codes, and `convert` of each distinct value."""
     encoded = values.dictionary_encode().unify_dictionaries().combine_chunks()
-    return encoded.indices, converted(encoded.indices, encoded.dictionary.to_pylist(), convert)
+    return encoded.indices, converted(encoded.indices, arrow_items(encoded.dictionary), convert)
 
 
 def converted(codes: pa.Array, values: list[Any], convert: Callable[[Any], Any]) -> list[Any]:
@@ -77,7 +82,7 @@ def converted(codes: pa.Array, values: list[Any], convert: Callable[[Any], Any])
 
 def without_marks(values: Any, na: Sequence[str] | None) -> Any:
     """A number in `na` is missing however it is written or stored."""
-    marks = [mark for mark in map(read_value, na or ()) if type(mark) in (int, float)]
+    marks = na and [mark for mark in map(read_value, na) if type(mark) in (int, float)]
     if not marks or not (pa.types.is_floating(values.type) or pa.types.is_integer(values.type)):
         return values
     return pc.if_else(

@@ -23,7 +23,7 @@ from fastlogit.rows.files.cells import (
     recode,
     tidy,
 )
-from fastlogit.rows.files.numbers import NUMBER_LIKE, UNITS, first_unparsed, holds, plainly
+from fastlogit.rows.files.numbers import NUMBER_LIKE, UNITS, contains, first_unparsed, plainly
 from fastlogit.rows.files.source import Files, ReadAgain
 
 _SAMPLED_TEXTS = 200
@@ -61,7 +61,7 @@ class Numbers:
             return pa.array(truths, pa.bool_()).take(codes)
         values = values.cast(pa.string())
         with suppress(pa.ArrowInvalid):
-            if not (files.na or self.unit) and (decimal == "." or not holds(values, r"\.")):
+            if not (files.na or self.unit) and (decimal == "." or not contains(values, ".")):
                 numbers, self.unit = values.cast(pa.float64()), ""
                 return numbers
         text = pc.utf8_trim_whitespace(values)

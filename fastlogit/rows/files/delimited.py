@@ -43,6 +43,7 @@ class CsvFile:
         self._check_encoding(b"".join(lines), 1)
         texts = [line.decode("utf-8-sig") for line in lines]
         self.separator, self.names, header_end = find_header(path, texts, files, wanted)
+        self._keys = {name: str(place) for place, name in enumerate(self.names)}  # what the parser calls them
         self._start = sum(map(len, lines[:header_end]))
         # This line has too many cells, so the parser hands it back: alone if the chunk ended between
         # two rows, and with the unfinished row in front if it ended inside quotes.
@@ -116,7 +117,7 @@ class CsvFile:
         self._check_encoding(chunk, row)
         quoted, length = b'"' in chunk, len(chunk)
         chunk += f"{self._probe}\n".encode()
-        keys = [str(self.names.index(name)) for name in columns]
+        keys = [self._keys[name] for name in columns]
         # Until a mark is known only whole numbers are parsed, as 1.234 may be over a thousand.
         decimal = next(filter(None, numbers.values()), None)
         parsed = {

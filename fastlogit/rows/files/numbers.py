@@ -13,17 +13,22 @@ NUMBER_LIKE = re.compile(
     r"|(\d{4}-\d\d-\d\d|\d+[-/]\w+[-/]\d+|\d\d? [A-Za-z]{3,9} \d{4})([ T]\d.*)?"
 )
 _OTHER = {".": ",", ",": "."}
+_GLANCE = 64  # rows, which usually show the decimal mark
 _SPACES = " \xa0\u202f\u2009"
 
 
 def decimal_marks(columns: Mapping[str, pa.ChunkedArray], known: str | None, commas: bool) -> dict[str, str]:
     """Each column's decimal mark, where it shows one or the rest of the file agrees on one."""
-    marks = {name: mark for name, texts in columns.items() if (mark := _shown(texts[:64]) or _shown(texts))}
+    # Compiling a pattern for each of thousands of columns would take longer than parsing them.
+    marked = {name: texts for name, texts in columns.items() if contains(texts, ".") or contains(texts, ",")}
+    marks = {
+        name: mark for name, texts in marked.items() if (mark := _shown(texts[:_GLANCE]) or _shown(texts))
+    }
     if len(shown := {*marks.values(), known} - {None}) == 1:
         return dict.fromkeys(columns, str(shown.pop()))
     # Between commas, 1.234 is doubted only beside a number such as 987.
-    pointed = [name for name, texts in columns.items() if commas and not holds(texts, r"^[^.]*\d[^.]*$")]
-    return {name: "." for name in pointed if holds(columns[name], r"\.")} | marks
+    pointed = [name for name, texts in marked.items() if commas and not _matches(texts, r"^[^.]*\d[^.]*$")]
+    return {name: "." for name in pointed if contains(columns[name], ".")} | marks
 
 
 def _shown(texts: pa.ChunkedArray) -> str | None:
@@ -31,12 +36,16 @@ def _shown(texts: pa.ChunkedArray) -> str | None:
     for mark, other in _OTHER.items():
         no_thousands = rf"(^|[^\d.,])(0?|\d{{4,}})[{mark}]\d+|[{mark}](\d\d?|\d{{4,}}|\d+[eE][-+]?\d+)"
         grouped = rf"\d[{other}'’{_SPACES}]\d{{3}}[{mark}]\d+|[{other}]\d{{2,3}}[{other}]\d{{3}}"
-        if holds(texts, rf"({no_thousands}|{grouped})[^\d.,]*$"):
+        if _matches(texts, rf"({no_thousands}|{grouped})[^\d.,]*$"):
             return mark
     return None
 
 
-def holds(texts: pa.ChunkedArray, pattern: str) -> bool:
+def contains(texts: pa.ChunkedArray, text: str) -> bool:
+    return bool(pc.any(pc.match_substring(texts, text)).as_py())
+
+
+def _matches(texts: pa.ChunkedArray, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
 
 

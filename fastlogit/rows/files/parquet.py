@@ -33,9 +33,10 @@ class ParquetFile:
     def tables(self, columns: list[str], numbers: Collection[str]) -> Iterator[pa.Table]:
         with self._open() as file:
             rows = max(BATCH_CELLS // max(len(columns), 8), 1024)
+            usual = None
             for batch in file.iter_batches(rows, columns=columns, use_threads=get_threads() > 1):
-                usual = pa.schema(
-                    field.with_type(_USUAL.get(field.type, field.type)) for field in batch.schema
+                usual = usual or pa.schema(
+                    own.with_type(_USUAL.get(own.type, own.type)) for own in batch.schema
                 )
                 table = pa.Table.from_batches([batch])
                 yield table if usual == table.schema else table.cast(usual)

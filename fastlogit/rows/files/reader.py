@@ -1,7 +1,8 @@
 """The columns that a job needs, from every file of a glob, in batches with consistent types."""
 
 import lzma
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -61,8 +62,8 @@ class Reader:
             first = self._open(self._paths[0])
             names = self._names(first)
             self._expected = set(names)
-            taken = {_find(first, names, name) for name in [*columns, *exclude]}
-            declared = {_find(first, names, name): name for name in categorical}
+            taken = set(_spellings(first, names, [*columns, *exclude]).values())
+            declared = {own: name for name, own in _spellings(first, names, categorical).items()}
             rest = [name for name in names if name not in taken]
             for name in rest:
                 if name not in first.index_columns:
@@ -108,7 +109,7 @@ class Reader:
 
     def _read(self, file: CsvFile | ParquetFile, number: int) -> Iterator[FileBatch]:
         names = self._names(file)
-        found = {name: _find(file, names, name) for name in [*self.columns, *self._verbatim]}
+        found = _spellings(file, names, [*self.columns, *self._verbatim])
         if self._expected and (extra := set(names) - {*self._expected, *found.values(), *file.index_columns}):
             raise InputError(
                 f"{file.path} has {listing(sorted(extra))}, which {self._paths[0]} does not. "
@@ -118,12 +119,13 @@ class Reader:
         for name in self.columns:
             if (other := meant.setdefault(found[name], name)) != name:
                 raise InputError(f"{other!r} and {name!r} are one column of {file.path}. Use it once.")
-        stored = [name for name in dict.fromkeys(found.values()) if name in file.names]
+        in_folders = set(found.values()).difference(file.names)
+        stored = [name for name in dict.fromkeys(found.values()) if name not in in_folders]
         marks: dict[str, str] = {}  # each column's decimal mark, once it is known
         numbers: dict[str, str | None] = {}
         row, as_text = 1, {found[name] for name in self._verbatim}
         for table in filter(len, file.tables(stored or file.names[:1], numbers)):
-            for key in set(found.values()) - set(stored):
+            for key in in_folders:
                 table = table.append_column(key, pa.repeat(self._keys[key][number], len(table)))
             kept = {name: table[found[name]] for name in self._verbatim}
             batch = FileBatch(table, file.path, row, kept, self.gapped)
@@ -208,19 +210,20 @@ def _partition_keys(folders: list[tuple[str, ...]]) -> dict[str, pa.Array]:
     return keys
 
 
-def _find(file: CsvFile | ParquetFile, names: list[str], name: str) -> str:
-    """A column's name as the file spells it."""
-    matches = [own for own in names if own == name] or [
-        own for own in names if cells.tidy(own).casefold() == cells.tidy(name).casefold()
-    ]
-    if len(matches) > 1:
-        raise InputError(f"{file.path} has {len(matches)} columns named {name!r}. Rename all but one.")
-    if not matches:
-        hint = (
-            "" if file.typed else " If those are not its columns, set separator=, skip_rows= or header=False."
-        )
-        raise InputError(f"{file.path} has no column {name!r}, only {listing(names, 30)}.{hint}")
-    return matches[0]
+def _spellings(file: CsvFile | ParquetFile, names: list[str], wanted: Iterable[str]) -> dict[str, str]:
+    """Each wanted column's name as the file spells it."""
+    counts, found = Counter(names), {}
+    for name in wanted:
+        matches = [name] * counts[name] or [own for own in names if cells.folded(own) == cells.folded(name)]
+        if len(matches) > 1:
+            raise InputError(f"{file.path} has {len(matches)} columns named {name!r}. Rename all but one.")
+        if not matches:
+            hint = " If those are not its columns, set separator=, skip_rows= or header=False."
+            raise InputError(
+                f"{file.path} has no column {name!r}, only {listing(names, 30)}.{hint * (not file.typed)}"
+            )
+        found[name] = matches[0]
+    return found
 
 
 @contextmanager

@@ -29,7 +29,7 @@ class FileBatch(NamedTuple):
 
     def frame(self) -> dict[str, Any]:
         """The columns, with plain numbers as NumPy views: pyarrow's own conversion would import pandas."""
-        return {name: _viewed(self.table[name]) for name in self.table.column_names}
+        return dict(zip(self.table.column_names, map(_viewed, self.table.columns), strict=True))
 
     def error(self, index: int, column: str, problem: str) -> InputError:
         return InputError(f"{self.path}, row {self.first_row + index}, column {column!r}: {problem}")
