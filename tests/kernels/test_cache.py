@@ -94,3 +94,22 @@ def test_numba_without_its_compiler_is_refused():
             print(error)
     """
     assert "Unset NUMBA_DISABLE_JIT" in run(code, NUMBA_DISABLE_JIT=1)
+
+
+def test_closures_within_closures_are_cached_apart(tmp_path):
+    (script := tmp_path / "nested.py").write_text(
+        """
+from fastlogit.kernels.runtime import hooks
+from fastlogit.kernels.runtime.compile import helper, kernel
+
+def chooser(flag):
+    inner = helper(lambda: 1 if flag else 2)
+    return kernel(lambda: inner())
+
+for flag in (True, False, True, False):
+    choose = chooser(flag)
+    print(choose(), bool(choose.stats.cache_hits), *hooks.FAILURES)
+"""
+    )
+    code = f"import runpy; runpy.run_path({str(script)!r}, run_name='__main__')"
+    assert run(code, FASTLOGIT_CACHE_DIR=tmp_path).splitlines() == ["1 False", "2 False", "1 True", "2 True"]

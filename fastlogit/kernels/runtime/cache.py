@@ -44,14 +44,11 @@ def _described(kind: Any) -> Any:
     return [_described(item) for item in kind] if isinstance(kind, tuple | types.BaseTuple) else str(kind)
 
 
-def _identity(enclosed: Any) -> Any:
-    """What fixes the code that a closure gets from a flag or from a compiled function."""
-    if isinstance(enclosed, bool):
-        return enclosed
-    function = enclosed.py_func
-    if function.__closure__:
-        raise TypeError(f"{function.__qualname__} is a closure too, so its source does not fix its code.")
-    return function.__qualname__, sources.digest_of(function)
+def _identity(function: Callable[..., Any]) -> Any:
+    """What fixes a function's code: its source, and the flags and compiled functions that it encloses."""
+    enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
+    inner = [value if isinstance(value, bool) else _identity(value.py_func) for value in enclosed]
+    return function.__qualname__, sources.digest_of(function), inner
 
 
 class Entries:
@@ -59,8 +56,7 @@ class Entries:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        enclosed = [_identity(cell.cell_contents) for cell in function.__closure__ or ()]
-        self._sources = sources.digest_of(function), enclosed
+        self._sources = _identity(function)
 
     def _paths(self, signature: Any) -> list[Path]:
         module, name = self._function.__module__, self._function.__name__

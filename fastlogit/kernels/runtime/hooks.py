@@ -57,7 +57,7 @@ def _compiler(linked_only: bool) -> type:
 
     class WithLibrary(Compiler):
         def __init__(self, *arguments: Any, **named: Any) -> None:
-            with _with_basics_only():
+            with _with_shortcuts():
                 super().__init__(*arguments, **named)
             self._afresh = lambda compiler: compiler(*arguments, **named)
 
@@ -75,7 +75,7 @@ def _compiler(linked_only: bool) -> type:
             return super().compile_extra(function)
 
         def compile_extra(self, function: Any) -> Any:
-            with suppress(Exception), _without_collections(), _with_basics_only():
+            with suppress(Exception), _without_collections(), _with_shortcuts():
                 return self._compile_into_library(function)
             try:  # it may use more of Numba than the basics
                 _full_loader()(self.state.targetctx)
@@ -119,18 +119,45 @@ def _load_basics(context: Any) -> None:
     context.install_registry(npyimpl.registry)
 
 
+@cache
+def _shortcuts() -> list[tuple[type, str, Any]]:
+    """Methods of Numba's classes, each with what stands in for it while a kernel compiles."""
+    from numba.core.cpu import CPUContext
+    from numba.core.types.functions import BaseFunction
+
+    _full_loader()
+    search, measure, signatures, sizes = BaseFunction.get_call_type, CPUContext.get_abi_sizeof, {}, {}
+
+    def get_call_type(function: Any, context: Any, arguments: Any, named: Any) -> Any:
+        """Numba tries every NumPy loop for each `i + 1`, in each round of type inference."""
+        if named or getattr(function.typing_key, "__module__", None) != "_operator":
+            return search(function, context, arguments, named)
+        if (key := (function, context, *arguments)) not in signatures:
+            signatures[key] = search(function, context, arguments, named)
+        return signatures[key]
+
+    def get_abi_sizeof(context: Any, kind: Any) -> int:
+        """Numba has LLVM parse a module for each answer."""
+        if (key := str(kind)) not in sizes:
+            sizes[key] = measure(context, kind)
+        return sizes[key]
+
+    return [
+        # Numba would import all that it can compile, and SciPy's BLAS.
+        (CPUContext, "load_additional_registries", _load_basics),
+        (CPUContext, "get_abi_sizeof", get_abi_sizeof),
+        (BaseFunction, "get_call_type", get_call_type),
+    ]
+
+
 @contextmanager
-def _with_basics_only() -> Iterator[None]:
-    """Numba would import all that it can compile, and SciPy's BLAS. Its lock keeps other compilers out."""
+def _with_shortcuts() -> Iterator[None]:
+    """Numba's lock keeps other compilers out meanwhile."""
     with ExitStack() as stack:
         with optional():
-            from numba.core.cpu import CPUContext
-
-            _full_loader()
-            stack.callback(
-                setattr, CPUContext, "load_additional_registries", CPUContext.load_additional_registries
-            )
-            CPUContext.load_additional_registries = _load_basics
+            for owner, name, shortcut in _shortcuts():
+                stack.callback(setattr, owner, name, getattr(owner, name))
+                setattr(owner, name, shortcut)
         yield
 
 
@@ -222,6 +249,8 @@ def _library_class(linked_only: bool) -> type:
 def attach_cache(dispatcher: Any, entries: Entries) -> None:
     """Make a dispatcher look in `entries` before it compiles, and store there what it has compiled."""
     dispatcher._cache = _cache_class()(entries)
+    # Numba would search every installed package for extensions, and import them. No kernel uses one.
+    dispatcher._compilation_chain_init_hook = lambda: None
 
 
 @cache

@@ -23,6 +23,8 @@ _LN2_TAIL = 1.9082149292705877e-10
 _TWO_52 = 2.0**52
 # Results are built this many binades too high, so that subnormal ones are rounded once.
 _HEADROOM = 64
+_RAISED, _LOWERED = 2.0**_HEADROOM, 2.0**-_HEADROOM
+_LEAST_NORMAL = 2.0**-1022
 # Adding this rounds to a whole number and leaves a biased exponent in the low bits.
 _ROUNDER = 1.5 * _TWO_52 + 1023 + _HEADROOM
 
@@ -67,14 +69,14 @@ def exp_nonpositive(x: Vector) -> Vector:
     exponent = biased - _ROUNDER
     r = fma(exponent, -_LN2_TAIL, fma(exponent, -_LN2_HEAD, x))
     mantissa = fma(_polynomial(_EXP_SERIES, r), r * r, r) + 1.0
-    return mantissa * shift_bits(biased, 52) * 2.0**-_HEADROOM
+    return mantissa * shift_bits(biased, 52) * _LOWERED
 
 
 @inline
 def _split_exponent(x: Vector) -> tuple[Vector, Vector]:
     """m in [1, 2) and k with x = m · 2^k, for positive finite x, subnormals included."""
-    subnormal = x < 2.0**-1022
-    x = where(subnormal, x * 2.0**_HEADROOM, x)
+    subnormal = x < _LEAST_NORMAL
+    x = where(subnormal, x * _RAISED, x)
     biased = splice_bits(_TWO_52, shift_bits(x, -52))
     return splice_bits(1.0, x), biased - where(subnormal, _TWO_52 + 1023 + _HEADROOM, _TWO_52 + 1023)
 
