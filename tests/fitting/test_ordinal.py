@@ -234,7 +234,7 @@ def test_the_score_test_of_proportional_odds():
         at = np.pad(estimates(model), (0, 2 * len(varying)))
         gradient, hessian = slopes(loss, at), slopes(lambda at, loss=loss: slopes(loss, at, 1e-4), at, 1e-4)
         assert statistic == pytest.approx(gradient @ np.linalg.solve(hessian, gradient), rel=1e-3)
-    with pytest.raises(fl.InputError, match="rows that the model was fitted on"):
+    with pytest.raises(fl.InputError, match="not the data that the model was fitted on"):
         model.proportional_odds_test(X[1:], y[1:])
 
 
