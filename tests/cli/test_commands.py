@@ -347,7 +347,10 @@ def test_the_command_spares_pandas_and_reads_nanoseconds_without_it():
     x = np.where(random.random(200) < 0.1, np.nan, random.normal(size=200))
     frame = pd.DataFrame({"x": x, "time": times, "y": random.integers(0, 2, 200)})
     frame.to_parquet("times.parquet")
-    script = "import sys; from fastlogit.__main__ import run\ntry: run()\nfinally: assert 'pandas' not in sys.modules"
+    script = (
+        "import sys; from fastlogit.__main__ import run\n"
+        "try: run()\nfinally: assert 'pandas' not in sys.modules"
+    )
     for line in (
         "fit times.parquet --target y --categorical time --missing indicator -o m.json",
         "predict m.json times.parquet -o scores.parquet",
