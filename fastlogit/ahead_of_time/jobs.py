@@ -105,7 +105,8 @@ def _fit_terms(transform: str | None) -> None:
 def _fit_many_models(kind: str) -> None:
     X, y = _input(kind), np.arange(_ROWS) // (_ROWS // 2)  # both classes in every group
     for groups in (2, 300):  # codes of one byte, and of four
-        fit_by(X, y, np.arange(_ROWS) % groups, alpha=1)
+        by = np.arange(_ROWS) % groups
+        fit_by(X, y, by, alpha=1).probability(X, by=by)
     fit_each(X, np.column_stack([y, 1 - y]))
     bootstrap(X, y, draws=4)
 
