@@ -159,6 +159,19 @@ def test_unseen_rows_join_the_pooled_level_and_are_counted():
     assert answer("predict a.json b.csv --unseen other -o scores.csv")["unseen"] == 2
 
 
+def test_unseen_rows_count_once_though_the_file_is_read_again(monkeypatch):
+    """The segments prove to be text only in the last row."""
+    pd.DataFrame({"x": list("uuuuvvvv"), "y": Y}).to_csv("a.csv", index=False)
+    run(FIT)
+    for name in ("HEAD_BYTES", "CHUNK_BYTES"):
+        monkeypatch.setattr(f"fastlogit.rows.files.delimited.{name}", 64)
+    Path("b.csv").write_text("x,y,shop\nnew,0,1\n" + "u,0,1\nv,1,1\n" * 30 + "v,1,01\n")
+    assert (
+        "its baseline: 1."
+        in run("evaluate b.csv --model a.json --target y --unseen baseline --by shop").stderr
+    )
+
+
 def test_a_target_is_a_dictionary_in_one_file_only():
     labels = pa.array(np.where(Y, "b", "a"))
     pq.write_table(pa.table({"x": X, "y": labels.dictionary_encode()}), "1.parquet")

@@ -373,3 +373,8 @@ def test_partitioned_csv(save, tmp_path):
         (tmp_path / f"town={town}").mkdir()
         save("x,y\n1,0\n", f"town={town}/part-0.csv")
     assert read(tmp_path) == {"x": [1, 1], "y": [0, 0], "town": ["Bern", "Oslo"]}
+
+
+def test_an_empty_list_of_files_is_named():
+    with pytest.raises(fl.InputError, match="list of files is empty"):
+        fl.fit(fl.Files([]), "y")
