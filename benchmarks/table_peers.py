@@ -37,10 +37,10 @@ def information_values(frame):
     return np.sort([sum(one.iv for one in column) for column in bins])[::-1]
 
 
-def _binned(frame, model):
+def _binned(X, y, model):
     """`model` on each column's weights of evidence."""
-    binners, y = _binners(frame.drop(columns="y")), frame["y"].to_numpy(np.int32)
-    columns = [binner.fit_transform(_codes_or_values(frame[name]), y) for name, binner in binners.items()]
+    binners, y = _binners(X), np.asarray(y, np.int32)
+    columns = [binner.fit_transform(_codes_or_values(X[name]), y) for name, binner in binners.items()]
     model.fit(np.array(columns).T, y)
 
     def score(table):
@@ -50,14 +50,19 @@ def _binned(frame, model):
     return score
 
 
+def woe_of(X, y):
+    """It leaves out the standard errors, which ours include."""
+    return _binned(X, y, _regression())
+
+
 def woe(frame):
-    return _binned(frame, _regression())
+    return woe_of(frame.drop(columns="y"), frame["y"])
 
 
 def bins(frame):
     """A bin is known by its weight of evidence."""
     dummies = lib.sk_preprocessing.OneHotEncoder(drop="first", handle_unknown="ignore", sparse_output=False)
-    return _binned(frame, lib.sk_pipeline.make_pipeline(dummies, _regression()))
+    return _binned(frame.drop(columns="y"), frame["y"], lib.sk_pipeline.make_pipeline(dummies, _regression()))
 
 
 def _pipeline(frame, regression, *for_numbers):

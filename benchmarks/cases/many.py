@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 import fastlogit as fl
+from benchmarks import table_peers
 from benchmarks.libraries import sk_linear, threadpoolctl
 from benchmarks.spec import Case, Peer, Yardstick
 from benchmarks.workloads import Workload
@@ -56,14 +57,6 @@ def _by_group(table):
     return _with_errors(fl.fit_by, table, "y", "group")
 
 
-def _polars_statistics(table):
-    import polars_statistics
-
-    fitted = polars_statistics.logistic("y", *table.columns[:-2]).alias("fit")
-    fits = table.group_by("group").agg(fitted).sort("group")
-    return np.array(fits["fit"].struct.field("coefficients").to_list())
-
-
 def _scikit_learn(problems, tol):
     """At its best: one thread beats two on fits this small, and `tol` is the loosest that agrees."""
     with threadpoolctl.threadpool_limits(1):
@@ -88,7 +81,7 @@ CASES = [
         "many.fit_by",
         Many(2_000_000),
         _by_group,
-        (Peer("polars-statistics", _polars_statistics, slow=True),),
+        (Peer("polars-statistics", table_peers.by_group, slow=True),),
         target=15,
         rtol=1e-4,
         group="headline",
