@@ -21,12 +21,14 @@ def code_dtype(levels: int) -> type[np.integer[Any]]:
     return np.uint8 if levels <= _BYTE_LEVELS else np.int32
 
 
-def number_by_bytes(items: Any) -> tuple[Array, Any]:
-    """Codes and distinct items, of a NumPy array or of Arrow's text. Objects differ by their addresses."""
+def number_by_bytes(items: Any, check: Callable[[Any], None] = lambda found: None) -> tuple[Array, Any]:
+    """Codes and distinct items, of a NumPy array or of Arrow's text. Objects differ by their addresses.
+
+    `check` sees the items found so far whenever the table must grow, and may refuse them.
+    """
     if isinstance(items, np.ndarray):
         kernel = partial(hashing.number_items, address_of(items), items.strides[0], items.itemsize)
-        codes, firsts = _numbered(kernel, len(items))
-        return codes, items[firsts]
+        return _numbered(kernel, len(items), items.__getitem__, check)
     if not len(items):  # it need not have buffers
         return np.zeros(0, np.uint8), items
     validity, offsets, text = items.buffers()
@@ -38,16 +40,17 @@ def number_by_bytes(items: Any) -> tuple[Array, Any]:
         raise InputError("A column of text is damaged: its offsets point outside it. Build it again.")
     nulls = validity.address if items.null_count else 0
     kernel = partial(hashing.number_texts, text.address if text else 0, edges, nulls, items.offset)
-    codes, firsts = _numbered(kernel, len(items))
-    return codes, items.take(as_arrow(firsts))
+    return _numbered(kernel, len(items), lambda rows: items.take(as_arrow(rows)), check)
 
 
-def _numbered(kernel: Callable[..., int], rows: int) -> tuple[Array, Array]:
-    """The codes, and the first row with each."""
+def _numbered(
+    kernel: Callable[..., int], rows: int, items_at: Callable[[Array], Any], check: Callable[[Any], None]
+) -> tuple[Array, Any]:
     room = _BYTE_LEVELS  # grown at need, since a small table stays in the cache
     while True:
         table = np.zeros((max(2 * room, _LEAST_SLOTS), hashing.FIELDS), np.int64)
         firsts, codes = np.empty(room, np.int64), np.empty(rows, code_dtype(room))
         if (found := kernel(table, firsts, codes)) != hashing.NO_ROOM:
-            return codes, firsts[:found]
+            return codes, items_at(firsts[:found])
+        check(items_at(firsts))
         room = min(max(16 * room, _SECOND_ROOM), 1 << (rows - 1).bit_length())

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from functools import partial
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -164,13 +165,16 @@ def _factorize_pieces(chunks: list[Any], name: str, most: int) -> Coded:
     if rows > SPAN_ROWS:  # each piece finds most levels again, so they are long; the cuts change no code
         size = min(-(-rows // threads.get_threads()), _LONGEST_PIECE)
         chunks = [chunk[span] for chunk in chunks for span in threads.spans(len(chunk), size)]
-    codes, found = zip(*threads.run(number_by_bytes, chunks), strict=True)
-    if len(found[0]) > 2 * most:  # before they all become Python objects
-        _check_count(_number_by_value(_as_list(found[0][: 2 * most]), name)[1], most, name)
+
+    def check(some: Any) -> None:  # before they all fill a table, or become Python objects
+        if len(some) > most:
+            _check_count(_number_by_value(_as_list(some[: 2 * most]), name)[1], most, name)
+
+    codes, found = zip(*threads.run(partial(number_by_bytes, check=check), chunks), strict=True)
     distinct, places = found[0], None
     if len(found) > 1:
         join = np.concatenate if isinstance(distinct, np.ndarray) else sys.modules["pyarrow"].concat_arrays
-        places, distinct = number_by_bytes(join(found))
+        places, distinct = number_by_bytes(join(found), check)
     table, levels = _number_by_value(_as_list(distinct), name)
     _check_count(levels, most, name)
     if places is None:

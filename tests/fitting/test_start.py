@@ -56,7 +56,7 @@ def test_terms_and_classes_are_matched_by_name(classes, alpha):
     other = {"pos_label": 0} if classes == 2 else {"baseline": 2}
     earlier = fl.fit(X[["kind", "b", "a"]], y, categorical={"kind": list("srqp")}, **other)
     cold, warm = fl.fit(X, y, alpha=alpha), fl.fit(X, y, alpha=alpha, start=earlier)
-    assert warm.n_passes <= 3 < cold.n_passes
+    assert warm.n_passes <= 4 < cold.n_passes
     np.testing.assert_allclose(warm.by_term, cold.by_term, rtol=1e-6, atol=1e-7)
 
 

@@ -31,7 +31,7 @@ def test_identical_bits_for_any_number_of_threads(call, many_rows):
     assert len(results) == 1
 
 
-def job(rows=100_000):
+def job(rows=200_000):
     """Large enough for the pool."""
     given = data(rows)
     return numbers([CALLS[name](given) for name in ("fit", "sigmoid", "auroc", "fit, categories")])
@@ -39,7 +39,7 @@ def job(rows=100_000):
 
 def test_many_python_threads():
     fl.set_threads(3)
-    sizes = range(100_000, 100_012)
+    sizes = range(200_000, 200_012)
     with ThreadPoolExecutor(12) as pool:
         for result, rows in zip(list(pool.map(job, sizes)), sizes, strict=True):
             assert_array_equal(result, job(rows))
