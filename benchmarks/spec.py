@@ -15,6 +15,7 @@ from benchmarks import answers
 from benchmarks.workloads import Workload
 
 SMALL = 1000
+MOST_SMALL_CLASSES = 100  # more would be separated on so few rows, which a peer takes minutes to give up on
 OBJECTIVE_GAP = 1e-8  # equal accuracy for fits: this close to the lowest mean objective found
 
 
@@ -84,7 +85,10 @@ class Case:
 
     def miniature(self):
         """The case on few rows, with both classes present: enough to import and compile what it needs."""
-        return replace(self, workload=replace(self.workload, rows=SMALL, mean_logit=-1.0))
+        changes = {"rows": SMALL, "mean_logit": -1.0}
+        if getattr(self.workload, "classes", 0) > MOST_SMALL_CLASSES:
+            changes["classes"] = MOST_SMALL_CLASSES
+        return replace(self, workload=replace(self.workload, **changes))
 
     def smaller(self):
         """The case at the standard sizes below its own, where only the general targets apply."""

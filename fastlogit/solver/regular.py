@@ -3,9 +3,12 @@
 While no probability is tiny, the Hessian is no nearer to singular than the columns' own small Gram matrix.
 """
 
+import math
+
+from fastlogit.inputs.arrays import Array
 from fastlogit.solver import tuning
 from fastlogit.solver.checks.collinearity import find_aliases
-from fastlogit.solver.newton import iterations
+from fastlogit.solver.newton import Iterate, iterations
 from fastlogit.solver.problem import Problem, Solution
 from fastlogit.solver.routes import can_hold_hessian, eliminated_category, product_steps
 from fastlogit.solver.steps.classes import suits_panels
@@ -13,6 +16,7 @@ from fastlogit.solver.steps.renewal import Plan
 
 # Separated rows leave a slope above this tolerance until their log-odds are far beyond this spread.
 _TOLERANCE, _WIDEST_SPREAD = 1e-9, 16
+_MOST_EXCESS = 5  # over that spread; beyond it, the tolerance that it needs would be lost in rounding
 _DEAREST_CHECK = 2 * tuning.DEAREST_HESSIAN  # passes
 
 
@@ -28,15 +32,25 @@ def solve_if_plainly_regular(problem: Problem) -> Solution | None:
     basis = find_aliases(problem)
     if basis.aliased or basis.replaced:
         return None
-    most_steps = min(goal.max_steps, tuning.MOST_START_STEPS)
-    strict = problem.with_goal(tolerance=min(goal.tolerance, _TOLERANCE), max_steps=most_steps)
-    steps = product_steps(strict)
-    for iterate in iterations(steps, steps.start_at(problem.start.ravel(), far=True)):
-        goes_far = iterate.steps > 0 and iterate.point.max_change > _WIDEST_SPREAD
-        if goes_far or steps.products > tuning.PRODUCTS_BY_HESSIAN_COST * cost:
+    # The wider the rows' log-odds spread, the smaller the slope that separation would leave.
+    start, tolerance = problem.start.ravel(), min(goal.tolerance, _TOLERANCE)
+    for is_first in (True, False):
+        if (end := _descend(problem.with_goal(tolerance=tolerance), start, is_first, cost)) is None:
             return None
-    if not iterate.converged:
-        return None
-    iterate = steps.by_score(iterate, pinned=True)
-    spread = objective.at(iterate.coef, iterate.coef).max_change
-    return Solution.at(iterate, problem, basis) if spread < _WIDEST_SPREAD else None
+        excess = objective.at(end.coef, end.coef).max_change - _WIDEST_SPREAD
+        if not excess < _MOST_EXCESS:
+            return None
+        start, tolerance = end.coef, min(tolerance, _TOLERANCE * math.exp(-excess))
+        if excess < 0 or end.step.distance <= tolerance:
+            return Solution.at(end, problem, basis)
+    return None
+
+
+def _descend(problem: Problem, start: Array, far: bool, hessian_cost: float) -> Iterate | None:
+    """None unless it converges by tame steps, and at less cost than Hessians would."""
+    steps = product_steps(problem.with_goal(max_steps=min(problem.goal.max_steps, tuning.MOST_START_STEPS)))
+    for iterate in iterations(steps, steps.start_at(start, far)):
+        goes_far = iterate.steps > 0 and iterate.point.max_change > _WIDEST_SPREAD
+        if goes_far or steps.products > tuning.PRODUCTS_BY_HESSIAN_COST * hessian_cost:
+            return None
+    return steps.by_score(iterate, pinned=True) if iterate.converged else None

@@ -32,3 +32,13 @@ def test_one_class_that_lacks_a_flag_is_still_separated(rows):
     X[:, 2] = (np.arange(2000) % 2) * (y != 7)
     with pytest.raises(fl.SeparationError):
         fl.fit(X, y, covariance=None)
+
+
+def test_log_odds_that_spread_wider_are_solved_more_tightly_without_a_hessian(monkeypatch):
+    random = np.random.default_rng(1)
+    X = random.normal(size=(4000, 9))
+    y = (X @ random.normal(0, 0.55, (9, 80)) + random.gumbel(size=(4000, 80))).argmax(axis=1)
+    expected = fl.fit(X, y)
+    assert 17 < np.ptp(expected.log_odds(X), axis=1).max() < 21
+    monkeypatch.delattr(Objective, "_hessian")
+    np.testing.assert_allclose(fl.fit(X, y, covariance=None).coef, expected.coef, atol=1e-8)
