@@ -17,6 +17,7 @@ from fastlogit.solver.steps.renewal import Plan
 # Separated rows leave a slope above this tolerance until their log-odds are far beyond this spread.
 _TOLERANCE, _WIDEST_SPREAD = 1e-9, 16
 _MOST_EXCESS = 5  # over that spread; beyond it, the tolerance that it needs would be lost in rounding
+_FIRST_STEPS = 2
 _DEAREST_CHECK = 2 * tuning.DEAREST_HESSIAN  # passes
 
 
@@ -50,7 +51,8 @@ def _descend(problem: Problem, start: Array, far: bool, hessian_cost: float) -> 
     """None unless it converges by tame steps, and at less cost than Hessians would."""
     steps = product_steps(problem.with_goal(max_steps=min(problem.goal.max_steps, tuning.MOST_START_STEPS)))
     for iterate in iterations(steps, steps.start_at(start, far)):
-        goes_far = iterate.steps > 0 and iterate.point.max_change > _WIDEST_SPREAD
+        # The first steps often overshoot, even where nothing is separated.
+        goes_far = iterate.steps > _FIRST_STEPS and iterate.point.max_change > _WIDEST_SPREAD
         if goes_far or steps.products > tuning.PRODUCTS_BY_HESSIAN_COST * hessian_cost:
             return None
     return steps.by_score(iterate, pinned=True) if iterate.converged else None

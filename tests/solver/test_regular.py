@@ -37,7 +37,7 @@ def test_one_class_that_lacks_a_flag_is_still_separated(rows):
 def test_log_odds_that_spread_wider_are_solved_more_tightly_without_a_hessian(monkeypatch):
     random = np.random.default_rng(1)
     X = random.normal(size=(4000, 9))
-    y = (X @ random.normal(0, 0.55, (9, 80)) + random.gumbel(size=(4000, 80))).argmax(axis=1)
+    y = (X @ random.normal(0, 0.55, (9, 100)) + random.gumbel(size=(4000, 100))).argmax(axis=1)
     expected = fl.fit(X, y)
     assert 17 < np.ptp(expected.log_odds(X), axis=1).max() < 21
     monkeypatch.delattr(Objective, "_hessian")
