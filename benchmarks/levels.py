@@ -8,11 +8,11 @@ from benchmarks import libraries as lib
 
 NAMES = {"x86-64-v4": "AVX-512", "x86-64-v3": "AVX2"}
 # Each library reads its variable as it loads, so these take effect only in a new process.
+# OpenBLAS is left alone: held to its Haswell kernels on Zen 4, it crashes in a plain matrix product.
 HELD = {
     "avx2": {
         "NUMBA_CPU_NAME": "x86-64-v3",
         "NUMBA_CPU_FEATURES": "",
-        "OPENBLAS_CORETYPE": "Haswell",
         "NPY_DISABLE_CPU_FEATURES": " ".join(n for n in __cpu_dispatch__ if "512" in n or n == "X86_V4"),
         "MKL_ENABLE_INSTRUCTIONS": "AVX2",
         "ARROW_USER_SIMD_LEVEL": "AVX2",
