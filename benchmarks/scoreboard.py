@@ -75,8 +75,10 @@ def judge(case, record):
         times = [peer["seconds"] for peer in rivals.values() if peer["library"] == library]
         if times and min(times) / seconds < target:
             misses.append(f"{target:g}× {library}")
-    if case.yardstick and seconds > case.yardstick.at_most * record["yardstick"]["seconds"]:
-        misses.append(f"at most {case.yardstick.at_most:g}× {case.yardstick.name}")
+    for role in ("floor", "yardstick"):
+        other = getattr(case, role)
+        if other and other.at_most and role in record and seconds > other.at_most * record[role]["seconds"]:
+            misses.append(f"at most {other.at_most:g}× {other.name}")
     if case.max_seconds and seconds > case.max_seconds:
         misses.append(f"at most {case.max_seconds:g} s")
     if case.max_bytes and record["bytes"] > record["max_bytes"]:

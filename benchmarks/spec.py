@@ -93,6 +93,7 @@ class Case:
     def smaller(self):
         """The case at the standard sizes below its own, where only the general targets apply."""
         general = {"library_targets": {}, "yardstick": None, "max_seconds": None, "group": "sizes"}
+        general["floor"] = self.floor and replace(self.floor, at_most=None)
         return [
             replace(self.at(rows), target=1 if rows == SMALL else 2, **general)
             for rows in self.sizes

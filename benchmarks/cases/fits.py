@@ -64,10 +64,10 @@ multi = fit("fit.multi", Dense(500_000, classes=7), (*SKLEARN, *INTELEX), 6)
 CASES = [
     fit("fit.small", Dense(1000, columns=10), DENSE, 4),
     fit("fit.mid", Dense(50_000, columns=20), DENSE, 4),
-    fit("fit.tall", TALL, DENSE, 8, library_targets={"scikit-learn": 14}),
+    fit("fit.tall", TALL, DENSE, 8, library_targets={"scikit-learn": 17}, floor=replace(PRODUCT, at_most=7)),
     _interface("fit.pandas", lambda pandas_frame, y, alpha: fl.fit(pandas_frame, y, alpha=alpha)),
     _interface("fit.estimator", lambda X, y, alpha: fl.LogisticRegression(alpha=alpha).fit(X, y)),
-    fit("fit.raw", Part(2_000_000), (*GLUM, *SKLEARN, *INTELEX, NEWTON), 14),
+    fit("fit.raw", Part(2_000_000), (*GLUM, *SKLEARN, *INTELEX, NEWTON), 14, library_targets={"glum": 16}),
     fit("fit.wide", Dense(200_000, columns=500), DENSE, 5),
     multi,
     fit("fit.lasso", LASSO_DATA, (*solvers("scikit-learn", peers.fit_sklearn, "newton-cd-gram"), *LASSO), 10),

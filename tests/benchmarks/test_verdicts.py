@@ -23,13 +23,19 @@ def _judge_tall(peers, objective=0.5, allocated=1, left_out=()):
 
 def test_ratio_is_to_the_fastest_accurate_rival():
     sloppy, reference = _peer("sloppy", 2, objective=0.5 + 2e-8), _peer("NumPy", 3, rival=False)
-    record = _judge_tall([sloppy, reference, _peer("glum", 9), _peer("scikit-learn", 15)])
+    record = _judge_tall([sloppy, reference, _peer("glum", 9), _peer("scikit-learn", 18)])
     assert (record["fastest"], record["ratio"], record["misses"]) == ("glum", 9, [])
 
 
 def test_every_missed_target_is_named():
     record = _judge_tall([_peer("glum", 7), _peer("scikit-learn", 13)], objective=0.5 + 2e-8, allocated=2e8)
-    assert record["misses"] == [results.DISAGREES, "target", "14× scikit-learn", "at most 100 MB"]
+    assert record["misses"] == [results.DISAGREES, "target", "17× scikit-learn", "at most 100 MB"]
+
+
+@pytest.mark.parametrize(("floor", "misses"), [(1 / 6.9, []), (1 / 7.1, ["at most 7× X @ w"])])
+def test_a_floor_can_be_a_target(floor, misses):
+    record = _judge_tall([_peer("scikit-learn", 18)]) | {"floor": {"seconds": floor}}
+    assert scoreboard.judge(MAIN["fit.tall"], record)["misses"] == misses
 
 
 def test_a_case_whose_peers_all_failed_does_not_pass():
