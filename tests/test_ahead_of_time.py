@@ -68,3 +68,19 @@ def test_an_interrupt_stops_the_helpers(ran, monkeypatch):
     ahead_of_time.JOBS[0] = interrupt
     with pytest.raises(KeyboardInterrupt):
         fl.warmup()  # which would wait for ever for a helper that was left running
+
+
+def test_the_jobs_reach_both_forms_of_a_category(monkeypatch):
+    from fastlogit.ahead_of_time import jobs
+    from fastlogit.design import pairs
+    from fastlogit.kernels.matrix import indicators
+
+    calls = []
+    for module, name in ((pairs, "add_pairs"), (indicators, "mark_levels")):
+        original = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *a, name=name, f=original: (calls.append(name), f(*a))[1])
+    for classes in (2, 3):
+        jobs._fit("frame", classes)
+    assert calls == []
+    jobs._fit_many_categories()
+    assert set(calls) == {"add_pairs", "mark_levels"}

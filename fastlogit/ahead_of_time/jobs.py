@@ -20,6 +20,7 @@ from fastlogit.report.evaluation import evaluate
 _ROWS, _WIDE = 600, 80
 _CODE_TYPES = (np.uint8, np.int32)
 _SPARSE_VALUES = ("float64", "float32", "bool")
+_LEVELS = np.array(list("abcdefghijkl"))  # so many that they stay codes in a pass
 
 
 def _numbers(columns: int = 3, rows: int = _ROWS) -> Array:
@@ -36,7 +37,7 @@ def _input(kind: str, columns: int = 3) -> Any:
     if kind == "matrix":
         return X
     if kind == "frame":
-        return {f"x{j}": x for j, x in enumerate(X.T)} | {"c": np.array(["a", "b"])[np.arange(_ROWS) % 2]}
+        return {f"x{j}": x for j, x in enumerate(X.T)} | {"c": _LEVELS[np.arange(_ROWS) % len(_LEVELS)]}
     from scipy.sparse import csr_array
 
     return csr_array((X * (X > 0)).astype(kind))
@@ -90,8 +91,10 @@ def _fit_wide_sparse(kind: str) -> None:
 
 
 def _fit_many_categories() -> None:
-    codes = {f"c{j}": (x > 0).astype(int) for j, x in enumerate(_numbers(8, 2500).T)}
-    fit(codes, _labels(rows=2500), categorical=list(codes))
+    """Of two levels, which become columns, and of more, which are counted in bundles."""
+    for levels in (2, len(_LEVELS)):
+        codes = {f"c{j}": (1000 * x).astype(int) % levels for j, x in enumerate(_numbers(8, 2500).T)}
+        fit(codes, _labels(rows=2500), categorical=list(codes))
 
 
 def _fit_terms(transform: str | None) -> None:
