@@ -48,9 +48,8 @@ def generate(rows: int) -> tuple[dict[str, Array], Array]:
         log_odds += np.log(list(odds_ratios.values()))[codes]
     table["income"][random.random(rows) < _WITHOUT_INCOME] = np.nan
     defaults = random.logistic(size=rows) < log_odds
-    return table | {"default": np.array(["no", "yes"], object)[defaults.astype(int)]}, 1 / (
-        1 + np.exp(-log_odds)
-    )
+    table["default"] = np.array(["no", "yes"], object)[defaults.astype(int)]
+    return table, 1 / (1 + np.exp(-log_odds))
 
 
 def run(rows: int, html: Path | None) -> None:

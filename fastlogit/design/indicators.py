@@ -12,10 +12,12 @@ _MOST_BYTES = 32e6
 _TILE_ROWS, _SPAN_ROWS = 2048, 1 << 16
 
 
-def indicator_shape(shape: Shape) -> Shape | None:
-    """The shape without categories; None if that would take too much memory."""
-    fits = shape.rows * (shape.size - 1 - shape.numeric) <= _MOST_BYTES
-    return shape._replace(numeric=shape.size - 1, scattered=0) if fits else None
+def indicator_shape(shape: Shape) -> Shape:
+    return shape._replace(numeric=shape.size - 1, scattered=0)
+
+
+def indicators_fit(shape: Shape) -> bool:
+    return shape.rows * (shape.size - 1 - shape.numeric) <= _MOST_BYTES
 
 
 def with_indicators(part: Block) -> Block:

@@ -29,10 +29,8 @@ def split(design: Design, levels: range) -> tuple[Array, Design]:
     columns, lookup = categories.columns, categories.lookup
     firsts = lookup[columns[:, LOOKUP_START]]
     large = (firsts >= levels.start) & (firsts < levels.stop)
-    alone, numbers = (
-        design._replace(categories=categories._replace(columns=columns[large])),
-        np.empty(design.rows, np.int64),
-    )
+    alone = design._replace(categories=categories._replace(columns=columns[large]))
+    numbers = np.empty(design.rows, np.int64)
     _, category, _, span = alone.kernel_arguments(_TILE_ROWS)
     number_levels(category, span, levels.start, numbers)
     others = None

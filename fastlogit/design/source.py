@@ -10,7 +10,7 @@ from fastlogit.design.block import Block
 from fastlogit.design.computed import Computed
 from fastlogit.design.cost import BLOCK_MULTIPLE, Shape, block_spans
 from fastlogit.design.design import Design
-from fastlogit.design.indicators import indicator_shape, with_indicators
+from fastlogit.design.indicators import indicator_shape, indicators_fit, with_indicators
 from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.runtime import threads
 from fastlogit.rows.parts import InMemory, Parts
@@ -51,14 +51,14 @@ class Source:
         shape = self.shape._replace(rows=self.shape.rows // stride)
         return replace(self, shape=shape, stride=self.stride * stride)
 
-    def indicator_shape(self) -> Shape | None:
-        """That of `with_indicators`, if there are categories that it can hold so."""
+    def can_hold_indicators(self) -> bool:
+        """Whether there are categories in memory, and room for a column for each level."""
         held = self.parts.held
-        return indicator_shape(self.shape) if held and held[0].design.categories is not None else None
+        return bool(held) and held[0].design.categories is not None and indicators_fit(self.shape)
 
     @cached_property
     def with_indicators(self) -> "Source":
-        return self.by_part(with_indicators, numeric=self.shape.size - 1, scattered=0)
+        return replace(self, parts=self.parts.map(with_indicators), shape=indicator_shape(self.shape))
 
     def only_block(self) -> Block | None:
         """All the rows, if they lie in memory as one block."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastlogit.design.block import Block
 from fastlogit.design.cost import COMPUTING_COST, SAMPLE_RUN, factor_cost
+from fastlogit.design.indicators import indicator_shape
 from fastlogit.design.levels import ROW_COST
 from fastlogit.design.source import Source
 from fastlogit.families.family import Family, Sums
@@ -69,10 +70,11 @@ class Objective:
         self.shape = shape = (
             source.shape if stride == 1 else source.shape._replace(rows=source.shape.rows // stride)
         )
-        counts, dense = (family.n_scores, family.n_grams), None if levels else source.indicator_shape()
         self._by_indicators = False
-        if dense and dense.newton_cost(*counts) < shape.newton_cost(*counts):
-            shape, self._by_indicators = dense._replace(rows=shape.rows), True
+        if not levels and source.can_hold_indicators():
+            dense, counts = indicator_shape(shape), (family.n_scores, family.n_grams)
+            if dense.newton_cost(*counts) < shape.newton_cost(*counts):
+                shape, self._by_indicators = dense, True
         self.row_cost, self.hessian_cost = shape.row_cost(family.n_scores), shape.gram_cost() * family.n_grams
         # Whether a Hessian's pass adds up each level's sums apart, which it cannot do for a sample.
         self.by_level = bool(levels) and stride == 1 and not square_is_cheap(shape.rows, shape.size)

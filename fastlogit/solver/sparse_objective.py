@@ -1,7 +1,6 @@
 """The loss of two classes on sparse rows in memory, with each row's score and curvature kept."""
 
 import math
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -118,7 +117,7 @@ class SparseObjective(Objective):
 
     def _pass(self, function: Callable[..., Any], *arguments: Array) -> Any:
         self.counter.add()
-        return threads.fold(partial(function, *arguments), self._parts, operator.iadd)
+        return threads.fold(partial(function, *arguments), self._parts)
 
 
 def _gradient(coef: Array, earlier: Array, scores: Array, curvature: Array, part: _Part) -> Sums:
