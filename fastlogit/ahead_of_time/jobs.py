@@ -131,7 +131,9 @@ def _fit_absorbed(kind: str) -> None:
 
 
 def _fit_strata() -> None:
-    fit(_numbers(), _labels(), strata=np.arange(_ROWS) % 100)
+    strata = np.arange(_ROWS) % 100
+    fit(_numbers(), _labels(), strata=strata).probability(_numbers(), strata=strata)
+    fit({"c": np.arange(_ROWS) % 97}, _labels(), strata=strata, categorical="c", alpha=1)
 
 
 def _code_levels() -> None:

@@ -150,6 +150,12 @@ class Design(NamedTuple):
 
         return all(threads.run(fill, block_spans(len(out), self.shape.row_cost(len(coef)))))
 
+    def quadratic(self, matrix: Array) -> Array:
+        """xᵀ·matrix·x for each row x."""
+        out = np.empty((self.rows, 1))
+        self.times_into(out, matrix, None, passes.QUADRATIC)
+        return out[:, 0]
+
     def transposed_times(self, vectors: Array) -> Array:
         """Xᵀ·v for each column v, as rows."""
         return self._products(passes.TRANSPOSED, vectors, 1)[:, 0]

@@ -10,16 +10,19 @@ import numpy as np
 
 from fastlogit.design.block import Block
 from fastlogit.design.design import design_of
-from fastlogit.design.strata import edges_of, matrix_of
+from fastlogit.design.entries import as_sparse
+from fastlogit.design.strata import by_strata, columns_of, edges_of
 from fastlogit.errors import InputError
 from fastlogit.families.binomial import Binomial
 from fastlogit.families.family import Sums
 from fastlogit.inputs.arrays import Array
+from fastlogit.inputs.features import Features
 from fastlogit.kernels.families import conditional
 from fastlogit.kernels.families.tile_pass import DIAGONAL, HESSIAN, PRODUCT, Totals
+from fastlogit.kernels.matrix.indices import narrowed
 from fastlogit.kernels.matrix.strata import EVENT, FIRST, padded
 
-_NONE, _NO_MATRIX = np.zeros(0), np.zeros((0, 0))
+_NONE, _NO_COLUMNS = np.zeros(0), Features(0, np.zeros((0, 0)))
 
 
 class StrataCounts(NamedTuple):
@@ -72,15 +75,15 @@ class Conditional(Binomial):
         scores = design.times(stacked.T)
         if block.offset is not None:
             scores[:, 0] += block.offset
-        matrix = matrix_of(design) if mode in (HESSIAN, PRODUCT) else _NO_MATRIX
+        columns = columns_of(block) if mode in (HESSIAN, PRODUCT) else _NO_COLUMNS
         direction = np.pad(stacked[1:, 1], (0, padded(size - 1) - size + 1)) if mode == PRODUCT else _NONE
         if block.weight is None or weights.all():
-            found = _pass(y, weights, scores, matrix, direction)
+            found = _pass(y, weights, scores, columns, direction)
             residuals = found.residuals
         else:
             live, residuals = np.flatnonzero(weights), np.zeros(len(y))
-            matrix = matrix[live] if len(matrix) else matrix
-            found = _pass(_only_rows(y, live), weights[live], scores[live], matrix, direction)
+            columns = columns.take(live) if columns.rows else columns
+            found = _pass(_only_rows(y, live), weights[live], scores[live], columns, direction)
             residuals[live] = found.residuals
         curvature = np.zeros(self.curvature_length(mode, size))
         if mode == HESSIAN:
@@ -119,8 +122,12 @@ class Conditional(Binomial):
     def stratum_products(self, coef: Array, counts: bool, block: Block) -> Array:
         """Σ gradient · gradientᵀ over the strata. One of weight w is w of them if weights are `counts`."""
         strata, starts = np.cumsum(block.y >= FIRST) - 1, edges_of(block.y)[:-1]
-        gradients = block.design.sums_by_group(self.residuals(coef, block), strata, len(starts))[0]
         factors = 1 / _weights(block)[starts] if counts else np.ones(len(starts))
+        residuals = self.residuals(coef, block)
+        if block.design.sparse is not None:
+            sums = by_strata(block.y, residuals[:, 0]) @ as_sparse(block.design)
+            return (sums.T @ (sums * factors[:, None])).toarray()
+        gradients = block.design.sums_by_group(residuals, strata, len(starts))[0]
         return design_of(len(starts), np.zeros(coef.size), gradients).gram(factors[:, None])[0, 1:, 1:]
 
 
@@ -134,11 +141,20 @@ def _only_rows(y: Array, rows: Array) -> Array:
 
 
 def _pass(
-    y: Array, weights: Array, scores: Array, matrix: Array = _NO_MATRIX, direction: Array = _NONE
+    y: Array, weights: Array, scores: Array, columns: Features = _NO_COLUMNS, direction: Array = _NONE
 ) -> _Pass:
-    odds, residuals, width = np.empty(len(y)), np.empty(len(y)), matrix.shape[1]
+    odds, residuals, width = np.empty(len(y)), np.empty(len(y)), columns.width
     beyond, worst_margin, max_change, decisions, events = conditional.scaled_odds(y, weights, scores, odds)
-    room = conditional.room_for(int(decisions), int(events), width)
     out = np.zeros((1 if len(direction) else width + -width % 4, padded(width)))
-    loss = conditional.accumulate(y, weights, odds, matrix, direction, room, residuals, out.ravel())
+    if columns.sparse is None:
+        room = conditional.room_for(int(decisions), int(events), width)
+        loss = conditional.accumulate(y, weights, odds, columns.matrix, direction, room, residuals, out)
+    else:
+        rows = narrowed(columns.sparse)
+        widest = int(np.diff(rows.starts).max(initial=0))
+        room = conditional.room_for(int(decisions), int(events), widest)
+        own = np.empty(padded(widest) * (padded(widest) + 1))
+        loss = conditional.accumulate_sparse(
+            y, weights, odds, rows, rows.values, direction, room, own, residuals, out
+        )
     return _Pass(loss + beyond, worst_margin, max_change, residuals, out)

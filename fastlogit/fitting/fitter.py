@@ -132,7 +132,7 @@ class Fitter:
         self.training, self.counter, self.firth = training, counter, bool(firth)
         self.penalties = Penalties(training.spec, l1_ratio, penalty_factor, bounds)
         levels = None
-        # Centred within strata, a category's columns are as dense as any others.
+        # Centred within strata, a category's columns are no longer indicators.
         self._categories = [] if training.strata else list(training.spec.coded.values())
         if bounds is None and not self.penalties.l1_ratio:  # steps under limits need the whole matrix
             levels = large_category(self._categories, training.spec.size, training.family)

@@ -8,10 +8,11 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from fastlogit.design.block import Block
-from fastlogit.design.design import Design, intercept_design
+from fastlogit.design.design import Design
 from fastlogit.families import family_for
 from fastlogit.inputs.arrays import Array
-from fastlogit.kernels.matrix.passes import SIGMOID
+from fastlogit.kernels import elementwise
+from fastlogit.kernels.runtime.columns import describe
 from fastlogit.model.record import Record
 from fastlogit.terms.ordered import OrderedSpec
 
@@ -19,8 +20,8 @@ _JACOBIAN_ROWS = 256  # multiplied by the covariance together
 
 
 def sigmoid(log_odds: Array) -> Array:
-    p = intercept_design(log_odds.size).times(np.zeros((1, 1)), log_odds.ravel(), SIGMOID)
-    p[np.isnan(log_odds).ravel()] = np.nan
+    values, p = log_odds.ravel(), np.empty(log_odds.size)
+    elementwise.sigmoid(describe(values), p)
     return p.reshape(log_odds.shape)
 
 

@@ -91,7 +91,7 @@ def _loss_and_information(model: Record, block: Block) -> Array:
 
 def _of_block(model: Record, variances: RowVariances, block: Block) -> list[Array]:
     scores = block.design.times(model.centred_coef, block.offset).T
-    covariance = variances.of(block.design, variances.entries(block.design))
+    covariance = variances.of(block.design)
     measure = _of_two_classes if len(scores) == 1 else _of_more_classes
     *columns, cook = measure(scores, covariance, block.y, block.weight_column()[:, 0].astype(float))
     return [*columns, cook / model.n_parameters]

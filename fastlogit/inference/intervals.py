@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit.design.block import Block
+from fastlogit.design.design import Design
 from fastlogit.inference import delta, distributions
 from fastlogit.inference.ordinal_delta import ClassVariances
 from fastlogit.inference.row_variances import RowVariances
@@ -45,21 +46,20 @@ def _ends(
     model: Record, variances: RowVariances, by_class: ClassVariances | None, reach: Array, block: Block
 ) -> Array:
     """`reach` is the half-width of each design column's interval, in standard errors."""
-    entries = variances.entries(block.design)
     if by_class:
-        log_odds, variance = by_class.against_the_rest(entries, block)
+        log_odds, variance = by_class.against_the_rest(block)
     else:
         scores = block.design.times(model.centred_coef, block.offset).T
-        log_odds, variance = _against_the_rest(scores, variances.of(block.design, entries))
-    half = np.sqrt(np.abs(variance)) * _widest(reach[: block.design.size], entries)
+        log_odds, variance = _against_the_rest(scores, variances.of(block.design))
+    half = np.sqrt(np.abs(variance)) * _widest(reach[: block.design.size], variances, block.design)
     return delta.sigmoid(np.array([log_odds, log_odds - half, log_odds + half]))
 
 
-def _widest(reach: Array, entries: Any) -> Array | float:
+def _widest(reach: Array, variances: RowVariances, design: Design) -> Array | float:
     """A row's interval is read against the fewest degrees of freedom among the terms that it has."""
     if (usual := reach[reach > 0].min(initial=reach.max())) == reach.max():
         return np.nan if np.isinf(usual) else usual
-    has, widest = entries != 0, np.full(entries.shape[0], usual)
+    has, widest = variances.entries(design) != 0, np.full(design.rows, usual)
     if isinstance(has, np.ndarray):
         widest = np.maximum(widest, np.where(has, reach, 0).max(axis=1))
     else:

@@ -7,7 +7,6 @@ upper one has.
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -108,10 +107,10 @@ class ClassVariances:
         self._among_cuts = from_first[:, :count] - from_first[:, :1]
         self._with_cuts = centred(first, from_first[:, own] * signs)
 
-    def against_the_rest(self, entries: Any, block: Block) -> tuple[Array, Array]:
-        """The log-odds and their variances, by class and row. `entries` are those of `of_score`."""
+    def against_the_rest(self, block: Block) -> tuple[Array, Array]:
+        """The log-odds and their variances, by class and row."""
         at, with_cuts = Cutpoints.of(self._model, block), block.design.times(self._with_cuts)
-        of_score = self.of_score.of(block.design, entries)[0].T
+        of_score = self.of_score.of(block.design)[0].T
         own = at.density**2 * (of_score - 2 * with_cuts + self._among_cuts.diagonal())
         shared = of_score - with_cuts[:, 1:] - with_cuts[:, :-1] + self._among_cuts.diagonal(1)
         shared *= at.density[:, 1:] * at.density[:, :-1]

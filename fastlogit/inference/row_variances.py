@@ -1,11 +1,12 @@
 """The covariance of each row's scores."""
 
-from itertools import combinations
+from itertools import combinations, combinations_with_replacement
 from typing import Any
 
 import numpy as np
 
 from fastlogit.design.design import Design
+from fastlogit.design.entries import as_sparse
 from fastlogit.inputs.arrays import Array
 from fastlogit.model.covariance import Covariance
 from fastlogit.model.record import Record
@@ -32,7 +33,7 @@ class RowVariances:
         elif spec.size <= _WIDEST_DENSE or (spec.size < 2 * spec.n_numeric and not is_sparse):
             # Of the centred design's coefficients, by score and column.
             matrix = centred(model, centred(model, np.nan_to_num(covariance.dense())).T)
-            self._matrix = matrix.reshape(classes, spec.size, classes * spec.size)
+            self._matrix = matrix.reshape(classes, spec.size, classes, spec.size)
             self.block_rows = max(64, _BLOCK_NUMBERS // (classes * max(classes, spec.size)))
         else:
             self.block_rows = max(1024, _SPARSE_BLOCK_NUMBERS // len(covariance))
@@ -41,41 +42,18 @@ class RowVariances:
         """The design's values, as an array or a sparse one, and centred."""
         if self._covariance is None:
             return np.ones((design.rows, 1))
-        if self._matrix is not None:
-            return design.times(np.eye(design.size))
-        from scipy.sparse import csr_array, hstack
+        return as_sparse(design) if self._matrix is None else design.times(np.eye(design.size))
 
-        spec = self._model.spec
-        if design.sparse is not None:
-            own = design.sparse.to_scipy()[design.first : design.end]
-            dense = design.size - 1 - design.sparse.width
-            numbers = (
-                [csr_array(design.times(np.eye(dense, design.size, design.size - dense)))] if dense else []
-            )
-            return csr_array(hstack([csr_array(np.ones((design.rows, 1))), own, *numbers]))
-        # One product reads off each coded term's column, and the value of each of the other columns.
-        numeric, coded = np.r_[0, spec.size - spec.n_numeric : spec.size], len(spec.coded)
-        probes = np.zeros((coded + len(numeric), spec.size))
-        for probe, columns in zip(probes, spec.coded.values(), strict=False):
-            probe[columns.start : columns.stop] = np.arange(columns.start, columns.stop)
-        probes[coded + np.arange(len(numeric)), numeric] = 1
-        values = design.times(probes)
-        places = np.column_stack([values[:, :coded].astype(np.int64), np.tile(numeric, (design.rows, 1))])
-        values[:, :coded] = 1
-        starts = np.arange(0, values.size + 1, len(probes))
-        return csr_array((values.ravel(), places.ravel(), starts), (design.rows, spec.size))
-
-    def of(self, design: Design, entries: Any) -> Array:
+    def of(self, design: Design) -> Array:
         """By score, score and row; NaN without a covariance."""
         classes = len(self._model.centred_coef)
         if self._covariance is None:
             return np.broadcast_to(np.nan, (classes, classes, design.rows))
         if self._matrix is None:
-            return self._of_sparse(self._covariance, entries)
+            return self._of_sparse(self._covariance, as_sparse(design))
         out = np.empty((classes, classes, design.rows))
-        for k, strip in enumerate(self._matrix):
-            products = design.times(strip.T[k * design.size :]).reshape(design.rows, -1, design.size)
-            out[k, k:] = out[k:, k] = np.einsum("imj,ij->mi", products, entries)
+        for k, m in combinations_with_replacement(range(classes), 2):
+            out[k, m] = out[m, k] = design.quadratic(self._matrix[k, :, m])
         return out
 
     def _of_sparse(self, covariance: Covariance, entries: Any) -> Array:

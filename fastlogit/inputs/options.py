@@ -1,4 +1,4 @@
-"""Arguments that are single values."""
+"""Arguments that are single values, or lists of names."""
 
 import math
 from collections.abc import Sequence
@@ -45,3 +45,10 @@ def normal_quantile(level: float) -> float:
     if as_number(level, "level", 0, 1) in (0, 1):
         raise InputError(f"level must lie strictly between 0 and 1, such as 0.95, not {level!r}.")
     return -NormalDist().inv_cdf((1 - float(level)) / 2)
+
+
+def names_in(option: Any) -> list[Any]:
+    """An option that lists columns, which may be None or a single one."""
+    if option is None:
+        return []
+    return [option] if isinstance(option, str | int | np.integer) else list(option)

@@ -17,6 +17,7 @@ from fastlogit.families.conditional import Conditional, StrataCounts
 from fastlogit.inputs.arrays import Array, comes_from, missing_error
 from fastlogit.inputs.features import ColumnRules, Features, as_frame, collected, take
 from fastlogit.inputs.marks import as_marks
+from fastlogit.inputs.options import names_in
 from fastlogit.inputs.strata import NO_STRATUM, column_of, stratum_numbers
 from fastlogit.kernels.many.ordering import place_rows
 from fastlogit.kernels.matrix.strata import FIRST
@@ -29,7 +30,7 @@ from fastlogit.training.prepare import DataOptions, prepare, recipe_of
 from fastlogit.training.recipe import formula_in
 from fastlogit.training.training import Training
 
-_MOST_TERMS = 5_000  # centring makes every column dense
+_MOST_TERMS = 5_000  # the Hessian is a whole square
 _MOST_DECISIONS = 1 << 26  # events times other rows, in one stratum
 
 
@@ -63,7 +64,7 @@ def prepare_strata(
     if is_files(X):
         X, y, options = _loaded(X, y, strata, options)
     if (frame := as_frame(X)) and column in frame.names:
-        options = options | {"exclude": [*_names(options.get("exclude")), column]}
+        options = options | {"exclude": [*names_in(options.get("exclude")), column]}
     # Terms get the contrasts that go with an intercept, since each stratum has one.
     if formula := formula_in(y, X):
         y = copy(formula)
@@ -78,10 +79,6 @@ def prepare_strata(
     return _stratified(training, whole, numbers, column)
 
 
-def _names(given: Any) -> list[Any]:
-    return [] if given is None else [given] if isinstance(given, str | int | np.integer) else list(given)
-
-
 def _loaded(X: Any, y: Any, strata: Any, options: DataOptions) -> tuple[Any, Any, DataOptions]:
     """The arguments for the same fit to the files' columns in memory."""
     from fastlogit.rows.whole import training_columns
@@ -90,8 +87,8 @@ def _loaded(X: Any, y: Any, strata: Any, options: DataOptions) -> tuple[Any, Any
         raise InputError("With a file, strata must be the name of one of its columns.")
     formula, na = formula_in(y, X), as_marks(options.get("na"))
     na = as_marks(getattr(X, "na", None)) if na is None else na
-    exclude, categorical = [*_names(options.get("exclude")), strata], _names(options.get("categorical"))
-    features = [name for name in _names(options.get("features")) if name not in exclude] or None
+    exclude, categorical = [*names_in(options.get("exclude")), strata], names_in(options.get("categorical"))
+    features = [name for name in names_in(options.get("features")) if name not in exclude] or None
     reading = Reading(features, exclude, ColumnRules(), False, False)
     if recipe := recipe_of(X, formula, options):
         reading, categorical = recipe.applied_to(reading), [*categorical, *recipe.categorical]
@@ -155,6 +152,7 @@ def _stratified(training: Training, whole: Block, numbers: Array, column: str | 
         "strata": StrataCounts(column, len(sizes), dropped, dropped_rows),
     }
     changes["survey"].rows -= unplaced
+    changes["survey"].one_signed = False  # once centred
     own = {entry.name: getattr(training, entry.name) for entry in fields(training)}
     return StrataTraining(**own | changes, within=within, stratum_means=means)
 

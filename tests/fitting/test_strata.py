@@ -197,6 +197,75 @@ def test_a_large_category_equals_its_dummies():
     assert_allclose(model.covariance, dummies.covariance, atol=1e-8)
 
 
+def with_many_levels(sets=1500, levels=130):
+    X, y, sets = simulated(sets)
+    level = np.random.default_rng(0).integers(0, levels, len(y))
+    return {"x": X[:, 0], "z": X[:, 1], "c": level, "d": level % 2 == sets % 2, "y": y}, sets
+
+
+@pytest.mark.filterwarnings("ignore::fastlogit.FastlogitWarning")
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("C(c) + x + d", {}),
+        ("C(c) + x + C(parity) + shared", {}),
+        ("C(c) + x + near", {}),
+        ("C(c) * x", {"alpha": 2}),
+        ("C(c) + spline(x)", {"alpha": 2, "l1_ratio": 1, "standardize": True}),
+        ("C(c) + x", {"bounds": (-0.3, 0.3)}),
+        ("C(c) + x", {"covariance": "robust", "sample_weight": "count", "weight_kind": "counts"}),
+        ("C(c) + x", {"cluster": "town", "offset": "z"}),
+    ],
+)
+def test_sparse_strata_equal_dense_ones(monkeypatch, formula, options):
+    frame, sets = with_many_levels()
+    frame |= {"parity": frame["c"] % 2, "shared": np.sin(sets), "count": sets % 3, "town": sets % 300}
+    frame["near"] = frame["x"] + 1e-6 * frame["z"]
+    made_sparse, centre = [], strata_design._centred_sparse
+    monkeypatch.setattr(strata_design, "_centred_sparse", lambda b: made_sparse.append(b) or centre(b))
+    model = fl.fit(frame, f"y ~ {formula}", strata=sets, **options)
+    assert made_sparse
+    monkeypatch.setattr(strata_design, "_SPARSE_SHARE", 0)
+    dense = fl.fit(frame, f"y ~ {formula}", strata=sets, **options)
+    assert model.aliased == dense.aliased
+    assert_allclose(model.coef, dense.coef, rtol=1e-5, atol=1e-6)
+    assert_allclose(model.log_likelihood, dense.log_likelihood, rtol=1e-8)
+    assert_allclose(model.spread, dense.spread, atol=1e-12)
+    if "alpha" not in options:
+        assert_allclose(model.coefficients()["se"], dense.coefficients()["se"], rtol=1e-5)
+
+
+def test_sparse_strata_from_samples_and_without_a_copy(monkeypatch):
+    frame, sets = with_many_levels(20_000, 60)
+    X = np.column_stack([frame["x"], np.eye(60)[frame["c"], 1:]])
+    model, dense = (fl.fit(form, frame["y"], strata=sets) for form in (sparse.csr_array(X), X))
+    assert_allclose(model.coef, dense.coef, atol=1e-8)
+    monkeypatch.setattr(strata_design, "_MOST_KEPT", 0)
+    assert_array_equal(fl.fit(sparse.csr_array(X), frame["y"], strata=sets).coef, model.coef)
+
+
+def test_sparse_strata_name_what_is_wrong():
+    frame, sets = with_many_levels()
+    frame["y"] = frame["y"] | (frame["c"] == 7)
+    with pytest.raises(fl.SeparationError) as error:
+        fl.fit(frame, "y ~ C(c) + x", strata=sets)
+    assert error.value.terms == ["c[7]"]
+    frame["x"][np.flatnonzero(sets == sets[~frame["y"]][0])[0]] = np.inf
+    with pytest.raises(fl.InputError, match="'x'"):
+        fl.fit(frame, "y", features=["c", "x"], categorical="c", strata=sets, alpha=1)
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_shares_of_many_strata(ordered):
+    X, y, sets = simulated(30_000)
+    rows = np.argsort(sets) if ordered else slice(None)
+    model, X, sets = fl.fit(X, y, strata=sets), 400 * X[rows], sets[rows]
+    scores = pd.Series(X @ model.coef)
+    odds = np.exp(scores - scores.groupby(sets).transform("max"))
+    expected = odds / odds.groupby(sets).transform("sum")
+    assert_allclose(model.probability(X, strata=sets), expected, rtol=1e-9, atol=1e-300)
+
+
 def test_missing_values(infert):
     holed = infert.assign(induced=infert.induced.mask(infert.index == 100))
     holed["stratum"] = infert.stratum.mask(infert.index == 5)

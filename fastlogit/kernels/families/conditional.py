@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlogit.kernels.families.binomial import SATURATED
+from fastlogit.kernels.matrix.sparse import SparseRows
 from fastlogit.kernels.matrix.strata import EVENT, Flags, padded, stratum_at
-from fastlogit.kernels.runtime.columns import Floats, greater, lesser
+from fastlogit.kernels.runtime.columns import Floats, for_reading, greater, lesser
 from fastlogit.kernels.runtime.compile import helper, inline, kernel
 from fastlogit.kernels.runtime.simd import (
     LANES,
@@ -222,10 +223,9 @@ def _choose_one(y: Flags, weight: float, odds: Floats, start: int, end: int, out
 
 @inline
 def _mean_from(
-    best: int, odds: Floats, start: int, end: int, scale: float, matrix: Floats, out: Floats
+    best: int, odds: Floats, start: int, end: int, scale: float, x: Floats, width: int, out: Floats
 ) -> None:
     """The expected x, less that of the `best` row: exactly zero where the rows agree."""
-    width, x = matrix.shape[1], matrix.reshape(-1)
     for j in range(0, width, LANES):
         origin, mean = _along(x, best * width + j), splat(0.0)
         for i in range(start, end):
@@ -233,22 +233,19 @@ def _mean_from(
         store(out, j, mean * scale)
 
 
-@kernel
-def accumulate(
+@helper
+def _accumulate(
     y: Flags,
     weights: Floats,
     odds: Floats,
-    matrix: Floats,
+    x: Floats,
+    width: int,
     direction: Floats,
     room: Room,
     residuals: Floats,
     out: Floats,
 ) -> float:
-    """Write the residuals, and return the loss.
-
-    If `matrix` has columns, `out` gains their Hessian or its product with a `direction`. Both are padded.
-    """
-    width, x, expected = matrix.shape[1], matrix.reshape(-1), room.expected
+    expected = room.expected
     pitch, loss, count, start = width + -width % LANES, 0.0, np.int64(0), 0
     product = last_weight = 0.0  # of 1 + the odds against each stratum, less one: one log serves many
     while start < len(y):
@@ -259,7 +256,7 @@ def accumulate(
         if events == 1:
             against, scale, best = _choose_one(y, weight, odds, start, end, residuals)
             product += against * (1.0 + product)
-            _mean_from(best, odds, start, end, scale / weight, matrix, expected)
+            _mean_from(best, odds, start, end, scale / weight, x, width, expected)
             for i in range(start, end if width else start):
                 for j in range(0, pitch, LANES):
                     row = _along(x, i * width + j) - _along(x, best * width + j)
@@ -295,3 +292,65 @@ def accumulate(
     if width:
         _add_held(room, count, pitch, direction, out)
     return loss + last_weight * math.log1p(product)
+
+
+@kernel
+def accumulate(
+    y: Flags,
+    weights: Floats,
+    odds: Floats,
+    matrix: Floats,
+    direction: Floats,
+    room: Room,
+    residuals: Floats,
+    out: Floats,
+) -> float:
+    """Write the residuals, and return the loss.
+
+    If `matrix` has columns, `out` gains their Hessian or its product with a `direction`. Both are padded.
+    """
+    x, flat = for_reading(matrix.reshape(-1)), out.reshape(-1)
+    return _accumulate(y, weights, odds, x, matrix.shape[1], direction, room, residuals, flat)
+
+
+@kernel
+def accumulate_sparse(
+    y: Flags,
+    weights: Floats,
+    odds: Floats,
+    rows: SparseRows,
+    values: Floats,
+    direction: Floats,
+    room: Room,
+    own: Floats,
+    residuals: Floats,
+    out: Floats,
+) -> float:
+    """Likewise for rows that share their stratum's columns, and so are a small dense matrix in each.
+
+    `own` is scratch for one stratum's direction and sums.
+    """
+    loss, start = 0.0, 0
+    while start < len(y):
+        end, _ = stratum_at(y, start)
+        columns, x = rows.columns[rows.starts[start] : rows.starts[start + 1]], values[rows.starts[start] :]
+        width, pitch = len(columns), len(columns) + -len(columns) % LANES
+        own_direction = own[: pitch if len(direction) else 0]
+        sums = own[pitch : pitch * (2 if len(direction) else 1 + width + -width % 4)]
+        for at in range(0, pitch + len(sums), LANES):
+            store(own, at, splat(0.0))
+        for j in range(width if len(direction) else 0):
+            own_direction[j] = direction[columns[j]]
+        span = slice(start, end)
+        loss += _accumulate(
+            y[span], weights[span], odds[span], x, width, own_direction, room, residuals[span], sums
+        )
+        for k in range(width):
+            if len(direction):
+                out[0, columns[k]] += sums[k]
+                continue
+            row, own_row = out[columns[k]], sums[k * pitch :]
+            for j in range(k + 1):
+                row[columns[j]] += own_row[j]
+        start = end
+    return loss

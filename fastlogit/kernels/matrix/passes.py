@@ -16,7 +16,8 @@ from fastlogit.kernels.runtime.compile import helper, kernel
 from fastlogit.kernels.runtime.simd import LANES, count_true, load, splat, store, store_first
 from fastlogit.kernels.runtime.vector_math import sigmoid_pair, softmax_at
 
-IDENTITY, SIGMOID, SOFTMAX = range(3)  # what `times` applies to a row's scores
+# What `times` applies to a row's scores. The last is their product with the row itself.
+IDENTITY, SIGMOID, SOFTMAX, QUADRATIC = range(4)
 # What `add_products` adds up for each vector. The last leaves out the part among the categories.
 TRANSPOSED, GRAM, MOMENTS, BY_GROUP, GRAM_BUT_PAIRS = range(5)
 
@@ -28,10 +29,18 @@ def unpack(vectors: Floats, count: int, pitch: int, out: NDArray[Any]) -> None:
         for i in range(0, count, LANES):
             store_first(out, i, count - i, load(vectors, i))
         return
-    for k in range(out.shape[1]):
+    width = out.shape[1]
+    done = count - count % LANES if width >= LANES else 0
+    for i in range(0, done, LANES):
+        for next_column in range(0, width, LANES):
+            k = lesser(next_column, width - LANES)  # the last square overlaps the one before
+            square = dense.rows_at(vectors, k * pitch + i, pitch)
+            for lane in range(LANES):
+                store_first(out, (i + lane) * width + k, LANES, square[lane])
+    for k in range(width):
         vector = vectors[k * pitch :]
-        for i in range(count):
-            out[i, k] = vector[i]
+        for i in range(done, count):
+            out[np.uint64(i), np.uint64(k)] = vector[np.uint64(i)]
 
 
 @kernel
@@ -58,7 +67,7 @@ def times(
     scores, packed = spare[pitch:], spare[(1 + outputs) * pitch :]
     layout: Any = np.int64(PACKED)
     if in_place_too is not None:  # noqa: SIM102  (alone, so that Numba can leave the code out)
-        if outputs <= 2 and rows is None:
+        if outputs <= 2 and rows is None and link != QUADRATIC:
             layout = in_place.layout(numeric)
     zero_if_finite = splat(0.0)
     for start in range(span.first, span.end, span.ahead):
@@ -73,10 +82,12 @@ def times(
         for i in range(0, count, LANES):
             for k in range(outputs):
                 zero_if_finite += load(scores, k * pitch + i) * 0.0
-            if link == SIGMOID:
-                store(scores, i, sigmoid_pair(load(scores, i))[0])
-            elif link == SOFTMAX:
+                if link == SIGMOID:
+                    store(scores, k * pitch + i, sigmoid_pair(load(scores, k * pitch + i))[0])
+            if link == SOFTMAX:
                 softmax_at(scores, outputs, i, pitch, scores)
+        if link == QUADRATIC:
+            products.dot_with_rows(tile, categories, rows, scores[: outputs * pitch])
         unpack(scores, count, pitch, out[start - span.first :])
     return count_true(zero_if_finite != 0.0) == 0
 
@@ -131,4 +142,14 @@ def softmax(numeric: Numeric, span: Span, work: Floats, out: NDArray[Any]) -> No
         dense.pack(numeric, start, count, span.end, span.ahead, packed, pitch)
         for i in range(0, count, LANES):
             softmax_at(packed, out.shape[1], i, pitch, packed)
+        unpack(packed, count, pitch, out[start - span.first :])
+
+
+@kernel
+def copy_rows(numeric: Numeric, span: Span, work: Floats, out: Floats) -> None:
+    """The numeric columns, whatever their type and layout, as the rows of `out`."""
+    packed, pitch = work[first_aligned(work) :], span.tile_rows + PADDING
+    for start in range(span.first, span.end, span.ahead):
+        count = lesser(span.tile_rows, span.end - start)
+        dense.pack(numeric, start, count, span.end, span.ahead, packed, pitch)
         unpack(packed, count, pitch, out[start - span.first :])

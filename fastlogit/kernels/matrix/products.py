@@ -17,7 +17,7 @@ from fastlogit.kernels.matrix.in_place import PACKED
 from fastlogit.kernels.matrix.sparse import SparseRows
 from fastlogit.kernels.runtime.columns import Column, Floats, Indices, lesser, prefetch, read_into
 from fastlogit.kernels.runtime.compile import helper, inline
-from fastlogit.kernels.runtime.simd import LANES, first_lanes, load, splat, store, where
+from fastlogit.kernels.runtime.simd import LANES, first_lanes, fma, load, splat, store, where
 
 PADDING = 8  # keeps a tile's vectors out of each other's cache sets
 _PANEL = 192  # Gram products walk this many columns at a time, so that they stay in the second-level cache
@@ -109,6 +109,28 @@ def times(
     if rows is not None:
         sparse.add_scores(rows, start, count, pitch, coef, out)
     dense.add_scores(packed, width, padded(count), pitch, coef, out)
+
+
+@helper
+def dot_with_rows(
+    tile: Tile, categories: Categories | None, rows: SparseRows | None, vectors: Floats
+) -> None:
+    """Given a vector for each design column, add to the first each row's product with the others."""
+    packed, width, start, count, pitch = tile
+    if categories is not None:
+        for c in range(len(categories.places)):
+            places = categories.places[c]
+            for i in range(count):
+                vectors[i] += vectors[np.int64(places[i]) * pitch + i]
+    if rows is not None:
+        for i in range(count):
+            for entry in sparse.entries_of(rows, start + i):
+                factor = vectors[(np.int64(rows.columns[entry]) + 1) * pitch + i]
+                vectors[i] += sparse.times_value(rows.values, entry, factor)
+    last = vectors[len(vectors) - width * pitch :]
+    for j in range(width):
+        for i in range(0, count, LANES):
+            store(vectors, i, fma(load(packed, j * pitch + i), load(last, j * pitch + i), load(vectors, i)))
 
 
 @helper
