@@ -9,6 +9,7 @@ from fastlogit.inputs.arrays import Array, computed_together
 from fastlogit.inputs.checks import check_aligned, check_lengths
 from fastlogit.inputs.features import as_frame
 from fastlogit.inputs.marks import as_marks
+from fastlogit.inputs.options import names_in
 from fastlogit.kernels.runtime import threads
 from fastlogit.many import small
 from fastlogit.many.fits import Fits
@@ -17,7 +18,7 @@ from fastlogit.many.keys import NO_GROUP, key_names, read_groups, rows_by_group
 from fastlogit.many.options import open_whole, split
 from fastlogit.many.plan import Plan
 from fastlogit.many.results import Results
-from fastlogit.many.rows import Rows, in_memory, kept_rows, names_in
+from fastlogit.many.rows import Rows, in_memory, kept_rows
 from fastlogit.progress import progress_bar
 
 

@@ -15,12 +15,13 @@ from fastlogit.inputs.features import as_frame, collected
 from fastlogit.inputs.labels import positive_class
 from fastlogit.inputs.levels import Coded, sort_levels
 from fastlogit.inputs.located import located
+from fastlogit.inputs.options import names_in
 from fastlogit.many.fits import Fits
 from fastlogit.many.general import Attempt, General, classes_in, weight_option
 from fastlogit.many.options import open_whole, split
 from fastlogit.many.plan import Plan
 from fastlogit.many.results import Results
-from fastlogit.many.rows import Rows, kept_rows, names_in
+from fastlogit.many.rows import Rows, kept_rows
 from fastlogit.many.shared_rows import Outcome
 from fastlogit.many.targets import Target, Targets, open_targets, read_targets
 from fastlogit.many.together import Start, Together

@@ -12,6 +12,7 @@ from fastlogit.inputs.chunks import Chunks
 from fastlogit.inputs.features import Features, as_frame, collected
 from fastlogit.inputs.levels import Coded
 from fastlogit.inputs.marks import as_marks, without_marks
+from fastlogit.inputs.options import names_in
 from fastlogit.progress import progress_bar
 from fastlogit.rows.files.source import FileBatch, rereading
 from fastlogit.rows.parts import ROLES, Part
@@ -135,13 +136,6 @@ def _read_files(
     with suppress(pa.ArrowInvalid):  # a dictionary's index type may be too narrow for all its values
         table = table.combine_chunks()
     return FileBatch(table, batch.path, 1, {}).frame()
-
-
-def names_in(option: Any) -> list[Any]:
-    """An option that lists columns, which may be None or a single one."""
-    if option is None:
-        return []
-    return [option] if isinstance(option, str | int | np.integer) else list(option)
 
 
 def kept_rows(X: Any, y: Any, data: Any, training: Training) -> Array | None:

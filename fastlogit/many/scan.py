@@ -9,12 +9,12 @@ from fastlogit.fitting.fitter import Fitter, open_fitter
 from fastlogit.inputs.checks import check_aligned
 from fastlogit.inputs.features import as_frame
 from fastlogit.inputs.marks import as_marks
-from fastlogit.inputs.options import choice
+from fastlogit.inputs.options import choice, names_in
 from fastlogit.kernels.runtime import threads
 from fastlogit.many import scan_quick
 from fastlogit.many.general import UNDECIDED
 from fastlogit.many.options import plain_options
-from fastlogit.many.rows import in_memory, kept_rows, names_in
+from fastlogit.many.rows import in_memory, kept_rows
 from fastlogit.many.scan_columns import Columns
 from fastlogit.many.scan_general import GeneralScan
 from fastlogit.many.scan_null import NullFit

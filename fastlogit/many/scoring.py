@@ -15,7 +15,7 @@ from fastlogit.inputs.checks import check_lengths
 from fastlogit.inputs.features import Features, as_frame, collected
 from fastlogit.inputs.missing import check_complete
 from fastlogit.inputs.options import choice
-from fastlogit.kernels.matrix.passes import IDENTITY
+from fastlogit.kernels.matrix.passes import SIGMOID
 from fastlogit.kernels.runtime import threads
 from fastlogit.many.general import OK
 from fastlogit.many.keys import NO_GROUP, key_names, read_groups, rows_by_group
@@ -74,12 +74,15 @@ def _score(fits: FitsRecord, X: Any, by: Any, offset: Any, unseen: str, unseen_g
     features, offset = read_rows(example, X, offset)
     features, places = joined(features), _places(fits, X, by, unseen_group)
     check_lengths(X=range(features.rows), by=places)
-    out = np.full((features.rows, len(fits.classes)) if fits.classes else features.rows, np.nan)
-    for stack in fits.stacks if features.sparse is None else ():
-        spans = threads.spans(features.rows, _ROWS_IN_TASK)
-        threads.run(partial(_score_stacked, fits, stack, features, offset, places, out), spans)
-    if np.isnan(out).any():  # a finite score has shown that its row is complete
-        check_complete(features, example.spec.schema.gapped, offset=offset)
+    out = np.empty((features.rows, len(fits.classes)) if fits.classes else features.rows)
+    if fits.stacks and features.sparse is None:
+        (stack,), home_of = fits.stacks, np.append(fits.homes[:, 1], -1)  # the last is for `NO_GROUP`
+        score = partial(_score_stacked, stack, home_of, features, offset, places, out)
+        if all(threads.run(score, threads.spans(features.rows, _ROWS_IN_TASK))):
+            return out  # a finite score has shown that its row is complete
+    else:
+        out[:] = np.nan
+    check_complete(features, example.spec.schema.gapped, offset=offset)
     left = np.flatnonzero(places != NO_GROUP)
     order, edges = rows_by_group(places[left], len(fits))
     for place in np.flatnonzero(np.diff(edges)).tolist():
@@ -103,7 +106,7 @@ def _places(fits: FitsRecord, X: Any, by: Any, unseen_group: str) -> Array:
     if unseen_group == "error" and None in places:
         unknown = [label for label, place in zip(labels, places, strict=True) if place is None]
         raise InputError(f"There is no fit for the groups {listing(unknown)}. {remedy}")
-    if unseen_group == "error" and (codes == NO_GROUP).any():
+    if unseen_group == "error" and codes.min(initial=0) == NO_GROUP:
         raise InputError(f"The group of row {np.argmax(codes == NO_GROUP)} is missing. {remedy}")
     table = np.array([NO_GROUP if place is None else place for place in [*places, None]], np.int32)
     table[fits.codes[table] != OK] = NO_GROUP
@@ -111,26 +114,30 @@ def _places(fits: FitsRecord, X: Any, by: Any, unseen_group: str) -> Array:
 
 
 def _score_stacked(
-    fits: FitsRecord,
     stack: Stack,
+    home_of: Array,
     features: Features,
     offset: Array | None,
     places: Array,
     out: Array,
     span: slice,
-) -> None:
-    """Score the rows that need no model of their own, and take them out of `places`."""
-    spec, homes = stack.template.spec, np.where(places[span] == NO_GROUP, -1, fits.homes[places[span], 1])
-    rows, homes = span.start + np.flatnonzero(homes >= 0), homes[homes >= 0]
-    scores = own_scores(spec, features, rows, homes, stack.centres, stack.coef)
+) -> bool:
+    """Score the rows that need no model of their own, and take them out of `places`. True if that is all."""
+    spec, homes = stack.template.spec, home_of.take(places[span])
+    plain, homes = homes >= 0, np.maximum(homes, 0)
+    scores = own_scores(spec, features, span, homes, stack.centres, stack.coef)
     if offset is not None:
         with np.errstate(all="ignore"):
-            scores += offset[rows]
-    plain = np.isfinite(scores)
-    for columns in level_columns(spec, features, rows):
+            scores += offset[span]
+    plain &= np.isfinite(scores)
+    for columns in level_columns(spec, features, span):
         plain &= (columns >= 0) & (stack.roles[homes, columns] != ABSENT)
-    done = rows[plain] if len(rows) < len(out[span]) or not plain.all() else span
-    out[done], places[done] = sigmoid(scores[plain]), NO_GROUP
+    sigmoid(scores, out=out[span])
+    if plain.all():
+        places[span] = NO_GROUP
+        return True
+    out[span][~plain], places[span][plain] = np.nan, NO_GROUP
+    return False
 
 
 def _of_one_fit(fits: FitsRecord, place: int, X: Any, offset: Any, unseen: str) -> Array:
@@ -177,7 +184,7 @@ def _of_stack(stack: Stack, X: Any, offset: Any) -> tuple[Array, Array]:
     if not alike.any():
         return stack.places[:0], np.zeros((features.rows, 0))
     spec = replace(stack.template.spec, centre=stack.centres[0])
-    scores, finite = spec.times(features, stack.coef[alike], offset, IDENTITY)
+    p, finite = spec.times(features, stack.coef[alike], offset, SIGMOID)
     if not finite:
         refuse_rows(stack.template, features, offset)
-    return stack.places[alike], sigmoid(scores, out=scores)
+    return stack.places[alike], p

@@ -163,7 +163,7 @@ def _move_separates(
     """For the `chosen` problems, whether the move took some rows towards their outcome and none away."""
     fits = np.repeat(np.arange(len(sizes)), sizes)
     picked = np.flatnonzero(chosen[fits])
-    change = own_scores(spec, rows.features, picked, fits[picked], centres, move)
+    change = own_scores(spec, rows.features, slice(0, len(fits)), fits, centres, move)[picked]
     y, starts = events[picked], np.cumsum(sizes[chosen]) - sizes[chosen]
     gain = np.select([y == 1, y == 0], [change, -change], -np.abs(change))
     rounding = _STILL * (np.abs(move) * np.where(np.isfinite(smallest), smallest, 0.0))[chosen].sum(axis=1)

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastlogit.design.design import design_of
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.features import Features
-from fastlogit.kernels.many.scores import add_own_products
-from fastlogit.kernels.runtime.columns import describe
+from fastlogit.kernels.many.scores import own_products
+from fastlogit.kernels.matrix.products import workspace
 from fastlogit.model.covariance import DenseCovariance
 from fastlogit.model.fitted import Model
 from fastlogit.terms.spec import INTERCEPT, ModelSpec
@@ -81,24 +82,28 @@ def _with_levels(spec: ModelSpec, roles: Array) -> ModelSpec:
     return replace(spec, schema=replace(spec.schema, categories=categories), chosen=chosen)
 
 
-def level_columns(spec: ModelSpec, features: Features, rows: Array) -> list[Array]:
-    """For each category, the design column of each of the `rows`; -1 for a level that the spec lacks."""
+def level_columns(spec: ModelSpec, features: Features, span: slice) -> list[Array]:
+    """For each category, the design column of each row in the span; -1 for a level that the spec lacks."""
     found = []
     for name, columns in spec.coded.items():
         coded = features.by_name()[name]
         places = map(spec.schema.categories[name].place_of, coded.levels)
-        found.append(np.array([-1 if p is None else columns[p] for p in places], np.int64)[coded.codes[rows]])
+        found.append(np.array([-1 if p is None else columns[p] for p in places], np.int64)[coded.codes[span]])
     return found
 
 
 def own_scores(
-    spec: ModelSpec, features: Features, rows: Array, fits: Array, centres: Array, coef: Array
+    spec: ModelSpec, features: Features, span: slice, fits: Array, centres: Array, coef: Array
 ) -> Array:
-    """X·b for the `rows`, each with the centre and the coefficients of its entry in `fits`."""
-    columns = dict(zip(spec.schema.features, features.by_name().values(), strict=True))
-    numbers = [describe(columns[term.name]) for term in spec.terms if term.name not in spec.coded]
-    scores = coef[:, INTERCEPT].take(fits)
-    for places in level_columns(spec, features, rows):
+    """X·b for a span of rows, each with the centre and the coefficients of its entry in `fits`."""
+    numbers = []
+    if features.matrix is None:
+        columns = spec.columns_of(features)
+        numbers = [columns[term.name] for term in spec.terms if term.name not in spec.coded]
+    design = design_of(features.rows, np.zeros(spec.n_numeric), features.matrix, numbers).cut(span)
+    numeric, _, _, tiles = design.kernel_arguments(design.tile_rows(1))
+    scores, work = np.empty(len(fits)), workspace(tiles.tile_rows, 1 + spec.n_numeric)
+    own_products(numeric, tiles, fits, centres, coef, work, scores)
+    for places in level_columns(spec, features, span):
         scores += coef[fits, places]
-    add_own_products(np.array(numbers, np.int64).reshape(-1, 3), rows, fits, centres, coef, scores)
     return scores

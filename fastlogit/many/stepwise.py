@@ -10,9 +10,8 @@ import numpy as np
 
 from fastlogit.errors import InputError, listing, warn
 from fastlogit.fitting.fitter import Fitter, open_fitter
-from fastlogit.inputs.options import choice
+from fastlogit.inputs.options import choice, names_in
 from fastlogit.many.options import plain_options
-from fastlogit.many.rows import names_in
 from fastlogit.many.stepwise_subsets import Subset, Subsets
 from fastlogit.model.fitted import Model
 from fastlogit.model.record import ASK_WEIGHT_KIND

@@ -12,8 +12,9 @@ from fastlogit.inputs.features import ColumnRules, as_frame, collected, take
 from fastlogit.inputs.levels import Coded
 from fastlogit.inputs.located import located
 from fastlogit.inputs.marks import as_marks
+from fastlogit.inputs.options import names_in
 from fastlogit.kernels.runtime import threads
-from fastlogit.many.rows import in_memory, names_in
+from fastlogit.many.rows import in_memory
 from fastlogit.rows.parts import Part
 from fastlogit.terms.formula import Formula
 from fastlogit.training.batch import Reading, read_batch

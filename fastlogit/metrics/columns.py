@@ -15,6 +15,8 @@ from fastlogit.metrics.classes import mark_positives
 from fastlogit.metrics.inputs import Rows, as_labels, as_weights, read_rows
 from fastlogit.metrics.ranking import rank_rows
 
+_MOST_TOGETHER, _COPIED_ROWS = 8, 2048
+
 
 def auroc_by_column(y: Any, S: Any, *, sample_weight: Any = None, pos_label: Any = None) -> Array:
     """`auroc` of each column of S: against y, or against y's own column if it has the shape of S.
@@ -32,9 +34,9 @@ def auroc_by_column(y: Any, S: Any, *, sample_weight: Any = None, pos_label: Any
         check_weights(weights)
     shared = _positives(labels[0], pos_label) if len(labels) == 1 else None
 
-    def of_column(j: int) -> float:
+    def of_column(j: int, column: Any) -> float:
         positive, known = shared or _positives(labels[j], pos_label)
-        rows = read_rows(positive, scores[j], weights, "S", ranked=True)
+        rows = read_rows(positive, column, weights, "S", ranked=True)
         values = np.ascontiguousarray(rows.values)
         used = known & ~np.isnan(values) if values.dtype.kind == "f" else known
         used = used if weights is None else used & (weights > 0)
@@ -45,10 +47,24 @@ def auroc_by_column(y: Any, S: Any, *, sample_weight: Any = None, pos_label: Any
             rank_rows(Rows(positive[kept], values[kept], None if weights is None else weights[kept], "S"))
         )
 
-    areas = np.array(threads.run(of_column, range(len(scores))), float)
+    def of_columns(span: slice) -> list[float]:
+        return [of_column(j, column) for j, column in enumerate(_side_by_side(scores[span]), span.start)]
+
+    together = min(_MOST_TOGETHER, len(scores) // _MOST_TOGETHER + 1)
+    areas = np.concatenate(threads.run(of_columns, threads.spans(len(scores), together)), dtype=float)
     if failed := [names[j] if names else j for j in np.flatnonzero(np.isnan(areas)).tolist()]:
         warn(f"{len(failed):,} of {len(areas):,} columns have one class, and so NaN: {listing(failed)}.")
     return areas
+
+
+def _side_by_side(columns: Any) -> Any:
+    """Those of a matrix that lies by rows are copied together, so that each cache line is fetched once."""
+    if not isinstance(columns, np.ndarray) or columns.strides[1] <= columns.itemsize:
+        return columns
+    out = np.empty(columns.shape, columns.dtype)
+    for rows in threads.spans(columns.shape[1], _COPIED_ROWS):
+        out[:, rows] = columns[:, rows]
+    return out
 
 
 def _columns(values: Any, name: str) -> tuple[Any, list[str] | None]:

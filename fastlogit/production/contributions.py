@@ -30,12 +30,14 @@ if TYPE_CHECKING:
     from fastlogit.model.fitted import Model
 
 OFFSET = "(offset)"
-_BLOCK_NUMBERS = 500_000
+_BLOCK_NUMBERS, _CACHED_NUMBERS = 500_000, 80_000
 _LEAST_BLOCK_ROWS = 1000  # where each term costs a call in Python
 _LEAST_REASON = 1e-12  # a smaller contribution is rounding, as that of a constant column is
 
 # Writes a term's centred part of the log-odds, for a span of rows with these columns.
 Part = Callable[[slice, Columns, Array], None]
+# Writes the contributions of some rows, with a row for each input column.
+Fill = Callable[[Array], None]
 
 
 def contributions(model: "Model", X: Any, offset: Any, unseen: str) -> Table:
@@ -83,10 +85,7 @@ def _shares(model: Record, unseen: str, X: Any, offset: Any) -> Array:
         if not np.isfinite(offset).all():
             scoring.refuse_rows(model, features, offset)
 
-    def keep(span: slice, shares: Array) -> None:
-        out[:width, span] = shares
-
-    _each_block(model, features, keep)
+    _each_block(model, features, lambda span, fill: fill(out[:width, span]))
     return out.T
 
 
@@ -95,7 +94,8 @@ def _largest(model: Record, top: int, unseen: str, X: Any, offset: Any) -> Array
     width = model.spec.schema.width
     out = np.full((top, features.rows), width, np.int32)
 
-    def keep(span: slice, shares: Array) -> None:
+    def keep(span: slice, fill: Fill) -> None:
+        fill(shares := np.empty((width, span.stop - span.start)))
         places = np.empty((min(top, width), shares.shape[1]), np.int32)
         take_largest(shares, _LEAST_REASON, np.empty(LANES), places)
         out[:width, span] = places
@@ -104,54 +104,52 @@ def _largest(model: Record, top: int, unseen: str, X: Any, offset: Any) -> Array
     return out.T
 
 
-def _each_block(model: Record, features: Features, use: Callable[[slice, Array], None]) -> None:
-    """Hand over the contributions of each span of rows, with a row for each input column."""
-    spec, rows = model.spec, _BLOCK_NUMBERS // max(1, model.spec.schema.width)
+def _each_block(model: Record, features: Features, use: Callable[[slice, Fill], None]) -> None:
+    """For each span of rows, hand over what writes its contributions."""
+    spec, width = model.spec, max(1, model.spec.schema.width)
     if spec.is_matrix and features.columns is None:
-        shares_of, rows = _of_matrix(model, features), max(1, rows)
+        write, rows = _of_matrix(model, features), max(1, _CACHED_NUMBERS // width)
     else:
-        shares_of, rows = _of_terms(model, features), max(_LEAST_BLOCK_ROWS, rows)
+        write, rows = _of_terms(model, features), max(_LEAST_BLOCK_ROWS, _BLOCK_NUMBERS // width)
 
-    def block(span: slice) -> bool:
+    def fill(span: slice, shares: Array) -> None:
         with np.errstate(all="ignore"):
-            shares = shares_of(span)
-            finite = bool(np.isfinite(shares.sum(axis=0)).all())
-        use(span, shares)
-        return finite
+            write(span, shares)
+            if not np.isfinite(shares.sum(axis=0)).all():
+                scoring.refuse_rows(model, features, None)
 
-    if features.rows and not all(threads.run(block, threads.spans(features.rows, rows))):
-        scoring.refuse_rows(model, features, None)
+    if features.rows:
+        threads.run(lambda span: use(span, partial(fill, span)), threads.spans(features.rows, rows))
     if spec.chosen is not None:
         warn_of_new_gaps(spec, features)
 
 
-def _of_matrix(model: Record, features: Features) -> Callable[[slice], Array]:
+def _of_matrix(model: Record, features: Features) -> Callable[[slice, Array], None]:
     assert model.centred_means is not None
     centres, means, coef = (
         values[1:, None] for values in (model.spec.centres, model.centred_means, model.centred_coef[0])
     )
     matrix: Any = features.matrix if features.sparse is None else features.sparse.to_scipy()
 
-    def shares_of(span: slice) -> Array:
+    def write(span: slice, shares: Array) -> None:
         values = matrix[span] if features.sparse is None else matrix[span].toarray()
-        shares = np.subtract(values.T, centres, order="C")
+        np.subtract(values.T, centres, out=shares)
         shares -= means
         shares *= coef
-        return shares
 
-    return shares_of
+    return write
 
 
-def _of_terms(model: Record, features: Features) -> Callable[[slice], Array]:
+def _of_terms(model: Record, features: Features) -> Callable[[slice, Array], None]:
     spec, columns = model.spec, model.spec.columns_of(features)
     for category in spec.schema.categories.values():
         category.codes(columns, refuse_unseen=True)
     place_of = {name: place for place, name in enumerate(spec.schema.features)}
     parts = [(_part(model, term, columns), [place_of[name] for name in term.inputs]) for term in spec.terms]
 
-    def shares_of(span: slice) -> Array:
+    def write(span: slice, shares: Array) -> None:
         own, rows = rows_of(columns, span), span.stop - span.start
-        shares, values, empty = np.empty((len(place_of), rows)), np.empty(rows), set(place_of.values())
+        values, empty = np.empty(rows), set(place_of.values())
         for fill, places in parts:
             if len(places) == 1 and places[0] in empty:  # most columns have one term, and need no sum
                 fill(span, own, shares[places[0]])
@@ -161,9 +159,8 @@ def _of_terms(model: Record, features: Features) -> Callable[[slice], Array]:
                     shares[place] = values if place in empty else shares[place] + values
             empty.difference_update(places)
         shares[list(empty)] = 0
-        return shares
 
-    return shares_of
+    return write
 
 
 def _part(model: Record, term: Term, columns: Columns) -> Part:

@@ -111,7 +111,7 @@ def compare(
             reference, new = ({str(series.name or "x0"): own} for own in (reference, new))
         names = _shared_columns(reference, new, exclude, roles.weight)
         before, schema = read_reference(reference, names, categorical, plain, cleanup)
-        after = read_like(new, schema, plain, cleanup)
+        after = read_like(new, schema, plain)
         binning = choose_bins(before, schema.features, schema, None)
     elif not isinstance(model, Record):
         raise InputError(

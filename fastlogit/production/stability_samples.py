@@ -83,13 +83,15 @@ def read_scored(
     return _kept(_with_reader(X, model.spec.schema, roles, model), piece, cleanup)
 
 
-def read_like(X: Any, schema: Schema, roles: Roles, cleanup: ExitStack) -> Parts:
+def read_like(X: Any, schema: Schema, roles: Roles) -> Parts:
+    """For one pass, so that files need not be kept."""
+
     def piece(part: Part) -> Piece:
         features = _dense(schema.read(part.X))
         columns = dict(zip(schema.features, features.by_name().values(), strict=True))
         return _piece(features.rows, columns, part, roles)
 
-    return _kept(_with_reader(X, schema, roles), piece, cleanup)
+    return _kept(_with_reader(X, schema, roles), piece, None)
 
 
 def read_reference(
@@ -157,12 +159,13 @@ def is_pair(X: Any) -> bool:
     return isinstance(X, tuple) and len(X) == 2 and not is_files(X) and hasattr(X[0], "shape")
 
 
-def _kept(X: Any, piece: Callable[[Part], Piece], cleanup: ExitStack) -> Parts:
-    """Batches are kept on disk, since quantiles take several passes."""
+def _kept(X: Any, piece: Callable[[Part], Piece], cleanup: ExitStack | None) -> Parts:
+    """Until `cleanup` closes, batches are kept on disk, since quantiles take several passes."""
     if comes_from(X, "dask"):
         raise InputError("A sample must be in memory or in files. Compute it, or write it to Parquet.")
     if callable(X):
-        return Batches(Part(X), progress=False).keep(piece, cleanup)
+        batches = Batches(Part(X), progress=False)
+        return batches.map(piece) if cleanup is None else batches.keep(piece, cleanup)
     whole = piece(Part(*X) if is_pair(X) else Part(collected(X)))
     if not whole.rows:
         raise InputError("A sample has no rows. Each needs at least one.")

@@ -100,7 +100,7 @@ def as_dask(frame):
 def test_every_source_gives_the_fit_in_memory(frame, tmp_path, monkeypatch, source, case):
     monkeypatch.setattr(delimited, "HEAD_BYTES", 5000)
     monkeypatch.setattr(delimited, "CHUNK_BYTES", 50_000)
-    monkeypatch.setattr(parquet, "BATCH_CELLS", 1)
+    monkeypatch.setattr(parquet, "BATCH_BYTES", 1)
     if source == "csv":
         frame.to_csv(X := tmp_path / "data.csv", index=False)
     elif source == "parquet":

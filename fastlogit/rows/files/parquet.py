@@ -2,13 +2,16 @@
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet
+from pyarrow.types import is_integer
 
 from fastlogit.kernels.runtime.threads import get_threads
 
-BATCH_CELLS = 1 << 22
+BATCH_BYTES = 1 << 25
+_LEAST_ROW_BYTES = 64  # what is made of a batch has several numbers for each row
 # Few of pyarrow's functions take the types on the left.
 _USUAL = {pa.float16(): pa.float32(), pa.string_view(): pa.large_string()}
 
@@ -26,13 +29,15 @@ class ParquetFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         with self._open() as file:
-            self.names: list[str] = file.schema_arrow.names
-            index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+            schema = file.schema_arrow
+        self.names: list[str] = schema.names
+        self._bytes: Any = {own.name: own.type.byte_width if is_integer(own.type) else 8 for own in schema}
+        index = (schema.pandas_metadata or {}).get("index_columns", [])
         self.index_columns = [name for name in index if isinstance(name, str)]  # a range is not stored
 
     def tables(self, columns: list[str], numbers: Collection[str]) -> Iterator[pa.Table]:
         with self._open() as file:
-            rows = max(BATCH_CELLS // max(len(columns), 8), 1024)
+            rows = max(BATCH_BYTES // max(sum(map(self._bytes.get, columns)), _LEAST_ROW_BYTES), 1024)
             usual = None
             for batch in file.iter_batches(rows, columns=columns, use_threads=get_threads() > 1):
                 usual = usual or pa.schema(
