@@ -46,7 +46,8 @@ def read_groups(X: Any, by: Any, names: list[str], na: Sequence[str] | None) -> 
 
 def _ordered(coded: Coded) -> Groups:
     """With labels that a file can hold."""
-    coded = coded._replace(levels=[None if level is None else as_level(level) for level in coded.levels])
+    if not set(map(type, coded.levels)) <= {int, str}:
+        coded = coded._replace(levels=[None if level is None else as_level(level) for level in coded.levels])
     known = coded._replace(
         levels=coded.levels if coded.declared else [v for v in coded.levels if v is not None]
     )

@@ -1,7 +1,7 @@
 """Rows that have been read and checked once, from which each fit takes its own."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from fastlogit.inputs.levels import Coded
 from fastlogit.inputs.marks import as_marks, without_marks
 from fastlogit.inputs.options import names_in
 from fastlogit.progress import progress_bar
-from fastlogit.rows.files.source import FileBatch, rereading
+from fastlogit.rows.files.source import rereading
 from fastlogit.rows.parts import ROLES, Part
 from fastlogit.rows.streams import as_files, is_files
 from fastlogit.terms.category import MISSING
@@ -111,8 +111,7 @@ def in_memory(
 def _read_files(
     files: Any, y: Any, data: Any, progress: bool, keys: Sequence[str], targets: Sequence[str]
 ) -> dict[str, Any]:
-    import pyarrow as pa
-
+    from fastlogit.rows import whole
     from fastlogit.rows.files.columns import Groups, Target
     from fastlogit.rows.files.reader import training_reader
 
@@ -127,15 +126,12 @@ def _read_files(
             features = [name for name in [*(features or ()), *named] if name != formula.target]
     reader = training_reader(files, raw, features, categorical, exclude)
     reader.columns |= {name: Groups() for name in keys} | {name: Target(shares=True) for name in targets}
-    tables = []
+    batches = []
     with progress_bar(progress, "Reading", "rows") as advance:
         for batch in reader():
-            tables.append(batch.table)
+            batches.append(batch)
             advance(len(batch.table))
-    table = pa.concat_tables(tables, promote_options="permissive")
-    with suppress(pa.ArrowInvalid):  # a dictionary's index type may be too narrow for all its values
-        table = table.combine_chunks()
-    return FileBatch(table, batch.path, 1, {}).frame()
+    return whole.joined(batches).frame()
 
 
 def kept_rows(X: Any, y: Any, data: Any, training: Training) -> Array | None:

@@ -13,6 +13,7 @@ from fastlogit.functions import sigmoid
 from fastlogit.inputs.arrays import Array, computed_together
 from fastlogit.inputs.checks import check_lengths
 from fastlogit.inputs.features import Features, as_frame, collected
+from fastlogit.inputs.levels import translate
 from fastlogit.inputs.missing import check_complete
 from fastlogit.inputs.options import choice
 from fastlogit.kernels.matrix.passes import SIGMOID
@@ -72,18 +73,19 @@ def _score(fits: FitsRecord, X: Any, by: Any, offset: Any, unseen: str, unseen_g
         return _of_every_fit(fits, X, offset, unseen)
     example = fits.examples[0]
     features, offset = read_rows(example, X, offset)
-    features, places = joined(features), _places(fits, X, by, unseen_group)
-    check_lengths(X=range(features.rows), by=places)
+    features, (codes, place_of) = joined(features), _places(fits, X, by, unseen_group)
+    check_lengths(X=range(features.rows), by=codes)
     out = np.empty((features.rows, len(fits.classes)) if fits.classes else features.rows)
+    scored = np.zeros(features.rows, bool)
     if fits.stacks and features.sparse is None:
-        (stack,), home_of = fits.stacks, np.append(fits.homes[:, 1], -1)  # the last is for `NO_GROUP`
-        score = partial(_score_stacked, stack, home_of, features, offset, places, out)
-        if all(threads.run(score, threads.spans(features.rows, _ROWS_IN_TASK))):
-            return out  # a finite score has shown that its row is complete
-    else:
-        out[:] = np.nan
+        (stack,), home_of = fits.stacks, np.append(fits.homes[:, 1], -1).astype(np.int32)[place_of]
+        score = partial(_score_stacked, stack, translate(codes, home_of), features, offset, out, scored)
+        threads.run(score, threads.spans(features.rows, _ROWS_IN_TASK))
+    if scored.all():  # a finite score has shown that its row is complete
+        return out
     check_complete(features, example.spec.schema.gapped, offset=offset)
-    left = np.flatnonzero(places != NO_GROUP)
+    out[~scored], places = np.nan, translate(codes, place_of)
+    left = np.flatnonzero(~scored & (places != NO_GROUP))
     order, edges = rows_by_group(places[left], len(fits))
     for place in np.flatnonzero(np.diff(edges)).tolist():
         rows = left[order[edges[place] : edges[place + 1]]]
@@ -92,8 +94,8 @@ def _score(fits: FitsRecord, X: Any, by: Any, offset: Any, unseen: str, unseen_g
     return out
 
 
-def _places(fits: FitsRecord, X: Any, by: Any, unseen_group: str) -> Array:
-    """Of each row's fit, if that succeeded."""
+def _places(fits: FitsRecord, X: Any, by: Any, unseen_group: str) -> tuple[Array, Array]:
+    """Each row's code, and for each code the place of its fit, if that succeeded. `NO_GROUP` comes last."""
     frame = as_frame(X)
     names = (
         list(fits.by)
@@ -110,21 +112,20 @@ def _places(fits: FitsRecord, X: Any, by: Any, unseen_group: str) -> Array:
         raise InputError(f"The group of row {np.argmax(codes == NO_GROUP)} is missing. {remedy}")
     table = np.array([NO_GROUP if place is None else place for place in [*places, None]], np.int32)
     table[fits.codes[table] != OK] = NO_GROUP
-    return table.take(codes)
+    return codes, table
 
 
 def _score_stacked(
     stack: Stack,
-    home_of: Array,
+    homes: Array,
     features: Features,
     offset: Array | None,
-    places: Array,
     out: Array,
+    scored: Array,
     span: slice,
-) -> bool:
-    """Score the rows that need no model of their own, and take them out of `places`. True if that is all."""
-    spec, homes = stack.template.spec, home_of.take(places[span])
-    plain, homes = homes >= 0, np.maximum(homes, 0)
+) -> None:
+    """Mark the rows that need no model of their own as `scored`. `homes` has each one's row in the stack."""
+    spec, plain, homes = stack.template.spec, homes[span] >= 0, np.maximum(homes[span], 0, dtype=np.int64)
     scores = own_scores(spec, features, span, homes, stack.centres, stack.coef)
     if offset is not None:
         with np.errstate(all="ignore"):
@@ -133,11 +134,7 @@ def _score_stacked(
     for columns in level_columns(spec, features, span):
         plain &= (columns >= 0) & (stack.roles[homes, columns] != ABSENT)
     sigmoid(scores, out=out[span])
-    if plain.all():
-        places[span] = NO_GROUP
-        return True
-    out[span][~plain], places[span][plain] = np.nan, NO_GROUP
-    return False
+    scored[span] = plain
 
 
 def _of_one_fit(fits: FitsRecord, place: int, X: Any, offset: Any, unseen: str) -> Array:

@@ -1,6 +1,7 @@
-"""Files read whole, for effects, and for work on strata, whose rows may lie anywhere."""
+"""Files read whole, for effects, many fits, and work on strata, whose rows may lie anywhere."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -15,13 +16,25 @@ from fastlogit.rows.parts import Part
 
 def joined(batches: Sequence[FileBatch]) -> FileBatch:
     def join(tables: list[pa.Table]) -> pa.Table:
-        plain = [pa.table({name: cells.decoded(t[name]) for name in t.column_names}) for t in tables]
-        same = all(table.schema == tables[0].schema for table in tables)
-        return pa.concat_tables(tables if same else plain, promote_options="permissive").combine_chunks()
+        if any(table.schema != tables[0].schema for table in tables):
+            kinds = zip(*(table.schema.types for table in tables), strict=True)
+            differ = [len(set(own)) > 1 for own in kinds]
+            tables = [_decoded(table, differ) for table in tables]
+        table = pa.concat_tables(tables, promote_options="permissive")
+        with suppress(pa.ArrowInvalid):  # a dictionary's index type may be too narrow for all its values
+            return table.combine_chunks()
+        return table
 
     kept = join([pa.table(batch.kept) for batch in batches])
     table = join([batch.table for batch in batches])
     return batches[0]._replace(table=table, kept={name: kept[name] for name in kept.column_names})
+
+
+def _decoded(table: pa.Table, chosen: list[bool]) -> pa.Table:
+    columns = [
+        cells.decoded(own) if is_chosen else own for own, is_chosen in zip(table.columns, chosen, strict=True)
+    ]
+    return pa.Table.from_arrays(columns, table.column_names)
 
 
 def training_columns(

@@ -15,6 +15,7 @@ from fastlogit.inputs.marks import TRUTH
 from fastlogit.rows.files.cells import (
     DOUBTFUL,
     BadCell,
+    coded_texts,
     converted,
     decoded,
     is_text,
@@ -159,7 +160,7 @@ class Feature(Numbers):
         codes, levels = recode(values, level)
         if pa.types.is_dictionary(values.type) and None not in levels:
             return values  # the file declares the order of the levels
-        return pa.array(levels, pa.string()).take(codes)
+        return coded_texts(codes, levels)
 
     def _note(self, text: str, files: Files) -> None:
         key = text if files.case_sensitive else text.casefold()
@@ -178,6 +179,7 @@ class Target(Feature):
 
     def read(self, values: pa.ChunkedArray, files: Files, decimal: str | None) -> Any:
         labels = super().read(values, files, decimal)
+        labels = labels if pa.types.is_dictionary(values.type) else decoded(labels)
         with suppress(pa.ArrowInvalid):
             if not self._typed and labels.type == pa.float64():
                 return labels.cast(pa.int64())  # refused unless all are whole
@@ -254,15 +256,21 @@ class KnownLevels(Numbers):
                     cell = _meaning(cell) if self._textual else read_value(cell.replace(decimal or ".", "."))
             return None if cell != cell or (cell in marks and cell not in self._known) else cell
 
-        codes, cells = recode(decoded(values), match)
+        # A dictionary may list far more values than these rows have, and each costs a call.
+        is_brief = pa.types.is_dictionary(values.type) and all(
+            len(chunk.dictionary) <= len(self._known) for chunk in values.chunks
+        )
+        codes, cells = recode(values if is_brief and is_text(values.type) else decoded(values), match)
         new = [cell is not None and cell not in self._known for cell in cells]
         if any(new):
-            self.unseen_rows += pc.sum(pa.array(new).take(codes)).as_py()
+            self.unseen_rows += pc.sum(pa.array(new).take(codes)).as_py() or 0
         levels = converted(
             codes, cells, lambda cell: self._known[cell] if cell in self._known else self._unseen(cell)
         )
         if len({isinstance(level, str) for level in levels if level is not None}) > 1:
             levels = [level if level is None else str(level) for level in levels]
+        if all(isinstance(level, str | None) for level in levels) and any(levels):
+            return coded_texts(codes, levels)
         return pa.array(levels, None if set(levels) - {None} else pa.string()).take(codes)
 
 
