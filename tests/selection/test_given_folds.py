@@ -102,6 +102,10 @@ def test_the_estimator_agrees_with_scikit_learns(classes, options):
         "tol": 1e-10,
         "max_iter": 5000,
     } | options
+    if "alphas" in inspect.signature(linear_model.LogisticRegressionCV).parameters:  # 1.10 and later
+        if "class_weight" in options:
+            pytest.skip("this scikit-learn weighs the held-out scores by class, and 1.9 did not")
+        options = {"l1_ratios": [0.0]} | options  # its default, which has an axis of its own
     ours = fl.LogisticRegressionCV(**options).fit(*data(classes))
     theirs = linear_model.LogisticRegressionCV(**options).fit(*data(classes))
     for name in ("Cs_", "C_", "coef_", "intercept_", "scores_", "coefs_paths_"):
