@@ -3,8 +3,6 @@
 from dataclasses import replace
 from functools import cached_property
 from inspect import signature
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from benchmarks import libraries as lib
 from benchmarks.spec import SMALL, Case
@@ -16,16 +14,8 @@ PARTITIONS = 4
 class Stored:
     """For a workload with a pandas `frame`: the same rows in its other forms."""
 
-    @cached_property
-    def _temporary(self):
-        return TemporaryDirectory(prefix="fastlogit-bench-")
-
-    @property
-    def directory(self):
-        return Path(self._temporary.name)
-
     def written(self, frame, name):
-        frame.to_parquet(path := self.directory / f"{name}.parquet")
+        frame.to_parquet(path := self.folder / f"{name}.parquet")
         return path
 
     @cached_property

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmarks.reference import losses, newton_fit, sigmoid, softmax
+from benchmarks.reference import losses, sigmoid, softmax
 
 MAX_STEPS = 200
 DECREMENT = 1e-10  # the last step in standard errors, squared
@@ -30,8 +30,11 @@ def _sums_by(group, values):
     return np.column_stack([np.bincount(group, column) for column in values.T])
 
 
-def absorbed_fit(X, y, group):
-    """The slopes beside an effect for each group, whose diagonal block of the Hessian is eliminated."""
+def absorbed_fit(X, y, group, clustered=False):
+    """The slopes beside an effect for each group, whose diagonal block of the Hessian is eliminated.
+
+    If `clustered`, their errors follow, clustered by group.
+    """
     rate = np.bincount(group, y) / np.maximum(np.bincount(group), 1)
     mixed = ((rate > 0) & (rate < 1))[group]
     X, y, group = X[mixed], y[mixed], np.unique(group[mixed], return_inverse=True)[1]
@@ -40,17 +43,78 @@ def absorbed_fit(X, y, group):
     def logits(point):
         return X @ point[:width] + point[width:][group]
 
-    def slope_and_step(point):
-        p = sigmoid(logits(point))
+    def eliminated(p):
         weighted = X * (p * (1 - p))[:, None]
         diagonal, cross = np.bincount(group, p * (1 - p)), _sums_by(group, weighted)
-        by_coef, by_effect = (p - y) @ X, np.bincount(group, p - y)
         means = cross / diagonal[:, None]
-        step = np.linalg.solve(weighted.T @ X - means.T @ cross, by_coef - by_effect @ means)
+        return diagonal, means, weighted.T @ X - means.T @ cross
+
+    def slope_and_step(point):
+        diagonal, means, complement = eliminated(p := sigmoid(logits(point)))
+        by_coef, by_effect = (p - y) @ X, np.bincount(group, p - y)
+        step = np.linalg.solve(complement, by_coef - by_effect @ means)
         return np.append(by_coef, by_effect), np.append(step, by_effect / diagonal - means @ step)
 
     start = np.zeros(width + group.max() + 1)
-    return _newton(start, lambda point: losses(y, logits(point)).sum(), slope_and_step)[:width]
+    point = _newton(start, lambda point: losses(y, logits(point)).sum(), slope_and_step)
+    if not clustered:
+        return point[:width]
+    p = sigmoid(logits(point))
+    pulls = np.linalg.solve(eliminated(p)[2], _sums_by(group, X * (p - y)[:, None]).T)
+    return np.append(
+        point[:width], np.sqrt(np.square(pulls).sum(axis=1) * pulls.shape[1] / (pulls.shape[1] - 1))
+    )
+
+
+def firth_fit(X, y):
+    """The slopes, by Newton's steps on the score that the rows' leverages modify."""
+    design = np.column_stack([np.ones(len(y)), X])
+
+    def curvature(point):
+        p = sigmoid(design @ point)
+        scaled = design * np.sqrt(p * (1 - p))[:, None]
+        return p, scaled, scaled.T @ scaled
+
+    def loss(point):
+        return losses(y, design @ point).sum() - np.linalg.slogdet(curvature(point)[2])[1] / 2
+
+    def slope_and_step(point):
+        p, scaled, hessian = curvature(point)
+        inverse = np.linalg.inv(hessian)
+        slope = (p - y + ((scaled @ inverse) * scaled).sum(axis=1) * (p - 0.5)) @ design
+        return slope, inverse @ slope
+
+    return _newton(np.zeros(design.shape[1]), loss, slope_and_step)[1:]
+
+
+def lasso_fit(X, y, alpha, steps=3000):
+    """By accelerated proximal gradients, restarted whenever they turn back. `X` may be sparse."""
+
+    def gradient(point, of_scores):
+        residuals = of_scores(X @ point[1:] + point[0])
+        return np.append(residuals.sum(), X.T @ residuals)
+
+    probe = np.ones(X.shape[1] + 1)
+    for _ in range(10):  # the largest curvature that the loss can have, by power iteration
+        probe = gradient(probe / np.linalg.norm(probe), lambda z: z / 4)
+    rate, point = 1 / np.linalg.norm(probe), np.zeros(len(probe))
+    ahead, age = point, 0
+    for _ in range(steps):
+        moved = ahead - rate * gradient(ahead, lambda z: sigmoid(z) - y)
+        moved[1:] -= moved[1:].clip(-rate * alpha, rate * alpha)
+        age = 0 if (ahead - moved) @ (moved - point) > 0 else age + 1
+        point, ahead = moved, moved + age / (age + 3) * (moved - point)
+    return point[0], point[1:]
+
+
+def ridge_search(X, y, alphas, folds=5):
+    """Each penalty's held-out log loss, for two classes. A softmax of two has half the penalty."""
+    fold, totals = np.arange(len(y)) % folds, np.zeros(len(alphas))
+    for k in range(folds):
+        for place, alpha in enumerate(alphas):
+            intercepts, coef = softmax_fit(X[fold != k], y[fold != k].astype(int), 2 * alpha)
+            totals[place] += losses(y[fold == k].astype(int), X[fold == k] @ coef.T + intercepts).sum()
+    return totals / len(y)
 
 
 def choice_fit(X, y, alternatives):
@@ -141,25 +205,3 @@ def _conjugate_gradients(times, target, reduction=0.1):
         size, before = np.vdot(residual, residual), size
         direction = residual + size / before * direction
     return solution
-
-
-def natural_spline(values, df=5):
-    """Truncated powers with the span of R's `ns`, on the unit interval."""
-    x = (values - values.min()) / np.ptp(values)
-    knots = np.quantile(x, np.linspace(0, 1, df + 1))[:-1]
-    powers = np.maximum(x[:, None] - knots, 0) ** 3 / (1 - knots)
-    return np.column_stack([x, powers[:, :-1] - powers[:, -1:]])
-
-
-def weight_of_evidence(bins, y):
-    """Each row's, with half a row of each class added to its bin."""
-    events = np.bincount(bins, y)
-    return np.log((events + 0.5) / (np.bincount(bins) - events + 0.5))[bins]
-
-
-def fitted_probability(columns, y):
-    """Of a fit to `columns`, each of which is a vector or a matrix. They are made orthogonal first."""
-    X = np.column_stack(columns)
-    X = np.linalg.qr(X - X.mean(axis=0))[0]
-    intercept, coef, _ = newton_fit(X, y)
-    return sigmoid(X @ coef + intercept)

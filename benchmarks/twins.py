@@ -3,22 +3,22 @@
 Where NumPy would take many seconds, the twin of a case has fewer rows.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 import fastlogit as fl
 from benchmarks import reference, reference_fits
-from benchmarks.book import LEVELS, MISSING_SHARES, NUMBERS, ranking_loss
+from benchmarks.book import ranking_loss
 from benchmarks.cases import MAIN
+from benchmarks.cases.bins import BinnedBook
 from benchmarks.cases.many import ROWS_BY_DRAW
+from benchmarks.cases.splines import CurvedBook
 from benchmarks.cases.strata import ALTERNATIVES
+from benchmarks.reference_book import codes, spline_model, woe_model
 from benchmarks.reference_fits import dummies
 from benchmarks.spec import Peer
-
-
-def _codes(column):
-    return column.cat.codes.to_numpy(np.intp)
 
 
 def _slopes(problems):
@@ -35,12 +35,12 @@ def _resampled(X, y):
 
 
 def _categories(X, y):
-    return reference.newton_fit(np.column_stack([dummies(_codes(X[name])) for name in X]).astype(float), y)
+    return reference.newton_fit(np.column_stack([dummies(codes(X[name])) for name in X]).astype(float), y)
 
 
 def _shops(frame):
     return reference_fits.absorbed_fit(
-        frame.filter(like="x").to_numpy(), frame["y"].to_numpy(), _codes(frame["shop"])
+        frame.filter(like="x").to_numpy(), frame["y"].to_numpy(), codes(frame["shop"])
     )
 
 
@@ -49,24 +49,51 @@ def _panel(frame):
     return reference_fits.absorbed_fit(X, frame["y"].to_numpy(), frame["unit"].to_numpy())
 
 
-def _splines(X, filled, y):
-    curves = [reference_fits.natural_spline(filled[name].to_numpy()) for name in NUMBERS]
-    marks = [X[name].isna().to_numpy() for name in MISSING_SHARES]
-    return reference_fits.fitted_probability(
-        [*curves, *marks, *(dummies(_codes(X[name])) for name in LEVELS)], y
-    )
+def _shops_clustered(frame):
+    X, y = frame.filter(like="x").to_numpy(), frame["y"].to_numpy()
+    return reference_fits.absorbed_fit(X, y, codes(frame["shop"]), clustered=True)
 
 
-def _woe(X, y):
-    """The bins are the deciles and the gaps, which sort last."""
-    numbers = (X[name].to_numpy() for name in NUMBERS)
-    bins = [np.searchsorted(np.nanquantile(values, np.arange(1, 11) / 10), values) for values in numbers]
-    bins += [_codes(X[name]) for name in LEVELS]
-    return reference_fits.fitted_probability([reference_fits.weight_of_evidence(own, y) for own in bins], y)
+def _slopes_and_errors(data, result):
+    if not isinstance(result, fl.Model):
+        return result.tolist()
+    table = result.coefficients()
+    return [*table["coef"][1:6], *table["se"][1:6]]
+
+
+def _shops_firth(frame):
+    X = np.column_stack([frame.filter(like="x"), dummies(codes(frame["shop"]))])
+    return reference_fits.firth_fit(X, frame["y"].to_numpy())
+
+
+def _diamonds(X, y, alpha):
+    """Centred, or conjugate gradients would take thousands of steps."""
+    intercepts, coef = reference_fits.softmax_fit(X - X.mean(axis=0), y, alpha)
+    return intercepts - coef @ X.mean(axis=0), coef
+
+
+def _least_loss(data, result):
+    return [float(np.min(result.table["log_loss"] if hasattr(result, "table") else result))]
+
+
+@dataclass(frozen=True)
+class _ScoredBook(BinnedBook):
+    @cached_property
+    def numpy_model(self):
+        return woe_model(self.X, self.y)
+
+
+@dataclass(frozen=True)
+class _ScoredCurves(CurvedBook):
+    @cached_property
+    def numpy_model(self):
+        return spline_model(self.X, self.y)
 
 
 def _ranking(data, result):
-    return ranking_loss(data, result.probability(data.X) if isinstance(result, fl.Model) else result)
+    """Of a model, of a function that scores, or of the scores."""
+    score = getattr(result, "probability", result)
+    return ranking_loss(data, score(data.X) if callable(score) else score)
 
 
 def _leading(count):
@@ -77,8 +104,14 @@ def _ordinal(graded):
     return reference_fits.ordinal_fit(*graded).ravel().tolist()
 
 
-def _twin(name, rows, run, **judging):
-    return replace(MAIN[name].at(rows), peers=(Peer("NumPy", run, rival=False),), **judging)
+def _twin(name, rows, run, **changes):
+    return replace(MAIN[name].at(rows), peers=(Peer("NumPy", run, rival=False),), **changes)
+
+
+def _scoring(name, workload, rtol):
+    return _twin(
+        name, workload.rows, lambda numpy_model, X: numpy_model(X), workload=workload, rtol=rtol, **_OWN_TERMS
+    )
 
 
 _OWN_TERMS = {"answer": _ranking, "minimised": False}
@@ -89,8 +122,22 @@ _ON_FEWER_ROWS = [
     _twin("fit.panel", 40_000, _panel, answer=_leading(10)),
     _twin("strata.choices", 200_000, lambda X, y: reference_fits.choice_fit(X, y, ALTERNATIVES)),
     _twin("fit.ordinal", 100_000, _ordinal),
-    _twin("fit.book.splines", 50_000, _splines, rtol=0.02, **_OWN_TERMS),
-    _twin("fit.book.woe", 100_000, _woe, rtol=0.2, **_OWN_TERMS),
+    _twin("fit.book.splines", 50_000, spline_model, rtol=0.02, **_OWN_TERMS),
+    _twin("fit.book.woe", 100_000, woe_model, rtol=0.2, **_OWN_TERMS),
+    _scoring("model.probability.book.splines", _ScoredCurves(20_000), 0.02),
+    _scoring("model.probability.book.woe", _ScoredBook(100_000), 0.2),
+    _twin("fit.levels.20000", 300_000, _shops, answer=_leading(5), rtol=1e-6),
+    _twin("fit.levels.clustered", 50_000, _shops_clustered, answer=_slopes_and_errors),
+    _twin("fit.levels.firth", 1000, _shops_firth, answer=_leading(5), rtol=1e-4),
+    _twin("fit.diamonds", 1000, _diamonds),
+    _twin("fit.text_lasso", 1000, reference_fits.lasso_fit),
+    _twin(
+        "select.text",
+        500,
+        lambda X, y, grid: reference_fits.ridge_search(X, y, grid),
+        answer=_least_loss,
+        rtol=0.03,
+    ),
     _twin("fit.binned", 20_000, _categories),
     *(
         _twin(f"fit.levels.{levels}", 50 * levels, _shops, answer=_leading(5), rtol=1e-6)

@@ -34,6 +34,15 @@ class Workload:
     mean_logit: float = -1.0
     label_type: str = "bool"  # or "int64", or "text"
 
+    @cached_property
+    def _temporary(self):
+        return TemporaryDirectory(prefix="fastlogit-bench-")
+
+    @property
+    def folder(self):
+        """A temporary one, which goes when the workload does."""
+        return Path(self._temporary.name)
+
     def _random(self, stream):
         return np.random.Generator(np.random.SFC64(stream))
 
@@ -357,21 +366,13 @@ class Flights(Frame):
 
 @dataclass(frozen=True)
 class Files(Dense):
-    """A file of numbers and the label `y`, in a temporary folder that goes when the workload does."""
+    """A file of numbers and the label `y`."""
 
     columns: int = 10
     suffix: str = "csv"
 
     def _features(self):
         return super()._features().round(4)
-
-    @cached_property
-    def _temporary(self):
-        return TemporaryDirectory(prefix="fastlogit-bench-")
-
-    @property
-    def folder(self):
-        return Path(self._temporary.name)
 
     @cached_property
     def path(self):

@@ -21,7 +21,7 @@ from benchmarks.workloads import Files
 class Saved(Scored):
     @cached_property
     def model_path(self):
-        self.model.save(path := self.directory / "trained.json")
+        self.model.save(path := self.folder / "trained.json")
         return path
 
 

@@ -151,8 +151,8 @@ CASES = [
     small_and_large(
         "model.report",
         SCORED,
-        lambda model, frame, grown, directory: model.report({"a": frame, "b": grown}, "y").to_html(
-            directory / "model.html"
+        lambda model, frame, grown, folder: model.report({"a": frame, "b": grown}, "y").to_html(
+            folder / "model.html"
         ),
         answer=answers.nothing,
     ),

@@ -104,9 +104,9 @@ def _numpy_grades(model, graded):
     return np.diff(below, prepend=0, append=1)
 
 
-def _save_and_load(by_group, directory):
-    by_group.save(directory / "fits.json")
-    return fl.load(directory / "fits.json").coef
+def _save_and_load(by_group, folder):
+    by_group.save(folder / "fits.json")
+    return fl.load(folder / "fits.json").coef
 
 
 GROUPS, TARGETS = Groups(400_000), Groups(50_000, columns=20, targets=20)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -48,10 +47,9 @@ class Panel(Workload):
         return self._frame(self.rows // 10)
 
     @cached_property
-    def folder(self):
-        folder = TemporaryDirectory()
-        self.frame.to_numpy(float).tofile(f"{folder.name}/panel")
-        return folder
+    def panel_folder(self):
+        self.frame.to_numpy(float).tofile(self.folder / "panel")
+        return self.folder
 
 
 def _ours(frame):
@@ -59,8 +57,8 @@ def _ours(frame):
     return np.append(model.coef, model.coefficients()["se"])
 
 
-def _fixest(folder):
-    seconds, *numbers = map(float, processes.program("Rscript", "-e", _FIXEST, folder=folder.name).split())
+def _fixest(panel_folder):
+    seconds, *numbers = map(float, processes.program("Rscript", "-e", _FIXEST, folder=panel_folder).split())
     return measure.Reported(seconds, np.array(numbers))
 
 

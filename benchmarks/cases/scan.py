@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -39,25 +37,22 @@ class Genotypes(Workload):
     @cached_property
     def plink_files(self):
         """A folder with the same study in PLINK's format, which packs four rows in a byte."""
-        folder = TemporaryDirectory()
         codes = np.pad(np.array([3, 2, 0], np.uint8)[self.G.T], ((0, 0), (0, -self.rows % 4)))
         packed = codes[:, ::4] | codes[:, 1::4] << 2 | codes[:, 2::4] << 4 | codes[:, 3::4] << 6
-        Path(folder.name, "study.bed").write_bytes(b"\x6c\x1b\x01" + packed.tobytes())
+        (self.folder / "study.bed").write_bytes(b"\x6c\x1b\x01" + packed.tobytes())
         for suffix, lines in {
             "bim": (f"1 x{j} 0 {j + 1} A C" for j in range(len(codes))),
             "fam": (f"f{i} i{i} 0 0 1 {1 + int(event)}" for i, event in enumerate(self.y)),
             "cov": (f"f{i} i{i} {' '.join(map(str, row))}" for i, row in enumerate(self.Z)),
         }.items():
-            Path(folder.name, f"study.{suffix}").write_text("\n".join(lines) + "\n")
-        return folder
+            (self.folder / f"study.{suffix}").write_text("\n".join(lines) + "\n")
+        return self.folder
 
 
 def _plink(plink_files, threads):
     arguments = f"--bfile study --covar study.cov --glm hide-covar --threads {threads} --out tests"
-    processes.program("plink2", *arguments.split(), folder=plink_files.name)
-    header, *rows = map(
-        str.split, next(Path(plink_files.name).glob("tests.*.glm.*")).read_text().splitlines()
-    )
+    processes.program("plink2", *arguments.split(), folder=plink_files)
+    header, *rows = map(str.split, next(plink_files.glob("tests.*.glm.*")).read_text().splitlines())
     return [row[header.index("Z_STAT")] for row in rows]
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 import fastlogit as fl
+from benchmarks.reference_fits import dummies
 from benchmarks.spec import Case, Peer
 from benchmarks.workloads import Workload
 
@@ -34,9 +35,23 @@ class Choices(Workload):
     def alternatives(self):
         return np.arange(self.rows) % ALTERNATIVES
 
+    @cached_property
+    def products(self):
+        """A category that has no effect, of which each level has 250 rows."""
+        return self._random(4).integers(0, self.rows // 250, self.rows)
 
-def _ours(X, y, sets):
-    table = fl.fit(X, y, strata=sets).coefficients()
+    @cached_property
+    def with_dummies(self):
+        return np.column_stack([self.X, dummies(self.products)])
+
+
+def _with_products(X, products, y, sets):
+    columns = {f"x{j}": x for j, x in enumerate(X.T)} | {"product": products}
+    return _ours(columns, y, sets, categorical="product")
+
+
+def _ours(X, y, sets, categorical=None):
+    table = fl.fit(X, y, strata=sets, categorical=categorical).coefficients()
     return np.array([table["coef"], table["se"]])
 
 
@@ -57,5 +72,18 @@ CASES = [
         target=20,
         rtol=1e-4,  # xlogit stops sooner, and its Hessian is from differences
         group="headline",
-    )
+    ),
+    Case(
+        "strata.products",
+        Choices(50_000),
+        _with_products,
+        (
+            Peer(
+                "xlogit",
+                lambda with_dummies, y, sets, alternatives: _xlogit(with_dummies, y, sets, alternatives),
+                slow=True,
+            ),
+        ),
+        rtol=0.01,
+    ),
 ]
