@@ -21,6 +21,8 @@ from fastlogit.inputs.sparse_rows import sparse_columns, sparse_rows
 from fastlogit.kernels.matrix.sparse import SparseRows
 from fastlogit.kernels.runtime.columns import KINDS
 
+_PLAIN_POLARS = {"Float64", "Float32", "Int64", "Int32", "Int16", "Int8"}
+
 
 class Features(NamedTuple):
     """One of `matrix`, `sparse` and `columns` is set."""
@@ -106,14 +108,21 @@ class Frame:
         return self._native[self._labels[name]]
 
     def values(self, names: Sequence[str]) -> dict[str, Any]:
-        """The columns, those that pandas keeps in NumPy as bare arrays. A Series takes 20 µs to make."""
+        """The columns, with plain numbers as bare arrays. A Series takes 20 µs to make or to look into."""
         native = self._native
+        if comes_from(native, "polars"):
+            return {name: _bare_if_plain(native[self._labels[name]]) for name in names}
         is_pandas = type(native) is getattr(sys.modules.get("pandas"), "DataFrame", None)
         if not (is_pandas and hasattr(native, "_get_column_array")):  # which pandas does not promise
             return {name: native[self._labels[name]] for name in names}
         places = {name: place for place, name in enumerate(self._labels)}
         arrays = {name: native._get_column_array(places[name]) for name in names}
         return {name: array if type(array) is np.ndarray else self[name] for name, array in arrays.items()}
+
+
+def _bare_if_plain(series: Any) -> Any:
+    is_plain = str(series.dtype) in _PLAIN_POLARS and series.n_chunks() == 1 and not series.null_count()
+    return series.to_numpy() if is_plain else series
 
 
 def collected(X: Any) -> Any:

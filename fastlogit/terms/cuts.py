@@ -77,7 +77,7 @@ class Search:
         self._totals = np.vstack([np.zeros(weights.shape[1]), weights.cumsum(axis=0)])[self._boundaries]
         self._scores = np.empty((len(self._boundaries),) * 2)
         least = limits.least_weight * (1 - 10.0**-_DIGITS)
-        self.lacking = kernels.score_bins(self._totals, least, limits.every_class, self._scores)
+        self.lacking = kernels.score_bins(self._totals.T.copy(), least, limits.every_class, self._scores)
 
     def possible_cuts(self) -> Array:
         """The share of the weight before each place that leaves enough on both sides."""

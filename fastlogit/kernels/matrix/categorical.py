@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from fastlogit.kernels.matrix.dense import rows_at
 from fastlogit.kernels.runtime.columns import (
+    CACHE_LINE,
     Floats,
     Indices,
     bytes_at,
@@ -30,7 +31,6 @@ from fastlogit.kernels.runtime.simd import (
 Places: TypeAlias = NDArray[np.uint32]
 ADDRESS, STRIDE, CODE_BYTES, LOOKUP_START = range(4)
 _ENTRIES_BY_LEVEL = 2
-_CACHE_LINE = 64  # bytes
 
 
 class Categories(NamedTuple):
@@ -66,7 +66,7 @@ def pack(categories: Categories, start: int, count: int) -> None:
         if columns[c, CODE_BYTES] != 1:
             for i in range(count):
                 out[i] = table[word_at(address + i * stride, 4)]
-        elif not (stride == 1 and count >= _CACHE_LINE and _add_first(address, count, table, out)):
+        elif not (stride == 1 and count >= CACHE_LINE and _add_first(address, count, table, out)):
             for i in range(count):
                 out[i] = table[word_at(address + i * stride, 1)]
 
@@ -78,7 +78,7 @@ def fetch(categories: Categories, start: int, count: int) -> None:
     for c in range(len(columns)):
         address, stride = columns[c, ADDRESS], columns[c, STRIDE]
         if 0 < stride <= columns[c, CODE_BYTES]:
-            for offset in range(start * stride, (start + count) * stride + _CACHE_LINE, _CACHE_LINE):
+            for offset in range(start * stride, (start + count) * stride + CACHE_LINE, CACHE_LINE):
                 prefetch(address + offset)
 
 
@@ -163,7 +163,7 @@ def add_cross(
     The tile must have room for `LANES` columns, whatever its width.
     """
     places, first = categories.places, size - width
-    sums = categories.sums[-np.int64(categories.sums.ctypes.data) % _CACHE_LINE // 8 :]
+    sums = categories.sums[-np.int64(categories.sums.ctypes.data) % CACHE_LINE // 8 :]
     for next_column in range(0, width, LANES):
         j = greater(0, lesser(next_column, width - LANES))  # the last vector overlaps the one before
         for level in range(first + LANES):

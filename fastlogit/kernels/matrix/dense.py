@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlogit.kernels.runtime.columns import (
-    KINDS,
+    FLOAT64,
     Column,
     Floats,
     greater,
@@ -53,7 +53,6 @@ class Numeric(NamedTuple):
 Three: TypeAlias = tuple[Vector, ...]
 Four: TypeAlias = tuple[Vector, ...]
 
-_FLOAT64 = KINDS[np.dtype(float)]
 ROW_GROUP = 4 * LANES
 MOST_VECTORS = 6 if LANES == 8 else 3  # whose sums with four columns fill the registers
 
@@ -122,9 +121,9 @@ def _load_columns(tile: Floats, at: int, used: int, pitch: int) -> Four:
 
 
 @inline
-def rows_at(tile: Floats, at: int, pitch: int | np.int64) -> tuple[Vector, ...]:
+def rows_at(tile: Floats, at: int | np.int64, pitch: int | np.int64) -> tuple[Vector, ...]:
     """A square of the tile, as a vector for each row."""
-    return transposed(square_at(np.int64(tile.ctypes.data) + 8 * at, 8 * pitch, _FLOAT64))
+    return transposed(square_at(np.int64(tile.ctypes.data) + 8 * at, 8 * pitch, FLOAT64))
 
 
 @inline

@@ -9,14 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlogit.kernels.matrix.runs import lane_at
-from fastlogit.kernels.runtime.columns import Floats, Indices, prefetch
+from fastlogit.kernels.runtime.columns import CACHE_LINE, Floats, Indices, prefetch
 from fastlogit.kernels.runtime.compile import helper, inline, kernel
 from fastlogit.kernels.runtime.simd import LANES, fma, load_first, splat
 
 Unsigned: TypeAlias = NDArray[np.unsignedinteger[Any]]
 Values: TypeAlias = NDArray[np.floating[Any]] | None
 SORTED, UNSORTED, BROKEN = 0, 1, 2
-_CACHE_LINE = 64  # bytes
 _ONE, _TWO, _THREE, _FOUR = np.arange(1, 5, dtype=np.uint64)
 
 
@@ -69,10 +68,10 @@ def times_value(values: Values, entry: Any, factor: float) -> float:
 @inline
 def fetch_row(rows: SparseRows, values: Values, row: int) -> None:
     first, end, step = np.int64(rows.starts[row]), np.int64(rows.starts[row + 1]), rows.columns.strides[0]
-    for at in range(first * step, end * step, _CACHE_LINE):
+    for at in range(first * step, end * step, CACHE_LINE):
         prefetch(np.int64(rows.columns.ctypes.data) + at)
     if values is not None:
-        for at in range(first * values.itemsize, end * values.itemsize, _CACHE_LINE):
+        for at in range(first * values.itemsize, end * values.itemsize, CACHE_LINE):
             prefetch(np.int64(values.ctypes.data) + at)
 
 
@@ -178,9 +177,7 @@ def add_by_group(
     rows: SparseRows, start: int, count: int, vector: Floats, groups: Indices, out: Floats
 ) -> None:
     for i in range(count):
-        sums = out[groups[i], 1:]
-        for entry in entries_of(rows, start + i):
-            sums[rows.columns[entry]] += times_value(rows.values, entry, vector[i])
+        add_row(rows, start + i, vector[i], out[groups[i], 1:])
 
 
 @helper

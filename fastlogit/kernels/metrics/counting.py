@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fastlogit.kernels.runtime.columns import Column, Floats, read, weights_at
+from fastlogit.kernels.runtime.columns import Column, Floats, prefetch, read, weights_at
 from fastlogit.kernels.runtime.compile import helper, kernel
 from fastlogit.kernels.runtime.simd import (
     LANES,
@@ -23,20 +23,22 @@ Cells = tuple[float, float, float, float, float]
 
 TILE = 64 * LANES
 _TWO_52 = 2.0**52
+_AHEAD = 512  # rows: the processor does not fetch past the end of a page by itself
 
 
 @helper
 def _count(y: Column, scores: Column, threshold: float, start: int, stop: int) -> Cells:
     """For whole vectors."""
-    called = tp = positives = doubt = splat(0.0)
+    called = tp = positives = sound = 0
     for i in range(start, stop, LANES):
+        prefetch(scores[0] + (i + _AHEAD) * scores[1])
         label, score = read(y, i, stop), read(scores, i, stop)
-        doubt = where(score == score, doubt + abs(fma(label, label, -label)), 1.0)
-        positives += label
-        called = where(score >= threshold, called + 1.0, called)
-        tp = where(score >= threshold, tp + label, tp)
-    tn = stop - start - lane_sum(called + positives - tp) if lane_sum(doubt) == 0.0 else math.nan
-    return tn, lane_sum(called - tp), lane_sum(positives - tp), lane_sum(tp), 0.0
+        is_called, is_positive = score >= threshold, label == 1.0
+        sound += count_true((score == score) & (is_positive | (label == 0.0)))
+        called, positives = called + count_true(is_called), positives + count_true(is_positive)
+        tp += count_true(is_called & is_positive)
+    tn = float(sound - called - positives + tp) if sound == stop - start else math.nan
+    return tn, float(called - tp), float(positives - tp), float(tp), 0.0
 
 
 @helper

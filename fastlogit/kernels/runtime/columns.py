@@ -38,7 +38,8 @@ DTYPES = [np.dtype(code) for code in ("f8", "f4", "i8", "u1", "i4", "i1", "i2", 
 KINDS = {dtype: kind for kind, dtype in enumerate(DTYPES)} | {np.dtype(bool): DTYPES.index(np.dtype("u1"))}
 _ITEM_SIZES = np.array([dtype.itemsize for dtype in DTYPES])
 ABSENT: Column = (0, 0, 0)
-_FLOAT64, _BYTE = KINDS[np.dtype(float)], KINDS[np.dtype(bool)]
+CACHE_LINE = 64  # bytes
+FLOAT64, _BYTE = KINDS[np.dtype(float)], KINDS[np.dtype(bool)]
 _AFTER_HEADER, _WORD = cast(object.__basicsize__, POINTER(c_size_t)), sizeof(c_size_t)
 
 
@@ -202,8 +203,8 @@ def read(column: Column, row: int, end: int) -> Vector:
     address, stride, kind = column
     if row + LANES <= end:
         # The two usual kinds come first, as constants, which spares them the jump table.
-        if (stride == 8) & (kind == _FLOAT64):
-            return vector_at(address + row * 8, _FLOAT64)
+        if (stride == 8) & (kind == FLOAT64):
+            return vector_at(address + row * 8, FLOAT64)
         if (stride == 1) & (kind == _BYTE):
             return vector_at(address + row, _BYTE)
         if stride == item_size(kind):

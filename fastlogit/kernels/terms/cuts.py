@@ -1,6 +1,6 @@
 """The most likely bins of each number, by dynamic programming over the boundaries between candidates.
 
-`totals[i]` is each class's weight before boundary i. `scores[i, j]`, for i < j, is the log-likelihood of one
+`totals[k, i]` is class k's weight before boundary i. `scores[i, j]`, for i < j, is the log-likelihood of one
 bin from boundary i to j. Row b of `paths` gets the boundaries of the best b + 1 bins, and `best[b]` their
 log-likelihood, which is −∞ if the limits allow none.
 """
@@ -9,30 +9,38 @@ import math
 
 from fastlogit.kernels.runtime.columns import Floats, Indices
 from fastlogit.kernels.runtime.compile import kernel
+from fastlogit.kernels.runtime.simd import (
+    LANES,
+    count_true,
+    first_lanes,
+    load_first,
+    splat,
+    store_first,
+    where,
+)
+from fastlogit.kernels.runtime.vector_math import log
 
 
 @kernel
 def score_bins(totals: Floats, least_weight: float, every_class: bool, scores: Floats) -> bool:
     """−∞ for a bin that is too light, or lacks a class and must not. Returns whether any lacks one."""
-    lacking = False
-    for i in range(len(totals)):
-        for j in range(i + 1, len(totals)):
-            weight, score, complete = 0.0, 0.0, True
-            for k in range(totals.shape[1]):
-                weight += totals[j, k] - totals[i, k]
-            scores[i, j] = -math.inf
-            if weight < least_weight:
-                continue
-            for k in range(totals.shape[1]):
-                own = totals[j, k] - totals[i, k]
-                if own > 0:
-                    score += own * math.log(own / weight)
-                else:
-                    complete = False
-            lacking |= not complete
-            if complete or not every_class:
-                scores[i, j] = score
-    return lacking
+    classes, size = totals.shape
+    lacking = 0
+    for i in range(size):
+        for j in range(i + 1, size, LANES):
+            weight = score = splat(0.0)
+            complete = present = first_lanes(size - j)
+            for k in range(classes):
+                weight += load_first(totals, k * size + j, size - j) - totals[k, i]
+            for k in range(classes):
+                own = load_first(totals, k * size + j, size - j) - totals[k, i]
+                score += where(own > 0.0, own * log(own / weight), 0.0)
+                complete &= own > 0.0
+            heavy = present & (weight >= least_weight)
+            lacking += count_true(heavy & ~complete)
+            allowed = heavy & complete if every_class else heavy
+            store_first(scores, i * size + j, size - j, where(allowed, score, -math.inf))
+    return lacking > 0
 
 
 @kernel

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from fastlogit.kernels.runtime.columns import KINDS, Column, Floats, read, square_at
+from fastlogit.kernels.runtime.columns import FLOAT64, Column, Floats, read, square_at
 from fastlogit.kernels.runtime.compile import kernel
 from fastlogit.kernels.runtime.simd import LANES, fma, load, splat, store, store_first, transposed, where
 
-_FLOAT64 = KINDS[np.dtype(float)]
 _TILE = 64  # rows
 WORK = (2 + LANES) * _TILE + LANES
 
@@ -44,7 +43,7 @@ def fill(
                 store(values, i * LANES, fma(fma(value, t, load(powers, at + LANES)), t, load(powers, at)))
             for i in range(0, count, LANES):
                 by_function = transposed(
-                    square_at(np.int64(values.ctypes.data) + 8 * LANES * i, 8 * LANES, _FLOAT64)
+                    square_at(np.int64(values.ctypes.data) + 8 * LANES * i, 8 * LANES, FLOAT64)
                 )
                 for j in range(LANES):
                     if first + j < functions:
