@@ -10,15 +10,14 @@ class _WithoutPandas:
     """pyarrow imports pandas wherever it can, which takes a quarter of a short job's time."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        if name == "pandas":
+        if name == "pandas" and "formulaic" not in sys.modules:  # only the parser of formulas needs it
             raise ModuleNotFoundError("The fastlogit command runs without pandas.", name=name)
 
 
 def run() -> None:
     # Importing Numba makes many objects and no garbage. Searching them, then and at exit, slows a short job.
     gc.set_threshold(200_000)
-    if not any("~" in argument for argument in sys.argv[1:]):  # only a formula's parser needs pandas
-        sys.meta_path.insert(0, _WithoutPandas())
+    sys.meta_path.insert(0, _WithoutPandas())
     try:
         main(prog_name="fastlogit")
     finally:

@@ -9,6 +9,7 @@ from fastlogit.design.block import Block
 from fastlogit.design.source import Source
 from fastlogit.errors import ConvergenceError, InputError
 from fastlogit.fitting.fitter import open_fitter
+from fastlogit.fitting.penalties import variances
 from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.features import take
 from fastlogit.inputs.options import as_count, as_number, choice
@@ -22,7 +23,6 @@ from fastlogit.solver.routes import is_near_optimum
 from fastlogit.training.training import Training
 
 _CONVERGED = 0.01  # standard errors from the optimum
-_CONSTANT = 1e-12  # a variance, over the mean square
 _ROUNDING = 1e-9  # of the loss
 _LATE_RISE, _RISE_IN_BATCHES = 1e-6, 0.5  # of the loss, beyond which it has not settled
 
@@ -100,9 +100,7 @@ class _Scaling:
         sums, squares = problem.objective.moments()
         self.weight, self._means = sums[0], sums / sums[0] * intercept
         self._means[0] = 0
-        variance = squares / self.weight - self._means**2
-        # What is left of a constant column is rounding, which scaling must not blow up.
-        self.sd = np.sqrt(np.where(variance > _CONSTANT * squares / self.weight, variance, 1.0))
+        self.sd = np.sqrt(variances(sums, squares, centred=intercept))
         self._ridge = np.tile(problem.penalty.ridge, len(problem.start))
         self._free = np.zeros(problem.start.size)
         self._free[problem.full_penalty(pinned=False).free] = 1

@@ -146,15 +146,16 @@ def _pass(
     odds, residuals, width = np.empty(len(y)), np.empty(len(y)), columns.width
     beyond, worst_margin, max_change, decisions, events = conditional.scaled_odds(y, weights, scores, odds)
     out = np.zeros((1 if len(direction) else width + -width % 4, padded(width)))
-    if columns.sparse is None:
+    if columns.matrix is not None:
         room = conditional.room_for(int(decisions), int(events), width)
         loss = conditional.accumulate(y, weights, odds, columns.matrix, direction, room, residuals, out)
     else:
+        assert columns.sparse is not None
         rows = narrowed(columns.sparse)
         widest = int(np.diff(rows.starts).max(initial=0))
         room = conditional.room_for(int(decisions), int(events), widest)
         own = np.empty(padded(widest) * (padded(widest) + 1))
         loss = conditional.accumulate_sparse(
-            y, weights, odds, rows, rows.values, direction, room, own, residuals, out
+            y, weights, odds, rows, np.asarray(rows.values, float), direction, room, own, residuals, out
         )
     return _Pass(loss + beyond, worst_margin, max_change, residuals, out)

@@ -17,6 +17,12 @@ from fastlogit.kernels.families.tile_pass import DIAGONAL, HESSIAN, HESSIAN_BUT_
 _RESIDUAL_TILE = 128  # rows
 
 
+def softmax_of(scores: Array, axis: int) -> Array:
+    """For scores that are already in hand, with the classes along either axis."""
+    odds = np.exp(scores - scores.max(axis, keepdims=True))
+    return odds / odds.sum(axis, keepdims=True)
+
+
 @dataclass(slots=True)
 class Sums:
     """What a pass finds in some rows."""
@@ -113,8 +119,7 @@ class Family(ABC):
 
     def curvatures(self, scores: Array) -> Array:
         """The weights of the Hessian's Gram matrices, for rows of weight one: one for each two classes."""
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        shares, (a, b) = odds / odds.sum(axis=1, keepdims=True), np.triu_indices(self.n_classes, 1)
+        shares, (a, b) = softmax_of(scores, axis=1), np.triu_indices(self.n_classes, 1)
         return shares[:, a] * shares[:, b]
 
     def by_scores(self, grams: Array) -> Array:

@@ -12,6 +12,8 @@ from fastlogit.kernels.matrix.limited import Limits
 from fastlogit.solver.penalty import Penalty
 from fastlogit.terms.spec import INTERCEPT, ModelSpec
 
+_CONSTANT = 1e-12  # a column's variation, over its sum of squares
+
 
 class Penalties:
     """The penalty at any alpha."""
@@ -45,10 +47,16 @@ class Penalties:
         return bool(alpha) and bool(self.factors[self.spec.fitted].any())
 
 
-def variances(sums: Array, squares: Array) -> Array:
-    """Along the last axis. A constant column, of which only rounding is left, gets 1."""
-    variance = squares / sums[..., :1] - (sums / sums[..., :1]) ** 2
-    return np.where(variance > 1e-12 * squares / sums[..., :1], variance, 1.0)
+def variation_of(sums: Array, squares: Array, centred: bool = True) -> Array:
+    """Sums of squares along the last axis, about the means if `centred`. Zero where only rounding is left."""
+    variation = squares - centred * sums * (sums / sums[..., :1])
+    return np.where(variation > _CONSTANT * squares, variation, 0.0)
+
+
+def variances(sums: Array, squares: Array, centred: bool = True) -> Array:
+    """Of a constant column, 1."""
+    variation = variation_of(sums, squares, centred)
+    return np.where(variation > 0, variation / sums[..., :1], 1.0)
 
 
 def _by_column(spec: ModelSpec, given: Any, name: str, default: float) -> Array:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastlogit.design.block import Block
+from fastlogit.families.family import softmax_of
 from fastlogit.inference import delta, ordinal_delta
 from fastlogit.inputs.arrays import Array
 from fastlogit.model.record import Record
@@ -30,7 +31,7 @@ def mean_sums(model: Record, groups: int, scores: Array, block: Block) -> Array:
         at = ordinal_delta.Cutpoints(model, block.design, scores.T)
         p = at.classes.T
     else:
-        p = delta.sigmoid(scores) if len(scores) == 1 else _softmax(scores)
+        p = delta.sigmoid(scores) if len(scores) == 1 else softmax_of(scores, axis=0)
     out = np.empty(sums_shape(model, groups, len(scores) * block.design.size + len(model.spec.reserved)))
     for k, own in enumerate(weighted := p * block.weight):
         out[:, k, 0] = own.sum() if block.group is None else np.bincount(block.group, own, groups)
@@ -42,8 +43,3 @@ def mean_sums(model: Record, groups: int, scores: Array, block: Block) -> Array:
         for k, (own, is_own) in enumerate(zip(weighted, np.eye(len(p))[..., None], strict=True)):
             out[:, k, 1:] = products(own * (is_own - p)).swapaxes(0, 1).reshape(groups, -1)
     return out
-
-
-def _softmax(scores: Array) -> Array:
-    odds = np.exp(scores - scores.max(axis=0))
-    return odds / odds.sum(axis=0)

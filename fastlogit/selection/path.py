@@ -9,6 +9,7 @@ import numpy as np
 from fastlogit.errors import InputError
 from fastlogit.fitting.failures import solved
 from fastlogit.fitting.fitter import Fitter, open_fitter, split_options
+from fastlogit.fitting.penalties import variation_of
 from fastlogit.inputs.arrays import Array, as_numbers
 from fastlogit.inputs.options import as_count
 from fastlogit.model.fitted import Model
@@ -16,7 +17,6 @@ from fastlogit.progress import progress_bar
 from fastlogit.solver.problem import Solution
 from fastlogit.solver.solve import solve
 
-_CONSTANT = 1e-12  # a column's variation, over its sum of squares
 _RIDGE_ABOVE, _RIDGE_BELOW = 10, 1e-2  # the ends of a grid, over the curvatures that they are set by
 _DEPTH, _DEPTH_IF_WIDE, _MOST_DEPTH = 1e-4, 1e-2, 1e-12  # a lasso's last alpha over its first
 _LEAST_SLOPE, _SMALL_SLOPE = 1e-6, 0.1  # in standard errors
@@ -91,8 +91,8 @@ def _useful_range(fitter: Fitter) -> tuple[float, float]:
         raise InputError("No column is penalised, so there is no alpha to choose. Use fit.")
     sums, squares = problem.objective.moments()
     scales = np.broadcast_to(fitter.penalties.scales, len(sums))[penalised]
-    variation = (squares - sums**2 / sums[0] * (0 in free))[penalised]
-    varies = variation > _CONSTANT * squares[penalised]
+    variation = variation_of(sums, squares, centred=0 in free)[penalised]
+    varies = variation > 0
     variation /= scales**2
     curvature = (problem.rarest_share * (1 - problem.rarest_share) * variation / factors[penalised])[varies]
     if not len(curvature):

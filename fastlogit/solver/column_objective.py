@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlogit.design.block import Block
+from fastlogit.families.family import softmax_of
 from fastlogit.inputs.arrays import Array
 from fastlogit.kernels.families.tile_pass import GRADIENT
 from fastlogit.kernels.matrix import by_column
@@ -88,8 +89,7 @@ class ColumnObjective(Objective):
             odds = np.exp(-np.abs(scores))
             share = odds / (1 + odds)
         else:
-            odds = np.exp(scores - scores.max(axis=0))
-            share = odds / odds.sum(axis=0)
+            share = softmax_of(scores, axis=0)
         rest = np.maximum(1 - share, _LEAST_SHARE)
         self.curvature = Curvature(self._weights * share * rest, share, rest)
         point.diagonal = np.zeros((len(scores), 2, size))

@@ -141,6 +141,14 @@ class Objective:
         reduced.counter = self.counter
         return used, reduced
 
+    @cached_property
+    def variance_of_row_sums(self) -> float:
+        """It takes a pass, which the fits along a path share."""
+        sums = self.moments()[0]
+        centred_sum = np.append(-(sums[1:] / sums[0]).sum(), np.ones(len(sums) - 1))
+        self.counter.add()
+        return self.source.total(partial(_sum_of_squares, centred_sum)) / sums[0]
+
     def at(self, coef: Array, direction: Array | None = None, mode: int = GRADIENT) -> Point:
         return self.point(coef, self._sums(coef, direction, mode, with_moments=False), mode)
 
@@ -209,3 +217,7 @@ def _only_columns(chosen: Array, block: Block) -> Block:
 
 def _used_columns(block: Block) -> Array:
     return block.design.used_columns()
+
+
+def _sum_of_squares(coef: Array, block: Block) -> float:
+    return float(np.sum(block.design.times(coef[None]) ** 2 * block.weight_column()))

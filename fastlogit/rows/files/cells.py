@@ -70,7 +70,9 @@ def recode(values: pa.ChunkedArray, convert: Callable[[Any], Any]) -> tuple[pa.A
 
 def coded_texts(codes: pa.Array, texts: Sequence[str | None]) -> pa.DictionaryArray:
     """`texts[codes]` as a dictionary, so that the texts are neither copied nor hashed again."""
-    places = {text: place for place, text in enumerate(dict.fromkeys(t for t in texts if t is not None))}
+    places: dict[Any, int] = {
+        text: place for place, text in enumerate(dict.fromkeys(t for t in texts if t is not None))
+    }
     if len(places) < len(texts):
         codes = pa.array(map(places.get, texts), pa.int32()).take(codes)
     return pa.DictionaryArray.from_arrays(codes.cast(pa.int32()), pa.array(places, pa.string()), safe=False)

@@ -1,13 +1,10 @@
 """What one read of the rows shows of the Hessian at every point, beyond its diagonal."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from fastlogit.design.block import Block
 from fastlogit.design.cost import factor_cost
 from fastlogit.inputs.arrays import Array
 from fastlogit.solver import tuning
@@ -19,8 +16,6 @@ _ROUNDING, TINY = 1e-12, 1e-200  # of a sum of squares; what stands for zero in 
 _LEAST_PIVOT = 1e-9  # of a probe
 _COST_BY_CORRELATION = 30  # cycles for each score, over all of a fit's products
 _LEVELLED_ROWS_BY_COLUMN, _LEVELLED_SHARE = 1.5, 0.9  # at most; and of the columns, at least
-# A pass finds it, which the fits along a path share.
-_VARIANCE_OF_ROW_SUMS: WeakKeyDictionary[Objective, float] = WeakKeyDictionary()
 
 
 class Structure(NamedTuple):
@@ -97,13 +92,4 @@ def _groups(objective: Objective, categories: list[range], means: Array) -> tupl
     if categories:
         groups = [slice(levels.start + 1, levels.stop) for levels in categories]
         return tuple((group, means[group].sum() * means[group.start - 1]) for group in groups)
-    if objective not in _VARIANCE_OF_ROW_SUMS:
-        centred_sum = np.append(-means[1:].sum(), np.ones(len(means) - 1))
-        objective.counter.add()
-        squares = objective.source.total(partial(_sum_of_squares, centred_sum))
-        _VARIANCE_OF_ROW_SUMS[objective] = squares / objective.moments()[0, 0]
-    return ((slice(1, len(means)), _VARIANCE_OF_ROW_SUMS[objective]),)
-
-
-def _sum_of_squares(coef: Array, block: Block) -> float:
-    return float(np.sum(block.design.times(coef[None]) ** 2 * block.weight_column()))
+    return ((slice(1, len(means)), objective.variance_of_row_sums),)
