@@ -2,6 +2,7 @@
 
 import os
 
+from llvmlite import binding
 from numpy._core._multiarray_umath import __cpu_dispatch__, __cpu_features__
 
 from benchmarks import libraries as lib
@@ -12,7 +13,7 @@ NAMES = {"x86-64-v4": "AVX-512", "x86-64-v3": "AVX2"}
 HELD = {
     "avx2": {
         "NUMBA_CPU_NAME": "x86-64-v3",
-        "NUMBA_CPU_FEATURES": "",
+        "NUMBA_CPU_FEATURES": "+prefer-no-gather,+prefer-no-scatter",  # as on a processor of that level
         "NPY_DISABLE_CPU_FEATURES": " ".join(n for n in __cpu_dispatch__ if "512" in n or n == "X86_V4"),
         "MKL_ENABLE_INSTRUCTIONS": "AVX2",
         "ARROW_USER_SIMD_LEVEL": "AVX2",
@@ -30,6 +31,7 @@ def current():
 
     blas = {pool.get("architecture") for pool in lib.threadpoolctl.threadpool_info()} - {None}
     return {
+        "processor": binding.get_host_cpu_name(),  # a virtual machine's own name for it omits the generation
         "fastlogit": NAMES.get(TARGET.cpu, TARGET.cpu),
         "BLAS": ", ".join(sorted(blas)),
         "NumPy": next((name for name in __cpu_dispatch__[::-1] if __cpu_features__[name]), "baseline"),

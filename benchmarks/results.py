@@ -181,7 +181,8 @@ def _sections(board):
         "",
         f"## {level['fastlogit']}",
         "",
-        f"BLAS uses its {level['BLAS']} kernels, and NumPy dispatches up to {level['NumPy']}.",
+        f"The cores are {level['processor']}. BLAS uses its {level['BLAS']} kernels, and NumPy dispatches up "
+        f"to {level['NumPy']}.",
         "",
         ", ".join(f"{name} {version}" for name, version in board["versions"].items()) + ".",
     ]
