@@ -43,10 +43,11 @@ def _one_thread_may_win(outcome, calibrated, to_beat):
 
 
 def _outpaced(case, earlier):
-    """The slow peers that an earlier record of the case shows far behind the one to beat."""
-    timed = {peer: earlier[peer.name] for peer in case.peers if peer.name in earlier}
+    """The slow peers that an earlier record of the case shows far behind the one to beat, or left out."""
+    outcomes, reasons = earlier.get("peers", {}), earlier.get("left_out", {})
+    timed = {peer: outcomes[peer.name] for peer in case.peers if peer.name in outcomes}
     counted = {peer: outcome for peer, outcome in timed.items() if results.counts(outcome)}
-    return [
+    return [peer for peer in case.peers if reasons.get(peer.name) == trial.TOO_SLOW] + [
         peer
         for peer, outcome in timed.items()
         if outcome["seconds"] > max(calibration.AFFORDABLE, FAR_BEHIND * _time_to_beat(case, peer, counted))
@@ -54,7 +55,7 @@ def _outpaced(case, earlier):
 
 
 def measure_peers(case, our_answer, intelex, earlier):
-    """`earlier` has the peers' outcomes in another run, or none."""
+    """`earlier` is the case's record in another run, or empty."""
     if not case.peers:
         return {"peers": {}, "left_out": {}}
     outpaced = _outpaced(case, earlier)

@@ -133,7 +133,7 @@ def _run(case, board, options, earlier):
     board["cases"].pop(case.key, None)  # a case that now fails must not keep its old figures
     try:
         ours = measure_ours(case)
-        peers = contest.measure_peers(case, ours["answer"], options.intelex, earlier.get("peers", {}))
+        peers = contest.measure_peers(case, ours["answer"], options.intelex, earlier)
         board["cases"][case.key] = judge(case, ours | peers)
     finally:
         results.save(board, options.results, options.level)
