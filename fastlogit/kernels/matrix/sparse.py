@@ -101,8 +101,17 @@ def row_squares_times(rows: SparseRows, row: int, vector: Floats) -> float:
 
 @inline
 def add_row(rows: SparseRows, row: int, factor: float, out: Floats) -> None:
-    for entry in entries_of(rows, row):
-        out[rows.columns[entry]] += times_value(rows.values, entry, factor)
+    """Four entries at a time, or the loop's own instructions would take a fifth of the time."""
+    columns, values = rows.columns, rows.values
+    first, end = np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])
+    rest = end - (end - first) % _FOUR
+    for entry in range(first, rest, _FOUR):
+        out[columns[entry]] += times_value(values, entry, factor)
+        out[columns[entry + _ONE]] += times_value(values, entry + _ONE, factor)
+        out[columns[entry + _TWO]] += times_value(values, entry + _TWO, factor)
+        out[columns[entry + _THREE]] += times_value(values, entry + _THREE, factor)
+    for entry in range(rest, end):
+        out[columns[entry]] += times_value(values, entry, factor)
 
 
 @inline
