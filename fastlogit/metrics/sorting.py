@@ -4,7 +4,7 @@ A sample shows how the keys are spread. One read of the rows counts them in buck
 second deals them out, and each bucket is then sorted by itself. The sample decides only the time.
 """
 
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -22,7 +22,7 @@ _SAMPLE_PER_BUCKET = 32  # it divides 2^CELL_BITS
 _CELLS_BITS = 12  # at the coarsest, a cell is one power of two of a float64
 _TASK_ROWS = 1 << 16
 _LONGEST_RUN = 2**32 - 1  # that the kernel can count
-_TILE_ROWS = 512
+_TILE_ROWS, _GLANCE_ROWS = 512, 32
 _UNPACKED = (0, 0, 0)
 _LEFT_OUT = -1
 _ONE_BUCKET = (0, 0, 0, 0), np.zeros((2, 1), np.int64)  # the `grid` and `lines` of `deal`
@@ -30,11 +30,40 @@ _ONE_BUCKET = (0, 0, 0, 0), np.zeros((2, 1), np.int64)  # the `grid` and `lines`
 
 def sort_by_class(keys: Keys, mask: Array, positives: int) -> Array:
     """The keys of the negatives in order, and then those of the positives."""
-    if len(mask) > _ROWS_WITHOUT_BUCKETS:
-        return _Buckets(keys, mask, _UNPACKED).sorted()
-    out: Array = np.empty(len(mask), _key_type(keys, _UNPACKED))
-    split(keys.column, describe(mask), len(mask) - positives, out)
-    _sort_runs(out, [0, len(mask) - positives, len(mask)], 0)
+    rows = len(mask)
+    if rows <= _ROWS_WITHOUT_BUCKETS:
+        out: Array = np.empty(rows, _key_type(keys, _UNPACKED))
+        split(keys.column, describe(mask), 0, rows, (0, rows - positives), out)
+        _sort_runs(out, [0, rows - positives, rows], 0)
+        return out
+    for order in (slice(None), slice(None, None, -1)):  # a table is often sorted by its scores already
+        if _only_fall(keys.values[order]):
+            return _split_by_class(keys.values[order], mask[order], _key_type(keys, _UNPACKED))
+    return _Buckets(keys, mask, _UNPACKED).sorted()
+
+
+def _only_fall(values: Array) -> bool:
+    def falls(run: Array) -> bool:
+        run = run[::-1] if (backwards := run.strides[0] < 0) else run  # NumPy is quicker forwards
+        return bool((run[:-1] <= run[1:] if backwards else run[:-1] >= run[1:]).all())
+
+    return falls(values[:: len(values) // _GLANCE_ROWS]) and all(
+        threads.over_spans(lambda start, stop: falls(values[start : stop + 1]), len(values))
+    )
+
+
+def _split_by_class(values: Array, mask: Array, key_type: type) -> Array:
+    """Each class's keys in the order of the rows."""
+    spans, out = threads.spans(len(mask), threads.SPAN_ROWS), np.empty(len(mask), key_type)
+    counts = threads.run(lambda span: np.count_nonzero(mask[span]), spans)
+    before, negatives = list(accumulate(counts, initial=0)), len(mask) - sum(counts)
+
+    def of_span(index: int) -> None:
+        start, stop = spans[index].start, spans[index].stop
+        places = int(start - before[index]), int(negatives + before[index])
+        split(describe(values), describe(mask), start, stop, places, out)
+
+    threads.run(of_span, range(len(spans)))
     return out
 
 

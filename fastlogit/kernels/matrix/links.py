@@ -5,8 +5,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlogit.kernels.matrix.dense import Three
 from fastlogit.kernels.runtime.columns import Floats, Indices, prefetch
-from fastlogit.kernels.runtime.compile import kernel
+from fastlogit.kernels.runtime.compile import inline, kernel
 from fastlogit.kernels.runtime.simd import LANES, fma, load, splat, store
 
 Codes: TypeAlias = NDArray[np.int32]
@@ -42,6 +43,28 @@ def add_linked(
             store(out, to + j, fma(total, weight, load(out, to + j)))
 
 
+@inline
+def _three(table: Floats, at: int, apart: tuple[int, int]) -> Three:
+    return load(table, at), load(table, at + apart[0]), load(table, at + apart[1])
+
+
+@inline
+def _fma_three(x: Three, factor: float, sums: Three) -> Three:
+    return fma(x[0], factor, sums[0]), fma(x[1], factor, sums[1]), fma(x[2], factor, sums[2])
+
+
+@inline
+def _store_three(table: Floats, at: int, apart: tuple[int, int], values: Three) -> None:
+    store(table, at, values[0])
+    store(table, at + apart[0], values[1])
+    store(table, at + apart[1], values[2])
+
+
+@inline
+def _add_three(table: Floats, at: int, apart: tuple[int, int], values: Three, factor: float) -> None:
+    _store_three(table, at, apart, _fma_three(values, factor, _three(table, at, apart)))
+
+
 @kernel
 def eliminate(
     groups: tuple[int, int],
@@ -62,25 +85,26 @@ def eliminate(
     shift, second = (len(table) - len(out)) * width, others.shape[1] - 1
     for group in range(groups[0], groups[1]):
         codes, own = others[starts[group] : starts[group + 1]], weights[starts[group] :]
-        for j in range(0, width, LANES):
-            pull = splat(0.0)
+        for j in range(0, width, 3 * LANES):
+            # Three vectors share each row's reads. Past the end, the first stands in for the others.
+            apart = (LANES if j + LANES < width else 0), (2 * LANES if j + 2 * LANES < width else 0)
+            sums = splat(0.0), splat(0.0), splat(0.0)
             for i in range(len(codes)):
-                total = load(table, codes[i, 0] * width + j)
+                sums = _fma_three(_three(table, codes[i, 0] * width + j, apart), own[i], sums)
                 if both:
-                    total += load(table, codes[i, second] * width + j)
-                pull = fma(total, own[i], pull)
-            solution = ((load(right, group * width + j) if len(right) else splat(0.0)) - pull) * inverse[
-                group
-            ]
-            store(table, group * width + j, solution)
+                    sums = _fma_three(_three(table, codes[i, second] * width + j, apart), own[i], sums)
+            if len(right):
+                sums = _fma_three(_three(right, group * width + j, apart), -1.0, sums)
+            solution = sums[0] * -inverse[group], sums[1] * -inverse[group], sums[2] * -inverse[group]
+            _store_three(table, group * width + j, apart, solution)
             for i in range(len(codes)):
                 at = codes[i, 0] * width + j
-                total = solution + load(table, at)
+                total = _fma_three(_three(table, at, apart), 1.0, solution)
                 if both:
                     other = codes[i, second] * width + j
-                    total += load(table, other)
-                    store(out, other - shift, fma(total, own[i], load(out, other - shift)))
-                store(out, at - shift, fma(total, own[i], load(out, at - shift)))
+                    total = _fma_three(_three(table, other, apart), 1.0, total)
+                    _add_three(out, other - shift, apart, total, own[i])
+                _add_three(out, at - shift, apart, total, own[i])
 
 
 @kernel

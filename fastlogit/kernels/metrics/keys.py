@@ -60,10 +60,15 @@ def key_of(word: int, kind: int) -> Any:
 
 
 @kernel
-def split(scores: Column, positive: Column, negatives: int, out: NDArray[Any]) -> None:
-    """The keys of the negatives, then those of the positives. It compiles in a fraction of `deal`'s time."""
-    negative_at, positive_at = np.int64(0), np.int64(negatives)
-    for row in range(len(out)):
+def split(
+    scores: Column, positive: Column, start: int, stop: int, places: tuple[int, int], out: NDArray[Any]
+) -> None:
+    """The negatives' keys from the first place on, and the positives' from the second.
+
+    It compiles in a fraction of `deal`'s time.
+    """
+    negative_at, positive_at = places
+    for row in range(start, stop):
         hit = np.int64(word_at(positive[0] + row * positive[1], 1) != 0)
         at = negative_at + ((positive_at - negative_at) & -hit)
         out[_index(at)] = key_of(word_of(scores, row), scores[2])

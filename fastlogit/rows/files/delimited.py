@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from fastlogit.errors import InputError
 from fastlogit.kernels.runtime.threads import get_threads
-from fastlogit.rows.files.cells import missing_texts
+from fastlogit.rows.files.cells import NA_WORDS
 from fastlogit.rows.files.header import SEARCHED_LINES, check_format, find_header
 from fastlogit.rows.files.source import Files
 
@@ -22,6 +22,8 @@ COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 HEAD_BYTES = 1 << 20  # the first chunk, which shows the header and the types
 CHUNK_BYTES = 1 << 24
 _MOST_FOOTER_LINES = 5
+# The parser takes a fifth longer if a mark starts as numbers do, like -1.#IND. Those are read as text.
+_COMMON_MARKS = [word for word in NA_WORDS if not word.startswith(("-", "1"))]
 _PADDING = re.compile(rb'("[^"]*")|^ +| +(?=[ \r\n])', re.MULTILINE)
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 
@@ -176,7 +178,7 @@ class CsvFile:
                 check_utf8=False,
                 column_types=types,
                 include_columns=list(types),
-                null_values=missing_texts(self._files.na),
+                null_values=[*_COMMON_MARKS, *(self._files.na or ())],
                 decimal_point=decimal or ".",
             ),
         )
