@@ -16,7 +16,7 @@ from fastlogit.inputs.arrays import Array, as_vector
 from fastlogit.inputs.options import as_count, as_number
 from fastlogit.model.record import ASK_WEIGHT_KIND
 from fastlogit.selection.given_folds import lays_out_folds, row_counts
-from fastlogit.selection.splitting import Split, deal, deal_counts
+from fastlogit.selection.splitting import Dealer, Split, deal, deal_counts
 from fastlogit.solver.objective import NotFinite, Objective
 from fastlogit.training.prepare import prepare
 from fastlogit.training.training import Training
@@ -147,8 +147,8 @@ def _dealt(training: Training, shares: list[float], seed: int) -> Source:
     if training.weight_kind == "unknown":
         raise InputError(f"Counts are split among folds, and sampling weights are not. {ASK_WEIGHT_KIND}.")
     if training.weight_kind == "counts":
-        return training.rows.by_part(partial(_deal_units, len(training.classes) == 2, shares, seed))
-    return training.rows.by_part(partial(_deal_rows, shares, seed))
+        return training.rows.by_part(partial(_deal_units, len(training.classes) == 2, Dealer(shares, seed)))
+    return training.rows.by_part(partial(_deal_rows, Dealer(shares, seed)))
 
 
 def _amounts(binary: bool, block: Block) -> Array:
@@ -157,20 +157,20 @@ def _amounts(binary: bool, block: Block) -> Array:
     return np.column_stack([weight * (1.0 - block.y), weight * block.y]) if binary else weight[:, None]
 
 
-def _deal_units(binary: bool, shares: list[float], seed: int, block: Block) -> Block:
+def _deal_units(binary: bool, dealer: Dealer, block: Block) -> Block:
     amounts = _amounts(binary, block)
     # A count with a fraction is cut into equal units of less than 1.
     units = np.ceil(np.minimum(amounts, _MOST_UNITS) * _JUST_BELOW).astype(np.int64)
     classes = np.broadcast_to([0, 1] if binary else block.y[:, None], units.shape)
-    dealt = deal_counts(classes.ravel(), units.ravel(), shares, seed)
-    return block._replace(group=dealt.reshape(*units.shape, len(shares)))
+    dealt = dealer(deal_counts, classes.ravel(), units.ravel())
+    return block._replace(group=dealt.reshape(*units.shape, len(dealer.shares)))
 
 
-def _deal_rows(shares: list[float], seed: int, block: Block) -> Block:
-    classes = np.rint(block.y).astype(np.uint16) + 1
+def _deal_rows(dealer: Dealer, block: Block) -> Block:
+    classes = (np.rint(block.y) if block.y.dtype.kind == "f" else block.y).astype(np.uint16) + 1
     # Rows without weight are dealt apart, so that they do not unbalance the folds.
     return block._replace(
-        group=deal(classes if block.weight is None else classes * (block.weight > 0), shares, seed)
+        group=dealer(deal, classes if block.weight is None else classes * (block.weight > 0))
     )
 
 

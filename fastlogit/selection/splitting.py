@@ -1,5 +1,7 @@
 """Random splits that keep each class's share."""
 
+import hashlib
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +11,7 @@ from fastlogit.inputs.arrays import Array
 from fastlogit.inputs.levels import code_dtype, factorize, sort_levels, translate
 from fastlogit.inputs.options import as_count, as_number
 
+_REMEMBERED_BYTES = 50e6
 _MOST_DRAWN = 10**9  # the limit of NumPy's draws without replacement
 
 
@@ -72,6 +75,24 @@ def deal_counts(classes: Array, counts: Array, shares: list[float], seed: int) -
             dealt[rows, part] = drawn = random.multivariate_hypergeometric(left, size)
             left = left - drawn
     return dealt
+
+
+class Dealer:
+    """It remembers its deals: rows from files are dealt at each reading, which takes longer than a pass."""
+
+    def __init__(self, shares: list[float], seed: int) -> None:
+        self.shares, self._seed = shares, seed
+        self._deals: dict[tuple[bytes, ...], Array] = {}
+        self._room = _REMEMBERED_BYTES
+
+    def __call__(self, method: Callable[..., Array], *arrays: Array) -> Array:
+        """`deal` or `deal_counts`."""
+        key = tuple(hashlib.sha256(np.ascontiguousarray(array).data).digest() for array in arrays)
+        if (dealt := self._deals.get(key)) is None:
+            dealt = method(*arrays, self.shares, self._seed)
+            if dealt.nbytes <= self._room:
+                self._deals[key], self._room = dealt, self._room - dealt.nbytes
+        return dealt
 
 
 def _part_sizes(count: int, edges: Array, owed: Array) -> Array:
