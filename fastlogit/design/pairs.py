@@ -37,7 +37,7 @@ def add_pairs(categories: Categories, span: Span, weights: Array, grams: Array) 
     plan = _bundled(tuple(firsts.tolist()), tuple(lasts.tolist()), min(_WIDEST, math.isqrt(rows // 2)))
     codes = np.zeros((len(plan.widths), rows), np.uint16)
     places = np.empty((len(plan.widths), (np.diff(plan.starts) * plan.widths).max()), np.int64)
-    table = np.empty(max(2 * min(rows, _LARGEST_TABLE), plan.widths.max()))
+    table = np.empty(max(2 * min(rows, _LARGEST_TABLE), int(plan.widths.max())))
     bundles.add_gram(categories, plan, span, weights, codes, places, table, grams)
 
 

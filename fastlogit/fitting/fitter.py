@@ -111,7 +111,10 @@ def split_options(options: dict[str, Any], takes_ordinal: bool = False) -> tuple
     if options.get("ordinal") and not takes_ordinal:
         raise InputError("Only fit, fit_path and select make ordinal models. Call fit for each one instead.")
     data = {name: value for name, value in options.items() if name in DataOptions.__optional_keys__}
-    return data, {name: value for name, value in options.items() if name not in data}
+    settings = {name: value for name, value in options.items() if name not in data}
+    if unknown := sorted(settings.keys() - {"progress", *(Fitter.__init__.__kwdefaults__ or ())}):
+        raise TypeError(f"This function has no option {listing(unknown)}. See its help, and that of fit.")
+    return data, settings
 
 
 class Fitter:

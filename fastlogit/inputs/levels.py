@@ -1,8 +1,10 @@
 """Columns of labels, levels or groups, as integer codes."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
+from itertools import count
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -29,6 +31,7 @@ from fastlogit.kernels.runtime.columns import describe
 from fastlogit.kernels.runtime.threads import SPAN_ROWS
 
 _LONGEST_PIECE = 1 << 20  # of a column, which bounds the memory that a thread spends on identifiers
+_GLANCE = 4096  # rows
 _TALLIES = 8  # kept side by side, where the levels are few
 _PLAIN_TYPES = {str, int, bool, type(None)}
 
@@ -156,7 +159,26 @@ def _factorize_array(array: Array, name: str, most: int) -> Coded:
         raise _not_labels(name, array.dtype)
     if array.dtype.kind == "T":
         array = array.astype(object)
+    if array.dtype == object and len(array) > _GLANCE and _has_copies(array[:_GLANCE], name):
+        return _factorize_copies(array, name, most)
     return _factorize_pieces([array], name, most)
+
+
+def _has_copies(objects: Array, name: str) -> bool:
+    """Whether few values come as many objects, as text from a database does. Addresses then tell nothing."""
+    _, distinct = number_by_bytes(objects)
+    return len(distinct) > len(objects) / 2 > len(_number_by_value(distinct.tolist(), name)[1])
+
+
+def _factorize_copies(objects: Array, name: str, most: int) -> Coded:
+    places: dict[Any, int] = defaultdict(count().__next__)
+    try:
+        codes = np.fromiter(map(places.__getitem__, objects), np.int32, len(objects))
+    except TypeError as error:
+        raise _not_labels(name, error) from error
+    table, levels = _number_by_value(list(places), name)
+    _check_count(levels, most, name)
+    return Coded(codes.astype(code_dtype(len(levels))) if table is None else translate(codes, table), levels)
 
 
 def _factorize_pieces(chunks: list[Any], name: str, most: int) -> Coded:

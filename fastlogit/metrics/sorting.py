@@ -54,13 +54,14 @@ def _only_fall(values: Array) -> bool:
 
 def _split_by_class(values: Array, mask: Array, key_type: type) -> Array:
     """Each class's keys in the order of the rows."""
-    spans, out = threads.spans(len(mask), threads.SPAN_ROWS), np.empty(len(mask), key_type)
-    counts = threads.run(lambda span: np.count_nonzero(mask[span]), spans)
+    spans = threads.spans(len(mask), threads.SPAN_ROWS)
+    out: Array = np.empty(len(mask), key_type)
+    counts = threads.run(lambda span: int(np.count_nonzero(mask[span])), spans)
     before, negatives = list(accumulate(counts, initial=0)), len(mask) - sum(counts)
 
     def of_span(index: int) -> None:
         start, stop = spans[index].start, spans[index].stop
-        places = int(start - before[index]), int(negatives + before[index])
+        places = start - before[index], negatives + before[index]
         split(describe(values), describe(mask), start, stop, places, out)
 
     threads.run(of_span, range(len(spans)))

@@ -5,25 +5,35 @@ import pickle
 import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from itertools import chain, starmap
 from typing import Any
 
 from fastlogit.rows.parts import Parts, Result
 
 _ALIGNMENT = 64
+_MAPPED_BYTES, _MAPPED_PARTS = 200e6, 32  # each part holds a file descriptor
 
 
 class Spilled(Parts):
     """The file has no name, so the system frees it however the process ends.
 
-    Arrays are written as they lie in memory, and mapped back one part at a time without a copy.
+    Arrays are written as they lie in memory, and mapped back one part at a time without a copy. The first
+    few stay mapped, since to map a part anew takes as long as a pass over it.
     """
 
     def __init__(self, parts: Iterable[Any], cleanup: ExitStack) -> None:
         self._file = cleanup.enter_context(tempfile.TemporaryFile(prefix="fastlogit-", buffering=0))  # noqa: SIM115
         self._extents = [self._write(part) for part in parts]
+        self._mapped = [
+            self._read(start, pieces)
+            for start, pieces in self._extents[:_MAPPED_PARTS]
+            if start + pieces[-1].stop <= _MAPPED_BYTES
+        ]
+        cleanup.callback(self._mapped.clear)
 
     def gather(self, function: Callable[[Any], Result]) -> Iterable[Result]:
-        return (function(self._read(start, pieces)) for start, pieces in self._extents)
+        others = starmap(self._read, self._extents[len(self._mapped) :])
+        return (function(part) for part in chain(self._mapped, others))
 
     def keep(self, function: Callable[[Any], Any], cleanup: ExitStack) -> Parts:
         return Spilled(self.gather(function), cleanup)

@@ -1,9 +1,10 @@
 """Data that is not all in memory: files, batches from a callable, and Dask collections."""
 
 import os
-from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ import numpy as np
 from fastlogit.errors import InputError
 from fastlogit.inputs.arrays import Array, comes_from
 from fastlogit.inputs.features import as_frame
-from fastlogit.inputs.located import Row, located
 from fastlogit.progress import progress_bar
+from fastlogit.rows.files.runs import applied, runs_of
 from fastlogit.rows.files.source import FileBatch, Files, rereading
 from fastlogit.rows.parts import Part, Parts, Result
 from fastlogit.rows.spill import Spilled
@@ -44,11 +45,11 @@ def score_files(
     from fastlogit.rows.files.columns import model_columns
     from fastlogit.rows.files.reader import Reader
 
-    results = []
-    for batch in Reader(files, model_columns(known, offset, shares))():
-        with located(f"{batch.path}, in the rows from {batch.first_row}"):
-            results.append(function(batch.frame()))
-    return np.concatenate(results)
+    def place(batch: FileBatch) -> str:
+        return f"{batch.path}, in the rows from {batch.first_row}"
+
+    runs = runs_of(Reader(files, model_columns(known, offset, shares))())
+    return np.concatenate([applied(lambda frame, _: function(frame), run, place) for run in runs])
 
 
 def open_stream(
@@ -94,11 +95,7 @@ class Batches(Parts):
             if hasattr(batches, "close"):
                 stack.callback(batches.close)
             advance = stack.enter_context(progress_bar(self._progress, "Reading", "rows"))
-            for batch in batches:
-                part = self._part(batch, rows)
-                with located(batch.path if isinstance(batch, FileBatch) else None):
-                    result = function(part)
-                count = _rows(part.X)
+            for result, count in self._results(function, batches):
                 rows += count
                 advance(count)
                 yield result
@@ -114,9 +111,24 @@ class Batches(Parts):
 
         return rereading(spill)
 
+    def _results(self, function: Callable[[Any], Result], batches: Any) -> Iterator[tuple[Result, int]]:
+        """Each with its number of rows."""
+
+        def of_file(frame: Any, first_row: int) -> Result:
+            return function(self._raw._replace(X=frame, first_row=first_row))
+
+        rows = 0
+        for from_files, some in groupby(batches, lambda batch: isinstance(batch, FileBatch)):
+            if from_files:
+                for run in runs_of(some):
+                    yield applied(of_file, run, lambda batch: str(batch.path)), sum(len(b.table) for b in run)
+                continue
+            for batch in some:
+                part = self._part(batch, rows)
+                yield function(part), (count := _rows(part.X))
+                rows += count
+
     def _part(self, batch: Any, first_row: int) -> Part:
-        if isinstance(batch, FileBatch):
-            return self._raw._replace(X=batch.frame(), first_row=Row(batch.first_row, str(batch.path)))
         if not isinstance(batch, tuple):
             return self._raw._replace(X=batch, first_row=first_row)
         if len(batch) not in (2, 3):

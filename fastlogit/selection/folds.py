@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from numbers import Real
 from typing import Any
 
@@ -205,9 +205,11 @@ def _keep_part(part: int, inside: bool, block: Block) -> Block:
     assert block.group is not None
     if block.group.ndim == 1:
         return block.reweighted(block.group == part if inside else block.group != part)
-    binary, units, chosen = block.group.shape[1] == 2, block.group.sum(axis=2), block.group[:, :, part]
+    binary, chosen = block.group.shape[1] == 2, block.group[:, :, part]
+    # NumPy's sums along a short axis are slow.
+    units = reduce(np.add, np.moveaxis(block.group, 2, 0), np.int64(0))
     amounts = _amounts(binary, block) * (chosen if inside else units - chosen) / np.maximum(units, 1)
-    weight = amounts.sum(axis=1)
+    weight = reduce(np.add, amounts.T)
     y = amounts[:, 1] / np.where(weight > 0, weight, 1) if binary else block.y
     return block._replace(y=y, weight=weight)
 

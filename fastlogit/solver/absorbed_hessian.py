@@ -23,6 +23,7 @@ _SHIFT_DAMPING = 1e-12
 _LEAST_LEFT, _LEAST_SHARE = 1e-10, 1e-30  # of a column's curvature
 _MOST_PRODUCTS = 20_000
 _LEAST_RUN, _RUN_NUMBERS = 512, 1 << 15  # of the groups that are transposed at once, within the cache
+_WIDE, _LONG_RUN = 128, 4096  # a product of so many columns and groups is blocked for the cache by itself
 
 
 class Curvature(NamedTuple):
@@ -58,7 +59,8 @@ def regress(curvature: Curvature, tolerance: float, damping: Array, start: Array
         residual += system.damping * coef[first:] * (damping[first:, None] == 0)
         unsolved = times_transposed(coef[first:, :size].T, residual[:, :size].T)
     complement = gram - unsolved
-    for some in threads.spans(len(cross), max(_LEAST_RUN, _RUN_NUMBERS // size)):
+    run = _LONG_RUN if size >= _WIDE else max(_LEAST_RUN, _RUN_NUMBERS // size)
+    for some in threads.spans(len(cross), run):
         complement -= times_transposed(cross[some].T, coef[some, :size].T)
     complement[0] = complement[:, 0] = 0
     return Regression(coef, (complement + complement.T) / 2, solved)

@@ -1,5 +1,7 @@
 """From batches to blocks, whose classes and clusters are numbered alike in all the parts."""
 
+import operator
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -15,12 +17,26 @@ from fastlogit.rows.parts import Parts
 from fastlogit.training.batch import Batch
 from fastlogit.training.survey import share_labels
 
+_ROWS_BY_LOOKUP = 30  # to look a cluster up in every pass costs as much as to write so many rows once more
 
-def numbered_rows(batches: Parts, rows: int, classes: list[Any], clusters: list[Any] | None) -> Source:
+
+def numbered_rows(
+    batches: Parts, rows: int, classes: list[Any], clusters: list[Any] | None, cleanup: ExitStack
+) -> Source:
     """Blocks with their input columns and no term yet. Their y and group are places in the two lists."""
-    return Source(
-        batches.map(partial(_block, _places(classes), _places(clusters or []))), Shape(rows, 1, 0, 0)
-    )
+    places = _places(clusters or [])
+    if places and not batches.held and batches.total(_count_clusters, operator.add) * _ROWS_BY_LOOKUP > rows:
+        batches, places = batches.keep(partial(_with_cluster_numbers, places), cleanup), {}
+    return Source(batches.map(partial(_block, _places(classes), places)), Shape(rows, 1, 0, 0))
+
+
+def _count_clusters(batch: Batch) -> int:
+    return len(batch.cluster.levels) if batch.cluster else 0
+
+
+def _with_cluster_numbers(places: dict[Any, int], batch: Batch) -> Batch:
+    """Its cluster's codes are final, and so need no levels."""
+    return batch._replace(cluster=batch.cluster and Coded(_renumber(batch.cluster, places), []))
 
 
 def _places(values: list[Any]) -> dict[Any, int]:

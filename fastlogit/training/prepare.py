@@ -126,7 +126,7 @@ def prepare(
     numbered = classes if positive is None else [classes[1 - positive], classes[positive]]
     totals = np.array([survey.classes.weights[label] for label in numbered])
     clusters = None if survey.clusters is None else survey.clusters.present()
-    rows, family = numbered_rows(batches, survey.rows, numbered, clusters), family_for(len(classes))
+    rows, family = numbered_rows(batches, survey.rows, numbered, clusters, cleanup), family_for(len(classes))
     spec, learner = like, None
     if spec is None:
         in_pool = 0 if penalised else len(classes)

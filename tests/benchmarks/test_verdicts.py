@@ -85,6 +85,8 @@ def test_an_earlier_run_spares_only_peers_far_behind_one_that_counts(quick_agree
     peers = tuple(Peer(name, lambda y: y.mean(), slow=True) for name in seconds)
     earlier = {name: {"seconds": s, "agrees": name != "quick" or quick_agrees} for name, s in seconds.items()}
     case = Case("mean", Scores(1000), lambda y: y.mean(), peers)
-    found = contest.measure_peers(case, [case.data.y.mean()], None, earlier)
+    found = contest.measure_peers(case, [case.data.y.mean()], None, {"peers": earlier})
     assert list(found["left_out"]) == skipped
     assert found["peers"].keys() == seconds.keys() - set(skipped)
+    again = contest.measure_peers(case, [case.data.y.mean()], None, {"left_out": found["left_out"]})
+    assert list(again["left_out"]) == skipped

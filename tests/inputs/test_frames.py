@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import fastlogit as fl
+from fastlogit.inputs.levels import factorize
 
 ROWS = 400
 random = np.random.default_rng(1)
@@ -431,3 +432,19 @@ def test_the_target_is_not_fitted_as_its_own_feature(library):
     with pytest.raises(fl.InputError, match="y='paid'"):
         fl.fit(frame, frame["paid"], alpha=1)
     assert fl.fit(frame, frame["paid"], features=["x"]).terms == ["intercept", "x"]
+
+
+@pytest.mark.parametrize("levels", [3, 300])
+def test_text_with_an_object_for_each_row(levels):
+    numbers = np.random.default_rng(0).integers(0, levels, 10_000)
+    column = np.array([f"level {number}" for number in numbers], object)
+    column[[5000, 6000, 7000]] = None, float("nan"), np.str_("level 1")
+    coded = factorize(column, "g", allow_missing=True)
+    expected = [item if isinstance(item, str) else None for item in column]
+    assert [coded.levels[code] for code in coded.codes] == expected
+    assert len(coded.levels) == levels + 1
+    with pytest.raises(fl.InputError, match="over 2 different values"):
+        factorize(column, "g", allow_missing=True, most=2)
+    column[9000] = ["a list"]
+    with pytest.raises(fl.InputError, match="must hold labels"):
+        factorize(column, "g")

@@ -125,3 +125,8 @@ def test_memory_does_not_grow_with_rows_times_draws():
 def test_whole_weights_need_their_kind():
     with pytest.raises(fl.InputError, match="weight_kind"):
         fl.bootstrap(weighted(), "y", features=COLUMNS, sample_weight="count")
+
+
+def test_an_unknown_option_is_named():
+    with pytest.raises(TypeError, match="no option 'n'"):
+        fl.bootstrap(np.arange(6.0)[:, None], [0, 1, 0, 0, 1, 1], n=30)

@@ -5,6 +5,7 @@ import pytest
 from scipy.stats import rankdata
 
 import fastlogit as fl
+from fastlogit.kernels.runtime.threads import SPAN_ROWS
 from fastlogit.metrics.inputs import Rows
 from fastlogit.metrics.keys import Keys
 from fastlogit.metrics.sorting import keys_at, sort_by_class
@@ -22,6 +23,8 @@ SHAPES = {
     "one value": np.zeros_like,
     "rising": np.sort,
     "falling ties": lambda z: np.sort(z.round(2))[::-1],
+    "rising but for one row": lambda z: np.insert(np.sort(z[1:]), 1001, 9.0),
+    "rising float32, backwards": lambda z: np.sort(z.astype(np.float32))[::-1],
     "a period that hides from the sample": lambda z: z * (np.arange(len(z)) % 2),
     "int32": lambda z: (z * 50).astype(np.int32),
     "all of int64": lambda z: np.r_[-(2**63), 2**63 - 1, (z[2:] * 1e18).astype(np.int64)],
@@ -58,3 +61,23 @@ def test_nan_is_refused_among_many_rows():
     score[54_321] = np.nan
     with pytest.raises(fl.InputError, match="54321"):
         fl.auroc(score > 0.5, score)
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_sorted_scores_over_several_spans(swapped):
+    rows = 2 * SPAN_ROWS + 5
+    score, y = np.arange(rows, dtype=float), np.random.default_rng(0).random(rows) < 0.3
+    if swapped:
+        seam = [SPAN_ROWS - 1, SPAN_ROWS]
+        score[seam], y[seam] = seam[::-1], True
+    for values in (score, -score):
+        keys = Keys(Rows(y, values, None, "score"))
+        found = keys.scores(sort_by_class(keys, y, int(y.sum())))
+        assert np.array_equal(found, np.r_[np.sort(values[~y])[::-1], np.sort(values[y])[::-1]])
+
+
+def test_a_nan_among_sorted_scores_is_refused():
+    score = np.arange(100_000.0)
+    score[777] = np.nan
+    with pytest.raises(fl.InputError, match="777"):
+        fl.auroc(np.arange(100_000) % 2, score)

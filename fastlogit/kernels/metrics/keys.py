@@ -67,7 +67,7 @@ def split(
 
     It compiles in a fraction of `deal`'s time.
     """
-    negative_at, positive_at = places
+    negative_at, positive_at = np.int64(places[0]), np.int64(places[1])
     for row in range(start, stop):
         hit = np.int64(word_at(positive[0] + row * positive[1], 1) != 0)
         at = negative_at + ((positive_at - negative_at) & -hit)
