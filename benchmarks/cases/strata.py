@@ -47,7 +47,7 @@ class Choices(Workload):
 
 def _with_products(X, products, y, sets):
     columns = {f"x{j}": x for j, x in enumerate(X.T)} | {"product": products}
-    return _ours(columns, y, sets, categorical="product")
+    return _ours(columns, y, sets, categorical="product")[0]
 
 
 def _ours(X, y, sets, categorical=None):
@@ -55,12 +55,22 @@ def _ours(X, y, sets, categorical=None):
     return np.array([table["coef"], table["se"]])
 
 
-def _xlogit(X, y, sets, alternatives):
+def _xlogit_model(X, y, sets, alternatives, **options):
     from xlogit import MultinomialLogit
 
     model = MultinomialLogit()
-    model.fit(X, y, [f"x{j}" for j in range(X.shape[1])], alternatives, sets, verbose=0)
+    model.fit(X, y, [f"x{j}" for j in range(X.shape[1])], alternatives, sets, verbose=0, **options)
+    return model
+
+
+def _xlogit(X, y, sets, alternatives):
+    model = _xlogit_model(X, y, sets, alternatives)
     return np.array([model.coeff_, model.stderr])
+
+
+def _xlogit_with_products(with_dummies, y, sets, alternatives):
+    """It is spared the errors: its Hessian from differences takes minutes on so many columns."""
+    return _xlogit_model(with_dummies, y, sets, alternatives, skip_std_errs=True).coeff_
 
 
 CASES = [
@@ -77,13 +87,7 @@ CASES = [
         "strata.products",
         Choices(50_000),
         _with_products,
-        (
-            Peer(
-                "xlogit",
-                lambda with_dummies, y, sets, alternatives: _xlogit(with_dummies, y, sets, alternatives),
-                slow=True,
-            ),
-        ),
+        (Peer("xlogit", _xlogit_with_products, slow=True),),
         rtol=0.01,
     ),
 ]

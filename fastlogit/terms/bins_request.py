@@ -150,7 +150,7 @@ class BinsRequest:
         for place in apart:
             groups[place] = groups.max() + 1 if groups[place] < 0 else groups[place]
         groups = np.unique(np.where(groups < 0, groups.max() + 1, groups), return_inverse=True)[1]
-        bins = weigh_bins(self._cells(sums).grouped(groups, groups.max() + 1), 0, self.as_woe)
+        bins = weigh_bins(self._cells(sums).grouped(groups, int(groups.max()) + 1), 0, self.as_woe)
         kind, bin_of_level = Woe if self.as_woe else Bins, tuple(groups.tolist())
         return kind(self.name, self.column, bins, (), (), category, bin_of_level, separating)
 
