@@ -1,4 +1,4 @@
-"""Draw the headline ratios of the scoreboard: python -m benchmarks.chart [RESULTS FOLDER]"""
+"""Draw the headline ratios of the scoreboard: python -m benchmarks.chart [SCOREBOARD JSON]"""
 
 import json
 import sys
@@ -31,12 +31,14 @@ def draw(board):
     ax.minorticks_off()
     ax.tick_params(axis="y", length=0, labelsize=9)
     ax.spines[["top", "right", "left"]].set_visible(False)
-    ax.set_xlabel(f"Fastest peer's time ÷ fastlogit's ({machine['cpu']}, {machine['num_cpu']} CPUs)")
+    level = board["level"]
+    cores = f"{machine['num_cpu']} {level['processor']} cores of {machine['cpu']}, {level['fastlogit']}"
+    ax.set_xlabel(f"Fastest peer's time ÷ fastlogit's ({cores})")
     figure.suptitle("Speed beside the fastest peer, at equal accuracy")
     return figure
 
 
 if __name__ == "__main__":
-    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else results.FOLDER
-    draw(json.loads((folder / "scoreboard.json").read_text())).savefig(folder / "scoreboard.png", dpi=120)
-    print(folder / "scoreboard.png")
+    path = Path(sys.argv[1]) if len(sys.argv) > 1 else results.FOLDER / "scoreboard.json"
+    draw(json.loads(path.read_text())).savefig(picture := path.with_name("scoreboard.png"), dpi=120)
+    print(picture)

@@ -12,8 +12,8 @@ from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks import levels, results
 from benchmarks import libraries as lib
-from benchmarks import results
 from benchmarks.processes import ROOT
 
 asv_runner = lib.Lazy("asv.runner")
@@ -41,6 +41,7 @@ def _sweep(commit, pattern, environment):
 def _stored(commit, folder):
     """The commit's results on this machine so far. Their name holds no path, as asv's own would."""
     machine, python = results.hardware(), "{}.{}".format(*sys.version_info)
+    machine["machine"] += f"-{levels.current()['processor']}"
     (folder / machine["machine"]).mkdir(exist_ok=True)
     lib.asv_util.write_json(folder / machine["machine"] / "machine.json", machine, 1)
     milliseconds = 1000 * int(_git("show", "--no-patch", "--format=%ct", commit))
