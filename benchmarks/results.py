@@ -166,7 +166,7 @@ def _side_by_side(boards):
             else ("", "")
         )
 
-    names = [board["level"]["fastlogit"] for board in boards]
+    names = ["{fastlogit} on {processor}".format(**board["level"]) for board in boards]
     keys = sorted(
         {key for b in boards for key, record in b["cases"].items() if record["group"] == "headline"}
     )
