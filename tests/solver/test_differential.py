@@ -33,7 +33,7 @@ def test_awkward_problems_get_the_optimum_or_a_true_verdict():
     assert {"fitted", "separated", "aliased"} <= outcomes(range(250)).keys()
 
 
-@pytest.mark.parametrize("seed", [387, 396, 457, 658, 1302, 1545, 1567, 1821, 2029, 2596, 7802])
+@pytest.mark.parametrize("seed", [387, 396, 457, 658, 1302, 1545, 1567, 1821, 2029, 2596, 5523, 7802, 9249])
 def test_outliers_offsets_and_flat_valleys_do_not_mislead(seed):
     assert judge(make(seed)) in ("fitted", "separated")
 
@@ -89,7 +89,8 @@ def test_real_data_sets_agree_with_statsmodels_or_the_oracles_explain_why_not():
                 peer = sm.GLM(y, np.c_[np.ones(len(y)), X], sm.families.Binomial()).fit(
                     tol=1e-12, maxiter=200
                 )
-            model = fl.fit(frame, y, categorical=list(frame.select_dtypes(exclude=["number", "bool"])))
+            categorical = list(frame.select_dtypes(exclude=["number", "bool"]))
+            model = fl.fit(frame, y, features=list(frame), categorical=categorical)  # ids too, as in X
             # The peer's own figure clips probabilities, so it can be too good.
             reached = -np.logaddexp(0, (1 - 2 * y) * (peer.params[0] + X @ peer.params[1:])).sum()
             assert model.log_likelihood >= reached - 1e-7, name

@@ -42,6 +42,8 @@ def find_separation(
     """Look for a proof along the way from `start` to `coef`. `spread` sizes the columns."""
     source, family = objective.source, objective.family
     conditions, spread = [Condition(coef, _SETTLED_MARGIN)], np.tile(spread, len(coef))
+    # A coefficient that has arrived still moves by its rounding, which would move live rows.
+    moves = np.where(np.abs(coef - start) > _ROUNDING * np.abs(coef), coef - start, 0.0).ravel()
     for _ in range(_MOST_ROUNDS):
         live = Objective(
             source.then(partial(_only_live, family, conditions)), family, levels=objective.levels
@@ -51,7 +53,7 @@ def find_separation(
         unfixed = free[factor.pivots <= _NULL_PIVOT]
         if not len(unfixed):
             return None
-        direction = _still_direction(live, factor, unfixed, (coef - start).ravel()[unfixed])
+        direction = _still_direction(live, factor, unfixed, moves[unfixed])
         # Rounding is judged on the live rows alone: an outlier among the others would hide their moves.
         live_spread = np.sqrt(gram.diagonal() / max(gram.diagonal()[:: coef.shape[1]].max(), 1e-300))
         latest = Condition(direction, _ROUNDING * float((np.abs(direction.ravel()) * live_spread).sum()))
