@@ -107,7 +107,7 @@ def _scores(
     complete = np.ones(len(batch.table), bool) if incomplete is None else ~incomplete
     p = np.full((len(complete), len(names) - (fits.kind == "group")), np.nan)
     if complete.any():
-        with located(f"{batch.path}, in the rows from {batch.first_row}"):
+        with located(batch.place()):
             rows = scoring.only(batch, None if incomplete is None else complete)
             p[complete] = fits.probability(rows.frame(), **options).reshape(-1, p.shape[1])
     columns = [pa.array(values, mask=np.isnan(values)) for values in p.T]

@@ -77,7 +77,7 @@ def missing_value(remedy: str) -> str:
 def probability(model: "Model", batch: FileBatch, offset: str | None, unseen: str = "error") -> Array:
     if model.strata is not None:
         raise InputError("A model with strata scores whole strata. Run predict, and evaluate its output.")
-    with located(f"{batch.path}, in the rows from {batch.first_row}"):
+    with located(batch.place()):
         return model.probability(batch.frame(), offset=offset, unseen=unseen)
 
 

@@ -30,11 +30,9 @@ class Row(int):
 
 
 @contextmanager
-def located(place: object) -> Iterator[None]:
+def located(place: str) -> Iterator[None]:
     """Say where bad input was found."""
     try:
         yield
     except InputError as error:
-        if place is None:
-            raise
         raise InputError(f"{place}: {error}") from None

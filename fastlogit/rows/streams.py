@@ -1,7 +1,7 @@
 """Data that is not all in memory: files, batches from a callable, and Dask collections."""
 
 import os
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import groupby
@@ -45,11 +45,8 @@ def score_files(
     from fastlogit.rows.files.columns import model_columns
     from fastlogit.rows.files.reader import Reader
 
-    def place(batch: FileBatch) -> str:
-        return f"{batch.path}, in the rows from {batch.first_row}"
-
     runs = runs_of(Reader(files, model_columns(known, offset, shares))())
-    return np.concatenate([applied(lambda frame, _: function(frame), run, place) for run in runs])
+    return np.concatenate([applied(lambda frame, _: function(frame), run, FileBatch.place) for run in runs])
 
 
 def open_stream(
@@ -87,7 +84,6 @@ class Batches(Parts):
         self._raw, self._progress = raw, progress
 
     def gather(self, function: Callable[[Any], Result]) -> Generator[Result, None, None]:
-        rows = 0
         batches = self._raw.X()
         if not isinstance(batches, Iterable) or hasattr(batches, "shape"):
             raise InputError(f"X() must return an iterator of batches, not a {type(batches).__name__}.")
@@ -95,10 +91,7 @@ class Batches(Parts):
             if hasattr(batches, "close"):
                 stack.callback(batches.close)
             advance = stack.enter_context(progress_bar(self._progress, "Reading", "rows"))
-            for result, count in self._results(function, batches):
-                rows += count
-                advance(count)
-                yield result
+            rows = yield from self._results(function, batches, advance)
         if not rows:
             raise InputError("X() gave no rows. It must return a fresh iterator of batches at each call.")
 
@@ -111,22 +104,26 @@ class Batches(Parts):
 
         return rereading(spill)
 
-    def _results(self, function: Callable[[Any], Result], batches: Any) -> Iterator[tuple[Result, int]]:
-        """Each with its number of rows."""
+    def _results(
+        self, function: Callable[[Any], Result], batches: Any, advance: Callable[[int], object]
+    ) -> Generator[Result, None, int]:
+        """Returns the number of rows."""
 
         def of_file(frame: Any, first_row: int) -> Result:
             return function(self._raw._replace(X=frame, first_row=first_row))
 
         rows = 0
         for from_files, some in groupby(batches, lambda batch: isinstance(batch, FileBatch)):
-            if from_files:
-                for run in runs_of(some):
-                    yield applied(of_file, run, lambda batch: str(batch.path)), sum(len(b.table) for b in run)
-                continue
-            for batch in some:
-                part = self._part(batch, rows)
-                yield function(part), (count := _rows(part.X))
+            for piece in runs_of(some) if from_files else some:
+                if from_files:
+                    result = applied(of_file, piece, lambda batch: str(batch.path))
+                    count = sum(len(batch.table) for batch in piece)
+                else:
+                    result, count = function(part := self._part(piece, rows)), _rows(part.X)
                 rows += count
+                advance(count)
+                yield result
+        return rows
 
     def _part(self, batch: Any, first_row: int) -> Part:
         if not isinstance(batch, tuple):

@@ -31,6 +31,10 @@ class FileBatch(NamedTuple):
         """The columns, with plain numbers as NumPy views: pyarrow's own conversion would import pandas."""
         return dict(zip(self.table.column_names, map(_viewed, self.table.columns), strict=True))
 
+    def place(self) -> str:
+        """For a message that counts rows from this batch's first."""
+        return f"{self.path}, in the rows from {self.first_row}"
+
     def error(self, index: int, column: str, problem: str) -> InputError:
         return InputError(f"{self.path}, row {self.first_row + index}, column {column!r}: {problem}")
 
